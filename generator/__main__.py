@@ -1,0 +1,28 @@
+"""`python -m generator`: writes the generated folder, or checks its committed lists."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from . import render
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="generator", description=__doc__)
+    parser.add_argument("--output", type=Path, default=render.TEMPLATES.parent / "generated")
+    parser.add_argument("--tiles", choices=("default", "all"), default="default")
+    parser.add_argument("--check", action="store_true", help="fail on a stale list; write nothing")
+    args = parser.parse_args()
+
+    files = render.render(wide=args.tiles == "all")
+    if args.check:
+        stale = render.changed(args.output, files) + render.leftovers(args.output, files)
+        if lists := [name for name in stale if "/" not in name]:
+            sys.exit(f"stale kernel lists: {', '.join(lists)}; run `make generate` and commit them")
+        return
+    variants = sum(name.startswith("src/uk_") for name in files)
+    print(f"{variants} variants, {render.write(args.output, files)} files rewritten")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""One module per kernel family, each with `variants(wide)`. The generator finds them by itself."""

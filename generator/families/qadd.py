@@ -1,0 +1,13 @@
+"""Quantised add. The strategy is the precision of the sum, which the scales decide."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from ..elementwise import map_variants
+from ..isa import isas
+from ..variant import Variant
+
+
+def variants(wide: bool) -> Iterator[Variant]:
+    for type, strategy, isa in product(("u8", "s8"), ("fixed", "single", "double"), isas()):
+        yield from map_variants("qadd", type, strategy, isa, (1, 1, 1), wide)

@@ -1,0 +1,68 @@
+"""Transposes: interleaving networks for vector ISAs, element moves for the rest."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from ..isa import Isa, isas
+from ..variant import Variant
+
+ELEMENT_SIZES = (1, 2, 3, 4, 8)
+ELEMENT_TILES = ((2, 2), (4, 4), (8, 8))
+
+# By vector size: (bytes loaded from a row at once, blocks down, blocks across).
+# A block is one output vector tall. Tiles of 64 bytes each way touch each cache line once.
+TILES = {
+    16: ((16, 1, 1), (16, 2, 2), (16, 4, 1), (16, 4, 4)),
+    32: ((16, 1, 1), (32, 1, 1), (16, 2, 1), (32, 2, 2)),
+    64: ((16, 1, 1), (32, 1, 1), (64, 1, 1), (64, 2, 1)),
+}
+# 24-bit elements are widened on loading, which takes whole vectors: (blocks down, across).
+TILES_24 = ((1, 1), (2, 1), (4, 1), (4, 4))
+
+
+def _tiles(isa: Isa, size: int, wide: bool) -> list[tuple[int, int, int, str]]:
+    vector = isa.vector_bytes
+    line = 64 // vector
+    plain = [(vector, *tile) for tile in TILES_24] if size == 3 else TILES[vector]
+    tiles = [(*tile, "") for tile in plain]
+    tiles += [(vector, line, line, "diagonal"), (vector, line, line, "prefetch")]
+    tiles.append(
+        (vector, (4 if size == 3 else 2) * line, line, "stream")
+    )  # pays from two lines down
+    if wide:
+        tiles += product(sorted({tile[0] for tile in plain}), (1, 2, 4), (1, 2), ("", "diagonal"))
+    return tiles
+
+
+def _interleaving(isa: Isa, size: int, wide: bool) -> Iterator[Variant]:
+    held = 4 if size == 3 else size  # bytes that an element takes in a register
+    seen = set()
+    for load, down, across, strategy in _tiles(isa, size, wide):
+        tile = (isa.lanes(held) * down, load // held * across)
+        if (tile, strategy) not in seen:
+            seen.add((tile, strategy))
+            per_lane, lanes = 16 // held, load // 16
+            context = {
+                "bits": 8 * held,
+                "load_bytes": load,
+                "per_lane": per_lane,
+                "lanes": lanes,
+                "zip_stages": per_lane.bit_length() - 1,
+                "lane_stages": lanes.bit_length() - 1,
+            }
+            yield Variant(
+                "transpose", f"x{8 * size}", tile, isa, "transpose", size, strategy, context=context
+            )
+
+
+def variants(wide: bool) -> Iterator[Variant]:
+    for size in ELEMENT_SIZES:
+        for isa in isas("permute") if size == 3 else isas():
+            if isa.is_vector:
+                yield from _interleaving(isa, size, wide)
+                continue
+            for tile in ELEMENT_TILES:
+                yield Variant(
+                    "transpose", f"x{8 * size}", tile, isa, "transpose", size,
+                    template="transpose_elements",
+                )  # fmt: skip

@@ -1,0 +1,95 @@
+"""Turns variants into the files of the output folder.
+
+<family>.h, kernels.h   X-macro lists of the default tiles (committed)
+lists/                  the lists that the build uses; wider than the above with --tiles all
+src/                    one C file per variant, and the headers that they include
+units/                  the variants of one template and ISA, compiled together
+"""
+
+import importlib
+import pkgutil
+from collections import defaultdict
+from pathlib import Path
+
+import jinja2
+
+from . import families
+from .isa import ISAS
+from .variant import Variant
+
+TEMPLATES = Path(__file__).parent.parent / "templates"
+BUILD_FOLDERS = ("lists", "src", "units")
+
+
+def collect(wide: bool) -> dict[str, list[Variant]]:
+    """Every family's variants; with `wide`, every tile that fits the registers."""
+    names = sorted(module.name for module in pkgutil.iter_modules(families.__path__))
+    modules = {name: importlib.import_module(f"{families.__name__}.{name}") for name in names}
+    return {name: list(module.variants(wide)) for name, module in modules.items()}
+
+
+def render(wide: bool) -> dict[str, str]:
+    """The text of every output file, by its path in the output folder."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+
+    def fill(template: str, **context: object) -> str:
+        comment = "#" if ".cmake" in template else "//"
+        banner = f"{comment} Generated from templates/{template}. Do not edit.\n"
+        return banner + environment.get_template(template).render(context)
+
+    def lists(folder: str, table: dict[str, list[Variant]]) -> dict[str, str]:
+        files = {
+            f"{folder}{name}.h": fill("build/list.h.j2", variants=table[name]) for name in table
+        }
+        files[f"{folder}kernels.h"] = fill("build/kernels.h.j2", families=table, isas=ISAS)
+        return files
+
+    table = collect(wide)
+    files = lists("", collect(False)) | lists("lists/", table)
+    files["src/signatures.h"] = fill("signatures.h")
+    for isa in ISAS:
+        files[f"src/isa_{isa.name}.h"] = fill(f"isa/{isa.vocabulary}.h.j2", isa=isa)
+
+    units: dict[str, list[Variant]] = defaultdict(list)
+    for v in (variant for variants in table.values() for variant in variants):
+        if f"src/{v.name}.c" in files:
+            raise ValueError(f"two variants are named {v.name}")
+        files[f"src/{v.name}.c"] = fill(v.template_file, v=v, isa=v.isa, **v.context)
+        units[f"{v.template or v.family}_{v.isa.name}"].append(v)
+    for unit, variants in units.items():
+        files[f"units/{unit}.c"] = fill("build/unit.c.j2", variants=variants)
+    files["units/units.cmake"] = fill("build/units.cmake.j2", isas=ISAS, units=units)
+    return files
+
+
+def changed(folder: Path, files: dict[str, str]) -> list[str]:
+    """The files whose text in `folder` is missing or different."""
+    return [
+        name
+        for name, text in files.items()
+        if not (folder / name).exists() or (folder / name).read_text() != text
+    ]
+
+
+def leftovers(folder: Path, files: dict[str, str]) -> list[str]:
+    """Files of an earlier run that this one does not produce."""
+    patterns = ("*.h", *(f"{name}/*" for name in BUILD_FOLDERS))
+    found = (path.relative_to(folder).as_posix() for p in patterns for path in folder.glob(p))
+    return sorted(name for name in found if name not in files)
+
+
+def write(folder: Path, files: dict[str, str]) -> int:
+    """Brings `folder` up to date, touching only what changed. Returns how many files did."""
+    for name in leftovers(folder, files):
+        (folder / name).unlink()
+    names = changed(folder, files)
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(files[name])
+    return len(names)

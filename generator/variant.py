@@ -1,0 +1,29 @@
+"""The record from which a kernel gets its symbol, its source and its list row."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from .isa import Isa
+
+
+@dataclass(frozen=True)
+class Variant:
+    family: str
+    type: str
+    tile: tuple[int, int]  # rows, columns
+    isa: Isa
+    signature: str  # uk_<signature>_fn in templates/signatures.h
+    element_size: int
+    strategy: str = ""
+    template: str = ""  # templates/<template>.c.j2; the family's name if empty
+    context: Mapping[str, object] = field(default_factory=dict)  # more names for the template
+
+    @property
+    def name(self) -> str:
+        rows, columns = self.tile
+        suffix = f"_{self.strategy}" if self.strategy else ""
+        return f"uk_{self.type}_{self.family}_{rows}x{columns}__{self.isa.name}{suffix}"
+
+    @property
+    def template_file(self) -> str:
+        return f"{self.template or self.family}.c.j2"
