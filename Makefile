@@ -1,0 +1,62 @@
+# `make generate && make bench` sets everything up. `make help` lists the targets.
+PYTHON ?= python3
+VENV := .venv
+BIN := $(CURDIR)/$(VENV)/bin
+export PATH := $(BIN):$(PATH)
+
+# The tiles of the last `make generate` stay in force until the next.
+TILES ?= default
+TILES_IN_FORCE = $(shell cat build/tiles 2>/dev/null || echo default)
+CONFIGURE = cmake -G Ninja -S . --log-level=NOTICE -DCMAKE_BUILD_TYPE=Release \
+	-DPython_EXECUTABLE=$(BIN)/python -DUKERN_GENERATED=$(CURDIR)/generated
+# The checkout is installed in place, without a build: the targets below do that incrementally.
+INSTALL = $(BIN)/pip install --quiet -Cwheel.cmake=false -Cwheel.py-api=py3 -Cwheel.packages=ukern -Ceditable.mode=inplace -e
+
+.PHONY: build generate sources bench bench-peers tune test lint clean help
+
+build: sources ## Compile what changed
+	@test -f build/native/build.ninja || $(CONFIGURE) -B build/native >/dev/null
+	@cmake --build build/native
+	@cmp -s build/native/_native.abi3.so ukern/_native.abi3.so || install build/native/_native.abi3.so ukern/
+
+generate: $(VENV)/has-dev ## Render the templates; TILES=all adds every tile that fits
+	@$(BIN)/python -m generator --tiles $(TILES)
+	@mkdir -p build && echo $(TILES) > build/tiles
+
+sources: $(VENV)/has-dev ukern/harness
+	@$(BIN)/python -m generator --tiles $(TILES_IN_FORCE) >/dev/null
+
+bench: build ## Time every variant and operator; ARGS go to `ukern bench`
+	@$(BIN)/ukern bench $(ARGS)
+
+bench-peers: build $(VENV)/has-peers ## The same, beside other libraries
+	@env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/ukern bench --peers $(ARGS)
+
+tune: build ## Tune for this CPU; ARGS go to `ukern tune`
+	@$(BIN)/ukern tune $(ARGS)
+
+test: build ## Run the tests; ARGS go to pytest
+	$(BIN)/pytest -q -n auto $(ARGS)
+
+lint: sources $(VENV)/has-lint ## Run ruff and mypy
+	$(BIN)/ruff check . && $(BIN)/ruff format --check . && $(BIN)/mypy
+
+clean: ## Remove what the build made, but for the virtual environment
+	rm -rf build generated/*/ ukern/_native.abi3.so
+
+help:
+	@sed -n 's/^\([a-zA-Z%.-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 16
+
+include $(wildcard make/*.mk)
+
+$(VENV)/bin/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-%: pyproject.toml | $(VENV)/bin/python
+	$(INSTALL) ".[$*]"
+	@$(if $(filter peers,$*),$(BIN)/pip uninstall --quiet --yes openvino-telemetry)
+	@touch $@
+
+# The wheel ships harness/ as ukern.harness; in the checkout a link does the same.
+ukern/harness:
+	ln -s ../harness $@

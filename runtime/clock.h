@@ -1,0 +1,13 @@
+#ifndef UK_CLOCK_H
+#define UK_CLOCK_H
+
+#include <stdint.h>
+#include <time.h>
+
+static inline uint64_t uk_nanoseconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+#endif

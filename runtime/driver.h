@@ -1,0 +1,47 @@
+// What every loop driver receives. Drivers neither allocate nor thread.
+#ifndef UK_DRIVER_H
+#define UK_DRIVER_H
+
+#include "signatures.h"
+
+// Jobs hold no caller's pointers: they name a slot, which each call fills.
+enum { UK_SLOT_ABSOLUTE, UK_SLOT_ARENA, UK_SLOT_ARRAYS };
+
+typedef struct {
+  size_t slot;
+  ptrdiff_t offset;
+} uk_ref;
+
+// A driver that chains kernels reports the time of each as one of this many phases.
+enum { UK_PHASES = 12 };
+
+typedef struct {
+  char *const *slots;
+  char *scratch; // this thread's own, aligned to a cache line
+  // NULL unless profiling. Charges the time since the last call to `phase`.
+  void (*lap)(void *watch, size_t phase);
+  void *watch;
+} uk_frame;
+
+// Runs tasks [first, last) of a job.
+typedef void uk_driver_fn(const void *job, const uk_frame *frame, size_t first, size_t last);
+
+// One outer loop over up to three operands.
+typedef struct {
+  size_t count;
+  ptrdiff_t stride[3];
+} uk_loop;
+
+#ifndef UK_CDEF
+static inline char *uk_at(const uk_frame *frame, uk_ref ref) {
+  return (char *)((uintptr_t)frame->slots[ref.slot] + (uintptr_t)ref.offset);
+}
+
+static inline void uk_lap(const uk_frame *frame, size_t phase) {
+  if (frame->lap) frame->lap(frame->watch, phase);
+}
+
+static inline size_t uk_min(size_t a, size_t b) { return a < b ? a : b; }
+#endif
+
+#endif

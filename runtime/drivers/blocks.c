@@ -1,0 +1,101 @@
+#include "blocks.h"
+
+enum { MAX_DEPTH = 66 }; // NumPy's 64 axes, and two that the planner may add
+
+typedef struct {
+  char *at[3];
+  size_t rows, columns;
+} block;
+
+typedef void visit_fn(const void *job, const block *b);
+
+static inline size_t length(const uk_side *side, size_t index) {
+  return index + 1 < side->blocks ? side->block : side->extent - index * side->block;
+}
+
+static inline __attribute__((always_inline)) void walk(const uk_blocks *g, const uk_frame *frame,
+                                                       size_t first, size_t last, visit_fn *visit) {
+  size_t index[MAX_DEPTH], column = 0, row = 0, rest = first;
+  char *base[3];
+  if (first) {
+    column = rest % g->columns.blocks, rest /= g->columns.blocks;
+    row = rest % g->rows.blocks, rest /= g->rows.blocks;
+  }
+  for (int o = 0; o < 3; o++) base[o] = uk_at(frame, g->operands[o]);
+  for (size_t d = 0; d < g->depth; d++) {
+    index[d] = rest % g->loops[d].count, rest /= g->loops[d].count;
+    for (int o = 0; o < 3; o++) base[o] += (ptrdiff_t)index[d] * g->loops[d].stride[o];
+  }
+
+  for (size_t task = first;;) {
+    const size_t y = row * g->rows.block, x = column * g->columns.block;
+    block b = {.rows = length(&g->rows, row), .columns = length(&g->columns, column)};
+    for (int o = 0; o < 3; o++)
+      b.at[o] = base[o] + (ptrdiff_t)y * g->rows.stride[o] + (ptrdiff_t)x * g->columns.stride[o];
+    visit(g, &b);
+
+    if (++task == last) return;
+    if (++column < g->columns.blocks) continue;
+    column = 0;
+    if (++row < g->rows.blocks) continue;
+    row = 0;
+    for (size_t d = 0; d < g->depth; d++) {
+      const int wraps = ++index[d] == g->loops[d].count;
+      const ptrdiff_t move = wraps ? 1 - (ptrdiff_t)index[d] : 1;
+      for (int o = 0; o < 3; o++) base[o] += move * g->loops[d].stride[o];
+      if (!wraps) break;
+      index[d] = 0;
+    }
+  }
+}
+
+static inline void transpose(const void *job, const block *b) {
+  const uk_transpose_job *j = job;
+  const ptrdiff_t in_stride = j->blocks.rows.stride[1], out_stride = j->blocks.columns.stride[0];
+  j->kernel(b->at[1], b->at[0], in_stride, out_stride, b->columns, b->rows);
+}
+
+static inline void shuffle(const void *job, const block *b) {
+  const uk_shuffle_job *j = job;
+  const ptrdiff_t *row = j->blocks.rows.stride, *column = j->blocks.columns.stride;
+  const size_t whole = b->columns / j->elements;
+  const ptrdiff_t end = (ptrdiff_t)(b->columns - j->elements);
+  for (ptrdiff_t r = 0; r < (ptrdiff_t)b->rows; r++) {
+    char *out = b->at[0] + r * row[0], *in = b->at[1] + r * row[1];
+    j->kernel(in, out, whole, &j->params);
+    // A ragged end is one more block, overlapping the one before.
+    if (whole * j->elements < b->columns)
+      j->kernel(in + end * column[1], out + end * column[0], 1, &j->params);
+  }
+}
+
+static inline void copy(const void *job, const block *b) {
+  const uk_copy_job *j = job;
+  const ptrdiff_t *row = j->blocks.rows.stride, *column = j->blocks.columns.stride;
+  for (ptrdiff_t x = 0; x < (j->size ? (ptrdiff_t)b->columns : 1); x++)
+    j->kernel(b->at[1] + x * column[1], b->at[0] + x * column[0], row[1], row[0], b->rows,
+              j->size ? j->size : b->columns);
+}
+
+static inline void map(const void *job, const block *b) {
+  const uk_map_job *j = job;
+  const ptrdiff_t *stride = j->blocks.rows.stride;
+  j->kernel(b->rows, b->columns, b->at[1], stride[1], b->at[2], stride[2], b->at[0], stride[0],
+            &j->params);
+}
+
+void uk_drive_transpose(const void *job, const uk_frame *frame, size_t first, size_t last) {
+  walk(job, frame, first, last, transpose);
+}
+
+void uk_drive_shuffle(const void *job, const uk_frame *frame, size_t first, size_t last) {
+  walk(job, frame, first, last, shuffle);
+}
+
+void uk_drive_copy(const void *job, const uk_frame *frame, size_t first, size_t last) {
+  walk(job, frame, first, last, copy);
+}
+
+void uk_drive_map(const void *job, const uk_frame *frame, size_t first, size_t last) {
+  walk(job, frame, first, last, map);
+}

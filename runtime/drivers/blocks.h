@@ -1,0 +1,53 @@
+// Drivers that cut a stack of matrices into blocks and give each block to one kernel.
+#ifndef UK_BLOCKS_H
+#define UK_BLOCKS_H
+
+#include "driver.h"
+
+// One side of the matrix, cut into `blocks` pieces of `block` elements. The last takes what is left.
+typedef struct {
+  size_t extent, block, blocks;
+  ptrdiff_t stride[3];
+} uk_side;
+
+// A task is one block. Operands are in the order output, first input, second input.
+typedef struct {
+  uk_ref operands[3];
+  uk_side rows, columns;
+  const uk_loop *loops; // around the matrix, innermost first
+  size_t depth;
+} uk_blocks;
+
+// Rows and columns are the input's.
+typedef struct {
+  uk_blocks blocks;
+  uk_transpose_fn *kernel;
+} uk_transpose_job;
+
+// A row is one run of `columns.extent` elements.
+typedef struct {
+  uk_blocks blocks;
+  uk_shuffle_fn *kernel;
+  uk_shuffle_params params;
+  size_t elements; // in one block of the kernel
+} uk_shuffle_job;
+
+// One call of the kernel copies one column.
+typedef struct {
+  uk_blocks blocks;
+  uk_copy_fn *kernel;
+  size_t size; // of an element; if 0, the columns are bytes, and a row is one element
+} uk_copy_job;
+
+typedef struct {
+  uk_blocks blocks;
+  uk_map_fn *kernel;
+  uk_map_params params;
+} uk_map_job;
+
+void uk_drive_transpose(const void *job, const uk_frame *frame, size_t first, size_t last);
+void uk_drive_shuffle(const void *job, const uk_frame *frame, size_t first, size_t last);
+void uk_drive_copy(const void *job, const uk_frame *frame, size_t first, size_t last);
+void uk_drive_map(const void *job, const uk_frame *frame, size_t first, size_t last);
+
+#endif

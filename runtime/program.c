@@ -1,0 +1,116 @@
+#include "program.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <string.h>
+
+#include "clock.h"
+#include "float_mode.h"
+#include "pool.h"
+#include "workspace.h"
+
+typedef struct {
+  const uk_step *step;
+  char *const *slots;
+  char *scratch;
+  size_t scratch_bytes;
+  uint64_t mode;
+  uk_step_time *time;
+} call;
+
+typedef struct {
+  uint64_t since;
+  uint64_t phases[UK_PHASES];
+} watch;
+
+static int thread_limit;
+
+void uk_set_thread_limit(int limit) { __atomic_store_n(&thread_limit, limit, __ATOMIC_RELAXED); }
+int uk_get_thread_limit(void) { return __atomic_load_n(&thread_limit, __ATOMIC_RELAXED); }
+
+static size_t allowed_threads(const uk_program *program) {
+  size_t threads = program->threads;
+  if (!program->automatic) return threads;
+  const int limit = uk_get_thread_limit();
+  if (limit > 0) threads = uk_min(threads, (size_t)limit);
+#ifdef __linux__
+  cpu_set_t cpus;
+  if (!sched_getaffinity(0, sizeof cpus, &cpus)) threads = uk_min(threads, (size_t)CPU_COUNT(&cpus));
+#endif
+  return threads;
+}
+
+static void lap(void *argument, size_t phase) {
+  watch *w = argument;
+  const uint64_t now = uk_nanoseconds();
+  w->phases[phase] += now - w->since;
+  w->since = now;
+}
+
+static void run_tasks(void *context, size_t thread, size_t first, size_t last) {
+  const call *c = context;
+  uk_frame frame = {.slots = c->slots, .scratch = c->scratch};
+  if (thread) frame.scratch += thread * c->scratch_bytes, uk_enter_mode(c->mode);
+  if (!c->time) {
+    c->step->driver(c->step->job, &frame, first, last);
+    return;
+  }
+  watch w = {.since = uk_nanoseconds()};
+  frame.lap = lap, frame.watch = &w;
+  c->step->driver(c->step->job, &frame, first, last);
+  for (size_t p = 0; p < UK_PHASES; p++)
+    __atomic_fetch_add(&c->time->phases[p], w.phases[p], __ATOMIC_RELAXED);
+}
+
+int uk_run(const uk_program *program, char *const *arrays, char *workspace, uk_step_time *times) {
+  const size_t bytes = program->arena_bytes + program->threads * program->scratch_bytes;
+  const int borrowed = bytes && !workspace;
+  if (borrowed && !(workspace = uk_workspace_take(bytes))) return UK_NO_MEMORY;
+
+  char *slots[UK_SLOT_ARRAYS + UK_MAX_ARRAYS];
+  slots[UK_SLOT_ABSOLUTE] = NULL, slots[UK_SLOT_ARENA] = workspace;
+  for (size_t i = 0; i < program->array_count; i++) slots[UK_SLOT_ARRAYS + i] = arrays[i];
+
+  call c = {.slots = slots,
+            .scratch = bytes ? workspace + program->arena_bytes : NULL,
+            .scratch_bytes = program->scratch_bytes,
+            .mode = UK_MODE_STANDARD | (program->flush_subnormals ? UK_MODE_FLUSH : 0)};
+  const uint64_t callers_mode = uk_enter_mode(c.mode);
+  const size_t granted = program->threads > 1 ? uk_pool_acquire(allowed_threads(program)) : 1;
+
+  for (size_t i = 0; i < program->step_count; i++) {
+    const uint64_t start = times ? uk_nanoseconds() : 0;
+    const size_t threads = uk_min(granted, program->steps[i].threads);
+    c.step = &program->steps[i];
+    c.time = times ? &times[i] : NULL;
+    if (threads > 1) uk_pool_run(run_tasks, &c, c.step->tasks, threads);
+    else run_tasks(&c, 0, 0, c.step->tasks);
+    if (times) times[i].elapsed += uk_nanoseconds() - start;
+  }
+
+  if (granted > 1) uk_pool_release();
+  uk_enter_mode(callers_mode);
+  if (borrowed) uk_workspace_trim();
+  return UK_OK;
+}
+
+// A turn is marked with the process's generation, so that a child of fork can tell that the thread
+// which held it is gone.
+static uint32_t generation;
+
+static void next_generation(void) { generation++; }
+
+static void count_forks(void) {
+  pthread_atfork(NULL, NULL, next_generation);
+  __atomic_store_n(&generation, 1, __ATOMIC_RELEASE);
+}
+
+int uk_run_plan(uk_plan *plan) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  if (!__atomic_load_n(&generation, __ATOMIC_ACQUIRE)) pthread_once(&once, count_forks);
+  while (__atomic_exchange_n(&plan->turn, generation, __ATOMIC_ACQUIRE) == generation)
+    nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
+  const int status = uk_run(plan->program, plan->arrays, NULL, NULL);
+  __atomic_store_n(&plan->turn, 0, __ATOMIC_RELEASE);
+  return status;
+}

@@ -1,0 +1,50 @@
+// Runs programs: immutable lists of steps that hold no caller's pointers and no scratch.
+#ifndef UK_PROGRAM_H
+#define UK_PROGRAM_H
+
+#include "driver.h"
+
+typedef struct {
+  uk_driver_fn *driver;
+  const void *job;
+  size_t tasks, threads;
+} uk_step;
+
+typedef struct {
+  const uk_step *steps;
+  size_t step_count;
+  size_t arena_bytes;   // shared by the steps
+  size_t scratch_bytes; // for each thread
+  size_t threads;       // the most that any step uses
+  int automatic;        // the caller left the thread count open, so limits and affinity cap it
+  int flush_subnormals;
+  size_t array_count;
+} uk_program;
+
+// Where profiling adds up nanoseconds, one record for each step.
+typedef struct {
+  uint64_t elapsed;
+  uint64_t phases[UK_PHASES]; // summed over threads
+} uk_step_time;
+
+enum { UK_OK, UK_NO_MEMORY, UK_OVERLAP, UK_READ_ONLY };
+enum { UK_MAX_ARRAYS = 256 };
+
+// `workspace` is NULL for the calling thread's own, or aligned to 64 and as long as the arena and
+// every thread's scratch together. `times` is NULL unless profiling.
+int uk_run(const uk_program *program, char *const *arrays, char *workspace, uk_step_time *times);
+
+// A program bound to arrays. Calls on one plan take turns.
+typedef struct {
+  const uk_program *program;
+  char *const *arrays;
+  uint32_t turn;
+} uk_plan;
+
+int uk_run_plan(uk_plan *plan);
+
+// The cap on programs whose thread count is automatic. 0 means none.
+void uk_set_thread_limit(int limit);
+int uk_get_thread_limit(void);
+
+#endif

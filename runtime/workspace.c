@@ -1,0 +1,33 @@
+#include "workspace.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { LARGEST_KEPT = 64 << 20 };
+
+static _Thread_local struct {
+  void *memory;
+  size_t bytes;
+} own;
+
+static pthread_key_t freed_at_exit;
+
+static void make_key(void) { pthread_key_create(&freed_at_exit, free); }
+
+static void resize(size_t bytes) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, make_key);
+  free(own.memory);
+  if (!bytes || posix_memalign(&own.memory, 64, bytes)) own.memory = NULL;
+  own.bytes = own.memory ? bytes : 0;
+  pthread_setspecific(freed_at_exit, own.memory);
+}
+
+char *uk_workspace_take(size_t bytes) {
+  if (bytes > own.bytes) resize(bytes);
+  return own.memory;
+}
+
+void uk_workspace_trim(void) {
+  if (own.bytes > LARGEST_KEPT) resize(0);
+}

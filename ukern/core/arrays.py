@@ -1,0 +1,62 @@
+"""Turning what callers pass into arrays, and making new ones."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._native import lib
+from .views import DType, Shape
+
+Array = NDArray[Any]
+
+UINT8, INT8, INT32 = np.dtype(np.uint8), np.dtype(np.int8), np.dtype(np.int32)
+FLOAT16, FLOAT32, FLOAT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
+
+# Below this, aligning a result costs more than the kernels gain from it.
+ALIGN_FROM = 16 << 10
+
+
+def as_array(value: Any, name: str) -> Array:
+    """`value` as an ndarray, on the same memory wherever it has any."""
+    if type(value) is np.ndarray:
+        return value
+    if isinstance(value, np.ndarray):
+        if hasattr(value, "mask"):
+            raise TypeError(f"{name} is a masked array, whose mask would be lost; pass .filled()")
+        return np.asarray(value)
+    try:
+        return np.from_dlpack(value) if hasattr(value, "__dlpack__") else np.asarray(value)
+    except (BufferError, RuntimeError, TypeError) as error:
+        raise TypeError(f"{name} cannot be read as an array on the CPU: {error}") from None
+    except ValueError as error:
+        raise ValueError(f"{name} is not a regular array: {error}") from None
+
+
+def as_quantised(value: Any, name: str, other: Any = None) -> Array:
+    """Like `as_array`, but Python integers take the 8-bit type of `other`, or one that they fit."""
+    if type(value) is np.ndarray:
+        return value
+    array = as_array(value, name)
+    if isinstance(value, list | tuple | int) and (array.dtype == np.int64 or not array.size):
+        for dtype in (getattr(other, "dtype", None), UINT8, INT8):
+            if dtype in (UINT8, INT8) and (array.astype(dtype) == array).all():
+                return array.astype(dtype)
+    return array
+
+
+def as_output(value: Any) -> Array:
+    if not isinstance(value, np.ndarray) and not hasattr(value, "__dlpack__"):
+        raise TypeError(f"out must be an array, not {type(value).__name__}")
+    return as_array(value, "out")
+
+
+def address(array: Array) -> int:
+    return int(lib.uk_array_address(id(array)))
+
+
+def aligned_empty(shape: Shape, dtype: DType) -> Array:
+    """An uninitialised array that starts on a cache line."""
+    memory = np.empty(prod(shape) * dtype.itemsize + 64, UINT8)
+    return np.ndarray(shape, dtype, memory, -address(memory) % 64)

@@ -1,0 +1,61 @@
+"""Every tunable decision passes through a Chooser.
+
+A decision has a key, which names a family and a class of shapes, a knob, a default and its
+options. A setting is used only if it is among the options, so no setting can make a plan wrong.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeVar
+
+from .kernels import Kernel
+
+Value = int | str
+Settings = Mapping[str, Mapping[str, Value]]  # key -> knob -> value
+V = TypeVar("V", int, str)
+
+_UNSET: Mapping[str, Value] = {}
+
+
+class Decision(NamedTuple):
+    key: str
+    knob: str
+    value: Value
+    default: Value
+    options: Sequence[Value] | Sequence[Kernel]
+
+
+class Chooser:
+    """Answers a planner's questions and records them, for the tuner to ask again."""
+
+    def __init__(self, settings: Settings | None = None, forced: Kernel | None = None) -> None:
+        self.settings: Settings = {} if settings is None else settings
+        self.forced = forced
+        self.decisions: list[Decision] = []
+
+    def pick(self, key: str, knob: str, default: V, options: Sequence[V]) -> V:
+        wanted = self.settings.get(key, _UNSET).get(knob)
+        value = default if wanted is None else next((o for o in options if o == wanted), default)
+        self.decisions.append(Decision(key, knob, value, default, options))
+        return value
+
+    def kernel(
+        self, key: str, default: Kernel, options: Sequence[Kernel], knob: str = "kernel"
+    ) -> Kernel:
+        if self.forced and any(k.name == self.forced.name for k in options):
+            return self.forced
+        wanted = self.settings.get(key, _UNSET).get(knob)
+        kernel = (
+            default if wanted is None else next((k for k in options if k.name == wanted), default)
+        )
+        self.decisions.append(Decision(key, knob, kernel.name, default.name, options))
+        return kernel
+
+    def forces(self, family: str) -> Kernel | None:
+        """The forced kernel, if it is of this family: the planner then takes its data flow."""
+        return self.forced if self.forced and self.forced.family == family else None
+
+
+def size_class(count: int) -> str:
+    """Names the power of four at or above a count, for keys."""
+    bits = (max(count - 1, 0).bit_length() + 1) // 2 * 2
+    return f"{1 << bits % 10}{('', 'K', 'M', 'G', 'T', 'P', 'E')[min(bits // 10, 6)]}"

@@ -1,0 +1,129 @@
+"""Programs, and the builder that planners add their steps to."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._native import ffi, lib
+from .arena import Arena
+from .arrays import Array, address
+from .choices import Chooser, Decision
+from .kernels import Kernel
+from .threads import default_threads
+from .views import ABSOLUTE, ARENA, DType, Shape, View, dense_strides, round_up
+
+# A thread is worth waking for this much estimated work. The tuner tries the other values.
+NANOSECONDS_PER_THREAD = 20_000
+THREAD_THRESHOLDS = (2_500, 5_000, 10_000, 20_000, 40_000, 80_000, 160_000)
+
+
+class Work(NamedTuple):
+    """What a step cannot avoid doing; it decides the step's limit."""
+
+    bytes: int = 0
+    multiply_adds: int = 0
+    arithmetic: str = "f32"  # the probe whose rate bounds the multiply-adds
+
+
+class Step(NamedTuple):
+    label: str
+    driver: str  # uk_drive_<driver>
+    job: Any
+    tasks: int
+    threads: int
+    kernels: Sequence[Kernel]
+    work: Work
+    phases: Sequence[str] = ()  # the names of the phases that the driver reports
+
+
+class Program(NamedTuple):
+    c: Any  # uk_program *
+    steps: list[Step]
+    outputs: list[tuple[Shape, DType, int]]  # shape, type and bytes of each
+    extents: Any  # uk_extent[], if the caller gave `out`
+    wrap: Callable[[list[Array]], Any] | None  # makes the result, unless that is the one output
+    decisions: list[Decision]
+    keep: list[Any]  # owners of the memory that the steps point to
+    constant_bytes: int
+
+    @property
+    def kernels(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(k.name for step in self.steps for k in step.kernels))
+
+    @property
+    def workspace_bytes(self) -> int:
+        return int(self.c.arena_bytes + self.c.threads * self.c.scratch_bytes)
+
+
+@cache
+def _driver(name: str) -> Any:
+    return ffi.addressof(lib, f"uk_drive_{name}")
+
+
+class Builder:
+    def __init__(self, threads: int | None, chooser: Chooser) -> None:
+        self.threads = threads
+        self.choose = chooser
+        self.steps: list[Step] = []
+        self.keep: list[Any] = []
+        self.arena = Arena()
+        self.scratch_bytes = self.constant_bytes = 0
+        self.flush_subnormals = False
+        self.label = ""  # if set, names the steps that follow, as a network's layers do
+        self.thread_threshold = NANOSECONDS_PER_THREAD
+
+    def new(self, ctype: str, value: Any) -> Any:
+        """C data that lives as long as the program."""
+        data = ffi.new(ctype, value)
+        self.keep.append(data)
+        return data
+
+    def shared(self, array: Array) -> View:
+        """An array that others hold too, such as weights, at its absolute address."""
+        self.keep.append(array)
+        return View(ABSOLUTE, address(array), array.shape, array.strides, array.dtype)
+
+    def constant(self, array: Array) -> View:
+        """An array made for this program alone."""
+        self.constant_bytes += array.nbytes
+        return self.shared(np.ascontiguousarray(array))
+
+    def temporary(self, shape: Shape, dtype: DType) -> View:
+        """A dense array in the arena, which all steps share."""
+        offset = self.arena.take(prod(shape) * dtype.itemsize)
+        return View(ARENA, offset, shape, dense_strides(shape, dtype.itemsize), dtype)
+
+    def release(self, temporary: View) -> None:
+        """Lets later steps reuse the memory of what `temporary` returned."""
+        self.arena.release(temporary.offset)
+
+    def need_scratch(self, size: int) -> None:
+        self.scratch_bytes = max(self.scratch_bytes, round_up(size, 64))
+
+    def threads_for(self, key: str, nanoseconds: float) -> int:
+        """How many threads a step of this estimated length gets."""
+        if self.threads == 1 or nanoseconds < 2 * THREAD_THRESHOLDS[0]:
+            return 1
+        default = self.thread_threshold if self.threads is None else THREAD_THRESHOLDS[0]
+        each = self.choose.pick(key, "nanoseconds_per_thread", default, THREAD_THRESHOLDS)
+        most = int(nanoseconds // each)
+        return 1 if most < 2 else min(most, self.threads or default_threads())
+
+    def add(self, step: Step) -> None:
+        if step.tasks:
+            self.steps.append(step._replace(label=self.label) if self.label else step)
+
+    def finish(self, array_count: int) -> Any:
+        """The uk_program."""
+        rows = [(_driver(s.driver), s.job, s.tasks, min(s.threads, s.tasks)) for s in self.steps]
+        threads = max([row[3] for row in rows], default=1)
+        return ffi.new(
+            "uk_program *",
+            (
+                self.new("uk_step[]", rows), len(rows), self.arena.size, self.scratch_bytes,
+                threads, self.threads is None, self.flush_subnormals, array_count,
+            ),
+        )  # fmt: skip

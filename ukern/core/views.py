@@ -1,0 +1,109 @@
+"""Views: where an array lies in a program, and the shape arithmetic on that."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._native import lib
+
+ABSOLUTE: int = lib.UK_SLOT_ABSOLUTE
+ARENA: int = lib.UK_SLOT_ARENA
+FIRST_ARRAY: int = lib.UK_SLOT_ARRAYS
+
+Shape = tuple[int, ...]
+DType = np.dtype[Any]
+# A count, then one byte stride for each operand.
+Axis = tuple[int, ...]
+
+
+class View(NamedTuple):
+    slot: int
+    offset: int
+    shape: Shape
+    strides: Shape
+    dtype: DType
+
+    @property
+    def ref(self) -> tuple[int, int]:
+        """As a uk_ref."""
+        return self.slot, self.offset
+
+    @property
+    def nbytes(self) -> int:
+        return prod(self.shape) * self.dtype.itemsize
+
+    def laid(self, shape: Shape, strides: Shape, shift: int = 0) -> "View":
+        return View(self.slot, self.offset + shift, shape, strides, self.dtype)
+
+    def transposed(self, axes: Sequence[int]) -> "View":
+        shape, strides = self.shape, self.strides
+        return self.laid(tuple([shape[a] for a in axes]), tuple([strides[a] for a in axes]))
+
+    def sliced(self, axis: int, start: int, stop: int) -> "View":
+        shape = list(self.shape)
+        shape[axis] = stop - start
+        return self.laid(tuple(shape), self.strides, start * self.strides[axis])
+
+    def broadcast(self, shape: Shape) -> "View":
+        if shape == self.shape:
+            return self
+        own = [0 if n == 1 else s for n, s in zip(self.shape, self.strides, strict=True)]
+        return self.laid(shape, (0,) * (len(shape) - len(own)) + tuple(own))
+
+    def extent(self) -> tuple[int, int]:
+        """The lowest byte and one past the highest, from the first element."""
+        low, high = 0, self.dtype.itemsize
+        for count, stride in zip(self.shape, self.strides, strict=True):
+            if count == 0:
+                return 0, 0
+            if stride < 0:
+                low += (count - 1) * stride
+            else:
+                high += (count - 1) * stride
+        return low, high
+
+
+def dense_strides(shape: Shape, itemsize: int) -> Shape:
+    strides = []
+    for count in reversed(shape):
+        strides.append(itemsize)
+        itemsize *= count
+    return tuple(reversed(strides))
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def round_up(a: int, b: int) -> int:
+    return -(-a // b) * b
+
+
+def merge_axes(views: Sequence[View]) -> tuple[list[Axis], list[int]]:
+    """The fewest loops that visit equally shaped views together, and the offsets to start from.
+
+    The loops go forward through the first view, outermost first. Axes of length 1 are dropped.
+    """
+    offsets = [view.offset for view in views]
+    axes = []
+    for axis in zip(views[0].shape, *[view.strides for view in views], strict=True):
+        count = axis[0]
+        if count == 1:
+            continue
+        if axis[1] < 0:
+            offsets = [at + (count - 1) * s for at, s in zip(offsets, axis[1:], strict=True)]
+            axis = (count, *[-s for s in axis[1:]])
+        axes.append(axis)
+    axes.sort(key=lambda axis: axis[1])
+
+    merged = axes[:1]
+    for axis in axes[1:]:
+        inner = merged[-1]
+        if axis[1] == inner[0] * inner[1] and list(axis[2:]) == [inner[0] * s for s in inner[2:]]:
+            merged[-1] = (axis[0] * inner[0], *inner[1:])
+        else:
+            merged.append(axis)
+    merged.reverse()
+    return merged, offsets

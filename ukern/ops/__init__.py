@@ -1,0 +1,1 @@
+"""The public operators: argument checks, then calls to the planners."""

@@ -1,0 +1,130 @@
+"""How stored integers stand for real values."""
+
+from typing import Any
+
+import numpy as np
+
+from .core.arrays import FLOAT32, Array, as_array
+from .core.views import DType
+
+
+def _numbers(value: Any, name: str, kinds: str, wanted: str) -> Array:
+    array = as_array(value, name)
+    if array.dtype.kind not in kinds:
+        raise TypeError(f"{name} must be {wanted}, not {value!r}")
+    if array.size == 0 or max(array.shape, default=1) != array.size:
+        raise ValueError(f"{name} must be one number or a vector, not of shape {array.shape}")
+    return array.reshape(-1)
+
+
+class Quant:
+    """real = scale * (stored - zero_point).
+
+    Either may be a vector, with one value per row or column. Scales are rounded to float32.
+    """
+
+    __slots__ = ("_key", "scales", "zero_points")
+    scales: Array
+    zero_points: Array
+    _key: tuple[bytes, bytes]
+
+    def __init__(self, scale: Any, zero_point: Any = 0) -> None:
+        given = _numbers(scale, "scale", "fiu", "a real number")
+        with np.errstate(over="ignore", under="ignore"):
+            scales = given.astype(FLOAT32)
+        good = np.isfinite(scales) & (scales > 0)
+        if not good.all():
+            raise ValueError(f"scale must be positive and finite in float32, not {given[~good][0]}")
+        zero_points = _numbers(zero_point, "zero_point", "iu", "an integer")
+        if (bad := zero_points[(zero_points < -128) | (zero_points > 255)]).size:
+            raise ValueError(f"zero_point must fit uint8 or int8, not be {bad[0]}")
+        if 1 < scales.size != zero_points.size > 1:
+            raise ValueError(f"scale has {scales.size} values, but zero_point {zero_points.size}")
+        key = scales.tobytes(), zero_points.astype(np.int32).tobytes()
+        # Arrays on bytes are read-only, so the key can never fall out of step with them.
+        object.__setattr__(self, "_key", key)
+        object.__setattr__(self, "scales", np.frombuffer(key[0], FLOAT32))
+        object.__setattr__(self, "zero_points", np.frombuffer(key[1], np.int32))
+
+    @property
+    def scale(self) -> Any:
+        """A float, or a vector of float32."""
+        return self.scales.item() if self.scales.size == 1 else self.scales
+
+    @property
+    def zero_point(self) -> Any:
+        """An int, or a vector of int32."""
+        return self.zero_points.item() if self.zero_points.size == 1 else self.zero_points
+
+    @property
+    def channels(self) -> int:
+        """1 if it covers a whole tensor."""
+        return max(self.scales.size, self.zero_points.size)
+
+    def check(self, name: str, dtype: DType, channels: int = 1, per: str = "") -> None:
+        """Raises unless it suits `channels` rows or columns of this type."""
+        if self.channels not in (1, channels):
+            wanted = f"one, or {channels} (one per {per})" if per else "one"
+            raise ValueError(f"{name} has {self.channels} scales or zero points; it needs {wanted}")
+        low, high = stored_range(dtype)
+        for zero_point in set(self.zero_points.tolist()):
+            if not low <= zero_point <= high:
+                raise ValueError(
+                    f"{name} has zero point {zero_point}, outside {dtype}'s range {low}..{high}"
+                )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("a Quant cannot be changed; make a new one")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Quant) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __reduce__(self) -> tuple[type, tuple[Array, Array]]:
+        return Quant, (self.scales, self.zero_points)
+
+    def __repr__(self) -> str:
+        return f"Quant({self.scale!r}, {self.zero_point!r})"
+
+
+def stored_range(dtype: DType) -> tuple[int, int]:
+    bits = 8 * dtype.itemsize
+    return (0, 2**bits - 1) if dtype.kind == "u" else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
+
+
+def check_quant(quant: object, name: str) -> Quant:
+    if not isinstance(quant, Quant):
+        raise TypeError(f"{name} must be a Quant, not {type(quant).__name__}")
+    return quant
+
+
+Clamp = tuple[float, float] | None
+
+
+def check_clamp(clamp: Any) -> Clamp:
+    """`clamp` as two floats. Either bound may be None or infinite."""
+    if clamp is None:
+        return None
+    try:
+        low, high = clamp
+        # Adding 0.0 refuses strings, which float() would parse.
+        low = -np.inf if low is None else float(low + 0.0)
+        high = np.inf if high is None else float(high + 0.0)
+    except (TypeError, ValueError, OverflowError):
+        raise TypeError(f"clamp must be two numbers (low, high), not {clamp!r}") from None
+    if not low <= high:
+        raise ValueError(f"clamp must have low <= high, not be {clamp!r}")
+    return low, high
+
+
+def stored_clamp(clamp: Clamp, dtype: DType) -> tuple[int, int]:
+    """The bounds of an integer result."""
+    least, most = stored_range(dtype)
+    if clamp is None:
+        return least, most
+    low, high = (edge if np.isinf(b) else b for b, edge in zip(clamp, (least, most), strict=True))
+    if not (least <= low <= high <= most and low == int(low) and high == int(high)):
+        raise ValueError(f"clamp must be whole numbers in {dtype}'s range {least}..{most}: {clamp}")
+    return int(low), int(high)

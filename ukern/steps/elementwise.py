@@ -1,0 +1,113 @@
+"""Plans an elementwise kernel over views of any strides, with broadcasting."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ..core import kernels
+from ..core.choices import size_class
+from ..core.kernels import Kernel
+from ..core.program import Builder, Step, Work
+from ..core.views import Axis, View, merge_axes
+from .blocks import blocks, share
+from .relayout import relayout
+
+BYTES_PER_NANOSECOND = 80  # a rough rate over all operands, to size jobs for threads
+SHORT_ROW = 48  # elements; shorter rows waste enough lanes to be worth joining
+JOINED_ROW = 2048
+
+
+class Map(NamedTuple):
+    """An elementwise operation: which kernels compute it, and the fields of its uk_map_params."""
+
+    family: str
+    type: str
+    strategy: str
+    params: dict[str, Any]
+
+    def kernel(self, b: Builder, size: int) -> Kernel:
+        name = self.family, self.type, self.strategy
+        key = "/".join((*filter(None, name), size_class(size)))
+        return b.choose.kernel(key, kernels.best(*name)[1], kernels.usable(*name))
+
+
+def elementwise(b: Builder, operation: Map, out: View, *inputs: View) -> None:
+    """out = operation(inputs), where the inputs broadcast to the shape of `out`."""
+    if not out.nbytes:
+        return
+    views = [out, *[view.broadcast(out.shape) for view in inputs]]
+    axes, offsets = merge_axes(views)
+    if not axes:
+        axes = [(1, *[view.dtype.itemsize for view in views])]
+    # From here on the views have the merged axes, so that their copies can be dense in that order.
+    shape = tuple([axis[0] for axis in axes])
+
+    def merged(i: int) -> View:
+        strides = tuple([axis[i + 1] for axis in axes])
+        return View(views[i].slot, offsets[i], shape, strides, views[i].dtype)
+
+    columns = axes[-1]
+    if columns[1] != out.dtype.itemsize:
+        dense = b.temporary(shape, out.dtype)
+        elementwise(b, operation, dense, *map(merged, range(1, len(views))))
+        relayout(b, dense, merged(0))
+        return
+    for i in range(1, len(views)):
+        if columns[i + 1] not in (0, views[i].dtype.itemsize):
+            others = [merged(j) for j in range(len(views))]
+            others[i] = _contiguous(b, others[i])
+            elementwise(b, operation, *others)
+            return
+    short = columns[0] < SHORT_ROW and len(axes) > 1 and columns[0] * axes[-2][0] >= 2 * JOINED_ROW
+    if not (short and _join_rows(b, operation, [merged(i) for i in range(len(views))])):
+        _add_map(b, operation, views, offsets, axes)
+
+
+def _contiguous(b: Builder, view: View) -> View:
+    """A dense copy of what the view holds; broadcast axes stay broadcast."""
+    held = tuple(n if s else 1 for n, s in zip(view.shape, view.strides, strict=True))
+    copy = b.temporary(held, view.dtype)
+    relayout(b, view.laid(held, view.strides), copy)
+    return copy.broadcast(view.shape)
+
+
+def _join_rows(b: Builder, operation: Map, views: list[View]) -> bool:
+    """Where only a broadcast keeps short rows apart, spells out enough of it to join them."""
+    *outer, rows, count = views[0].shape
+    apart = [i for i, v in enumerate(views) if v.strides[-2] != count * v.strides[-1]]
+    if any(all(views[i].strides[-2:]) for i in apart):
+        return False
+    periodic = all(views[i].strides[-2] == 0 for i in apart)
+    together = min(rows, JOINED_ROW // count // 64 * 64 or 64) if periodic else rows
+    for i in apart:
+        view = views[i]
+        held = (n if s else 1 for n, s in zip(outer, view.strides, strict=False))
+        copy = b.temporary((*held, together, count), view.dtype)
+        relayout(b, view.laid(copy.shape, view.strides), copy)
+        views[i] = copy.broadcast((*outer, together, count))
+
+    for start, groups, length in ((0, rows // together, together), (-1, 1, rows % together)):
+        joined = []
+        for i, view in enumerate(views):
+            *strides, row, column = view.strides
+            step = 0 if i in apart else row
+            shape, shift = (*outer, groups, length * count), (rows - length) * step * -start
+            joined.append(view.laid(shape, (*strides, together * step, column), shift))
+        elementwise(b, operation, *joined)
+    return True
+
+
+def _add_map(
+    b: Builder, operation: Map, views: Sequence[View], offsets: list[int], axes: list[Axis]
+) -> None:
+    *loops, columns = axes
+    rows = loops.pop() if loops else (1, 0, 0, 0)
+    moved = sum([view.nbytes for view in views])
+    kernel = operation.kernel(b, moved)
+    threads = b.threads_for(operation.family, moved / BYTES_PER_NANOSECOND)
+    block = share(threads, loops, rows[0], columns[0], 256)
+    fields, tasks = blocks(b, views, offsets, loops, rows, columns, block)
+    params = operation.params
+    if 0 in columns:
+        params = {**params, "a_repeats": columns[2] == 0, "b_repeats": columns[-1] == 0}
+    job = b.new("uk_map_job *", (fields, kernel.function, params))
+    b.add(Step(operation.family, "map", job, tasks, threads, (kernel,), Work(moved)))

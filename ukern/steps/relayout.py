@@ -1,0 +1,175 @@
+"""Plans the copy of any strided view into any other: by transposes, byte shuffles or plain moves."""
+
+from functools import lru_cache
+
+from ..core import cpu, kernels
+from ..core.arrays import UINT8
+from ..core.choices import size_class
+from ..core.kernels import Kernel
+from ..core.program import Builder, Step, Work
+from ..core.views import Axis, View, ceil_div, merge_axes, round_up
+from .blocks import ONE, blocks, share
+from .shuffles import add_shuffle, find_shuffle
+
+TRANSPOSE_TYPES = {1: "x8", 2: "x16", 3: "x24", 4: "x32", 8: "x64"}
+BYTES_PER_NANOSECOND = 30  # a rough copy rate, to size jobs for threads
+BLOCK_BYTES = (256, 1024, 4096, 16384, 1 << 30)
+
+
+def relayout(b: Builder, source: View, target: View) -> None:
+    """Copies `source` to `target`, which has its shape and its type in either byte order."""
+    total = target.nbytes
+    if not total:
+        return
+    if source.dtype.byteorder != target.dtype.byteorder and source.dtype != target.dtype:
+        source, target = _as_bytes(source, reverse=True), _as_bytes(target, reverse=False)
+    views = (target, source)
+    axes, offsets = merge_axes(views)
+    size = target.dtype.itemsize
+    if axes and axes[-1][1] == axes[-1][2] == size:
+        size *= axes.pop()[0]
+
+    forced = b.choose.forced
+    matrix = _find_matrix(axes, size) if size in TRANSPOSE_TYPES else None
+    if forced and forced.family == "transpose" and not matrix:
+        axes, size, matrix = _thin_matrix(axes, size, source, forced.element_size)
+    flow = forced.family if forced else ""
+    thin = not matrix or min(matrix[0][0], matrix[1][0]) * size < 32
+    if flow == "shuffle" or (thin and axes and flow not in ("transpose", "copy")):
+        pattern = find_shuffle(axes, size, b.choose.forces("shuffle"))
+        if pattern:
+            threads = b.threads_for("shuffle", total / BYTES_PER_NANOSECOND)
+            add_shuffle(b, views, offsets, pattern, threads)
+            return
+    if matrix and flow != "copy":
+        _add_transpose(b, views, offsets, axes, *matrix, size)
+    else:
+        _add_copy(b, views, offsets, axes, size)
+
+
+def staged(b: Builder, source: View) -> View:
+    """A dense copy of `source` in the arena, in native byte order."""
+    copy = b.temporary(source.shape, source.dtype.newbyteorder("="))
+    relayout(b, source, copy)
+    return copy
+
+
+def _as_bytes(view: View, reverse: bool) -> View:
+    """Two more axes: the numbers in an element, and the bytes in a number."""
+    itemsize = view.dtype.itemsize
+    unit = {"c": itemsize // 2, "U": 4}.get(view.dtype.kind, itemsize)
+    shape, strides = (itemsize // unit, unit), (unit, -1 if reverse else 1)
+    laid = view.laid(view.shape + shape, view.strides + strides, unit - 1 if reverse else 0)
+    return laid._replace(dtype=UINT8)
+
+
+def _find_matrix(axes: list[Axis], size: int) -> tuple[Axis, Axis] | None:
+    """The axes along which the target and the source are contiguous: its rows and columns."""
+    if axes and axes[-1][1] == size:
+        for axis in axes[:-1]:
+            if abs(axis[2]) == size:
+                return axes[-1], axis
+    return None
+
+
+def _thin_matrix(
+    axes: list[Axis], size: int, source: View, wanted: int
+) -> tuple[list[Axis], int, tuple[Axis, Axis] | None]:
+    """A matrix of one column, so that a forced kernel serves every shape of its element."""
+    itemsize = source.dtype.itemsize
+    if size % wanted or wanted not in (itemsize, itemsize * (source.shape or (1,))[-1]):
+        return axes, size, None
+    if size > wanted or not axes or axes[-1][1] != wanted:
+        axes = [*axes, (size // wanted, wanted, wanted)]
+    column = (1, 0, wanted)
+    return [column, *axes], wanted, (axes[-1], column)
+
+
+@lru_cache(maxsize=1024)
+def transpose_kernel(size: int, rows: int, columns: int) -> Kernel:
+    """The largest plain tile, up to a cache line each way, that fits a matrix of this shape."""
+    plain = kernels.usable("transpose", TRANSPOSE_TYPES[size], "")
+    line = 64 // size if size != 3 else 16
+    fitting = [k for k in plain if k.rows <= min(rows, line) and k.columns <= min(columns, line)]
+    vector = [k for k in fitting if k.isa != "scalar"]
+    if vector:
+        width = {isa.name: isa.vector_bytes for isa in cpu.isas().values()}
+        return max(vector, key=lambda k: (width[k.isa], k.rows * k.columns))
+    if min(rows, columns) * size < 6 or rows * columns < 64 or plain[0].isa == "scalar":
+        return max(fitting, key=lambda k: k.rows, default=plain[-1])
+    # Part of the tile stays empty, so the narrowest one of the best ISA wastes least.
+    own = kernels.best("transpose", TRANSPOSE_TYPES[size], "")
+    return min(own, key=lambda k: round_up(rows, k.rows) * round_up(columns, k.columns))
+
+
+def _add_transpose(
+    b: Builder,
+    views: tuple[View, View],
+    offsets: list[int],
+    axes: list[Axis],
+    rows: Axis,
+    columns: Axis,
+    size: int,
+) -> None:
+    loops = [axis for axis in axes if axis is not rows and axis is not columns]
+    if columns[2] < 0:  # a mirrored source is read forwards, and the target's rows run backwards
+        offsets = [at + (columns[0] - 1) * s for at, s in zip(offsets, columns[1:], strict=True)]
+        columns = (columns[0], -columns[1], size)
+    total, type = views[0].nbytes, TRANSPOSE_TYPES[size]
+    default = transpose_kernel(size, min(rows[0], 64), min(columns[0], 64))
+    shape, run_bytes = size_class(min(rows[0], columns[0])), 4096
+    if min(rows[0], columns[0]) >= 128:
+        caches, strategy = cpu.caches(), ""
+        shape = "ragged" if columns[1] % 64 else "aligned"
+        # The more rows a tile has, the sooner they crowd each other out of the last cache.
+        if total > caches.l3 // 16 * size:
+            strategy = "stream" if shape == "aligned" else "prefetch"
+            run_bytes = BLOCK_BYTES[-1] if shape == "aligned" else run_bytes
+        elif columns[1] % 256 == 0 and size != 3 and 2 * total > caches.l1:
+            strategy = "diagonal"
+        default = ((strategy and kernels.best("transpose", type, strategy)) or [default])[0]
+    key = f"transpose/{type}/{size_class(total)}/{shape}"
+    kernel = b.choose.kernel(key, default, kernels.usable("transpose", type))
+    threads = b.threads_for(key, total / BYTES_PER_NANOSECOND)
+
+    down, across = rows[0], columns[0]
+    if total > cpu.caches().l1:
+        down = b.choose.pick(key, "output_run_bytes", 4096, BLOCK_BYTES) // size
+        across = b.choose.pick(key, "input_run_bytes", run_bytes, BLOCK_BYTES) // size
+        most_across, most_down = share(threads, loops, ceil_div(columns[0], 64), rows[0], 64)
+        if kernel.strategy == "stream":  # it reads along rows, so threads take whole ones
+            most_down, most_across = share(threads, loops, ceil_div(rows[0], 128), columns[0], 64)
+            down, across = min(down, 128 * most_down), min(across, most_across)
+        else:
+            down, across = min(down, most_down), min(across, 64 * most_across)
+    block = round_up(down, kernel.rows), round_up(across, kernel.columns)
+    fields, tasks = blocks(b, views, offsets, loops, rows, columns, block)
+    job = b.new("uk_transpose_job *", (fields, kernel.function))
+    b.add(Step("transpose", "transpose", job, tasks, threads, (kernel,), Work(2 * total)))
+
+
+def _add_copy(
+    b: Builder, views: tuple[View, View], offsets: list[int], axes: list[Axis], size: int
+) -> None:
+    total = views[0].nbytes
+    key = f"copy/{size_class(size)}/{size_class(total)}"
+    default = kernels.best("copy", "x8")[-1]
+    kernel = b.choose.kernel(key, default, kernels.usable("copy", "x8"))
+    threads = b.threads_for(key, total / BYTES_PER_NANOSECOND + total / size)
+    loops = list(axes)
+    rows = loops.pop() if loops else ONE
+    if loops and size < 1024:
+        # Short elements go in tiles whose other side follows the source, which reuses its lines.
+        columns = min(loops, key=lambda axis: abs(axis[2]))
+        loops.remove(columns)
+        if rows[0] < min(8, columns[0]):
+            rows, columns = columns, rows
+        crosses = abs(columns[2]) < abs(rows[2]) or columns[1] < rows[1]
+        side = max(8, 256 // size)
+        block = (side, side) if crosses else (rows[0], max(1, 4096 // (rows[0] * size)))
+    else:
+        columns, size = (size, 1, 1), 0
+        block = share(threads, loops, rows[0], columns[0], 4096)
+    fields, tasks = blocks(b, views, offsets, loops, rows, columns, block)
+    job = b.new("uk_copy_job *", (fields, kernel.function, size))
+    b.add(Step("copy", "copy", job, tasks, threads, (kernel,), Work(2 * total)))

@@ -1,0 +1,106 @@
+"""Copies that only rearrange bytes within short groups: HWC to CHW and back, mirrors, BGR to RGB.
+
+Such a copy has a long `run` axis. On each side, one element of the run is either a dense group of
+bytes ("interleaved") or one value in each of a few planes ("planar").
+"""
+
+from functools import lru_cache
+from math import gcd, prod
+from typing import NamedTuple
+
+import numpy as np
+
+from .._native import ffi
+from ..core import kernels
+from ..core.arrays import Array
+from ..core.kernels import Kernel
+from ..core.program import Builder, Step, Work
+from ..core.views import Axis, View
+from .blocks import ONE, blocks, share
+
+TARGET, SOURCE = 1, 2  # their places in an Axis
+
+
+class Shuffle(NamedTuple):
+    kernel: Kernel
+    loops: list[Axis]
+    run: Axis
+    group: list[Axis]
+    size: int
+    planar: int  # TARGET, SOURCE or 0 for neither
+
+    @property
+    def elements(self) -> int:
+        """Of the run, in one block of the kernel."""
+        group_bytes = self.size * prod(axis[0] for axis in self.group)
+        return self.kernel.rows * self.kernel.columns // group_bytes
+
+
+def _is_dense(run: Axis, group: list[Axis], size: int, side: int) -> bool:
+    for axis in sorted(group, key=lambda axis: abs(axis[side])):
+        if abs(axis[side]) != size:
+            return False
+        size *= axis[0]
+    return abs(run[side]) == size
+
+
+def find_shuffle(axes: list[Axis], size: int, forced: Kernel | None) -> Shuffle | None:
+    """The shuffle that does this copy, if there is one with few enough vectors."""
+    patterns = []
+    for i in range(max(0, len(axes) - 3), len(axes)):
+        run, group = axes[i], axes[i + 1 :]
+        if not _is_dense(run, group, size, TARGET):
+            continue
+        if _is_dense(run, group, size, SOURCE):
+            patterns.append((run, group, 0))
+        elif len(group) == 1 and abs(run[SOURCE]) == size:
+            patterns.append((run, group, SOURCE))
+        elif not group:
+            patterns += [(run, [a], TARGET) for a in axes[:i] if _is_dense(run, [a], size, SOURCE)]
+
+    for kernel in [forced] if forced else kernels.usable("shuffle", "x8"):
+        span = kernel.columns
+        for run, group, planar in patterns:
+            count = prod(axis[0] for axis in group)
+            vectors = count if planar else count * size // gcd(count * size, span)
+            if vectors == kernel.rows and not (planar and span % size):
+                loops = [axis for axis in axes if axis is not run and axis not in group]
+                shuffle = Shuffle(kernel, loops, run, group, size, planar)
+                if run[0] >= shuffle.elements:
+                    return shuffle
+    return None
+
+
+@lru_cache(maxsize=64)
+def _indices(shape: tuple[int, ...], strides: tuple[tuple[int, ...], ...], span: int) -> Array:
+    """The kernel's table, from the byte strides of the target and source within a block."""
+    to, of = (np.array(side) @ np.indices(shape).reshape(len(shape), -1) for side in strides)
+    to, of = to - to.min(), of - of.min()
+    table = np.full((to.size // span, to.size // span, span), 0x80, np.uint8)
+    table[to // span, of // span, to % span] = of % span
+    return table
+
+
+def add_shuffle(
+    b: Builder, views: tuple[View, View], offsets: list[int], shuffle: Shuffle, threads: int
+) -> None:
+    kernel, loops, run, group, size, planar = shuffle
+    span, elements = kernel.columns, shuffle.elements
+    block_axes = [(elements, *run[1:]), *group, (size, 1, 1)]
+    strides, starts, moves = [], [], []
+    for side in (TARGET, SOURCE):
+        within = [axis[side] for axis in block_axes]
+        if side == planar:
+            within[1] = span  # the table sees the planes as consecutive vectors
+        strides.append(tuple(within))
+        lowest = sum(min(0, (a[0] - 1) * s) for a, s in zip(block_axes, within, strict=True))
+        starts.append(offsets[side - 1] + lowest)
+        moves.append((group[0][side] if side == planar else span, elements * run[side]))
+    table = b.shared(_indices(tuple(axis[0] for axis in block_axes), tuple(strides), span))
+
+    rows = loops[-1] if loops else ONE
+    block = share(threads, loops[:-1], rows[0], run[0], elements)
+    fields, tasks = blocks(b, views, starts, loops[:-1], rows, run, block)
+    params = (*moves[1], *moves[0], ffi.cast("uint8_t *", table.offset))
+    job = b.new("uk_shuffle_job *", (fields, kernel.function, params, elements))
+    b.add(Step("shuffle", "shuffle", job, tasks, threads, (kernel,), Work(2 * views[0].nbytes)))
