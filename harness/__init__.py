@@ -1,0 +1,1 @@
+"""Tests, times and tunes what the kernel lists hold. The library never imports it."""

@@ -1,0 +1,142 @@
+"""Checks, then times, every variant and the operators' standard cases."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+import ukern
+from ukern import limits
+from ukern.core import kernels
+from ukern.core.kernels import Kernel
+from ukern.core.program import Work
+
+from . import families, timing
+from .memory import aligned
+from .peers import peers
+from .timing import Timer, Timing
+from .trial import Case, Mismatch, Trial
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of a table, and one benchmark of the JSON."""
+
+    name: str
+    race: str  # rows of one race did the same work, interleaved
+    group: str  # for a variant, its family and type; else the list that the case belongs to
+    entrant: str  # a variant's name, "ukern", a peer's name or "memcpy"
+    kernel: Kernel | None = None
+    threads: int = 1
+    timing: Timing | None = None
+    elements: int = 0
+    work: Work = field(default_factory=Work)
+    limit: float = 0.0  # seconds
+    frequency: float = 0.0  # of the CPU, just after the race
+    phases: dict[str, float] = field(default_factory=dict)
+    workspace_bytes: int = 0
+    skipped: str = ""  # why
+    error: str = ""
+
+
+Race = Callable[[], list[Row]]
+
+
+def matching(pattern: str | None, names: Iterable[str]) -> list[str]:
+    try:
+        expression = re.compile(pattern or "")
+    except re.error as error:
+        raise ValueError(f"--filter {pattern!r} is not a regular expression: {error}") from None
+    return [name for name in names if expression.search(name)]
+
+
+def selected_variants(pattern: str | None) -> list[Kernel]:
+    variants = kernels.variants()
+    names = matching(pattern, variants)
+    if not names:
+        raise ValueError(f"--filter {pattern!r} matches no variant")
+    return [variants[name] for name in names]
+
+
+def _finish(trial: Trial, rows: list[Row], timers: dict[str, Timer], threads: int) -> list[Row]:
+    timings = timing.race(timers, threaded=threads > 1)
+    frequency, limit = limits.frequency(), limits.seconds(trial.work) / threads
+    return [
+        replace(
+            row, timing=timings.get(row.entrant), threads=threads, elements=trial.elements,
+            work=trial.work, limit=limit, frequency=frequency,
+        )
+        for row in rows
+    ]  # fmt: skip
+
+
+def _error(trial: Trial, plan: ukern.Plan) -> str:
+    try:
+        trial.check(plan)
+    except Mismatch as mismatch:
+        return str(mismatch)
+    return ""
+
+
+def _race_variants(group: str, case: Case, entrants: Sequence[Kernel]) -> list[Row]:
+    rows = [
+        Row(f"{k.name}/{case.name}", f"{group}/{case.name}", group, k.name, k) for k in entrants
+    ]
+    if not any(k.supported for k in entrants):
+        return [
+            replace(row, skipped=f"needs {k.isa}") for row, k in zip(rows, entrants, strict=True)
+        ]
+    trial, timers = case.build(), {}
+    expected = trial.reference()
+    trial = replace(trial, reference=lambda: expected)
+    for i, kernel in enumerate(entrants):
+        if not kernel.supported:
+            rows[i] = replace(rows[i], skipped=f"needs {kernel.isa}")
+        elif error := _error(trial, plan := trial.plan(kernel.name)):
+            rows[i] = replace(rows[i], error=error)
+        else:
+            timers[kernel.name] = timing.in_c(plan)
+    return _finish(trial, rows, timers, 1)
+
+
+def variant_races(pattern: str | None) -> list[Race]:
+    """Variants of one family and type race wherever their cases have the same name."""
+    races: dict[tuple[str, str], tuple[Case, list[Kernel]]] = {}
+    for kernel in kernels.variants().values():
+        for case in families.family(kernel.family).cases(kernel):
+            if matching(pattern, [f"{kernel.name}/{case.name}", kernel.name]):
+                key = f"{kernel.family}/{kernel.type}", case.name
+                races.setdefault(key, (case, []))[1].append(kernel)
+    return [partial(_race_variants, group, *race) for (group, _), race in races.items()]
+
+
+def race_operator(case: Case, threads: int, with_peers: bool) -> list[Row]:
+    """Times `plan()` from Python, as the peers are."""
+    trial = case.build()
+    plan = trial.plan(threads=threads)
+    name = case.name if threads == 1 else f"{case.name}/threads:{threads}"
+    own = Row(name, name, case.group, "ukern", workspace_bytes=plan.workspace_bytes)
+    if error := _error(trial, plan):
+        return [replace(own, error=error)]
+    if any(step.phases for step in plan.program.steps):
+        own = replace(own, phases=dict(plan.profile()))
+    timers = {"ukern": timing.in_python(plan)}
+    if trial.operator is ukern.transpose and threads == 1:
+        x, out = trial.args[0], trial.kwargs["out"]
+        timers["memcpy"] = timing.memcpy(out, x if x.flags.c_contiguous else aligned(np.copy(out)))
+    if with_peers:
+        timers |= {peer: timing.in_python(run) for peer, run in peers(trial, threads).items()}
+    others = [Row(f"{name}/{entrant}", name, case.group, entrant) for entrant in list(timers)[1:]]
+    return _finish(trial, [own, *others], timers, threads)
+
+
+def operator_races(pattern: str | None, threads: Sequence[int], with_peers: bool) -> list[Race]:
+    cases = [case for standard in families.defining("standard").values() for case in standard()]
+    return [
+        partial(race_operator, case, count, with_peers)
+        for case in cases
+        if matching(pattern, [case.name])
+        for count in threads
+    ]

@@ -1,0 +1,96 @@
+"""Random trials. A family draws its arguments from a Draw, which hypothesis or a seed can drive."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+import ukern
+from ukern._native import ffi, lib
+from ukern.calls import raise_for
+from ukern.core.arrays import UINT8, Array, address
+from ukern.core.views import Shape
+
+from .memory import POISON, Guarded, random_values
+from .trial import Trial
+
+T = TypeVar("T")
+
+
+class Draw:
+    """Every choice comes from `integer(low, high)`, inclusive, and is simplest at `low`."""
+
+    def __init__(self, integer: Callable[[int, int], int]) -> None:
+        self.integer = integer
+        self.rng = np.random.default_rng(integer(0, 2**16))
+        self._guarded: list[Guarded] = []
+
+    @classmethod
+    def seeded(cls, seed: int) -> "Draw":
+        rng = np.random.default_rng(seed)
+        return cls(lambda low, high: int(rng.integers(low, high + 1)))
+
+    def choice(self, options: Sequence[T]) -> T:
+        return options[self.integer(0, len(options) - 1)]
+
+    def flag(self) -> bool:
+        return bool(self.integer(0, 1))
+
+    def around(self, tile: int, tiles: int = 3, least: int = 1) -> int:
+        """A length of up to `tiles` whole tiles, and any remainder."""
+        rest = self.choice((0, 1, tile - 1, self.integer(0, tile - 1)))
+        return max(least, self.integer(0, tiles) * tile + rest)
+
+    def permutation(self, count: int) -> tuple[int, ...]:
+        left = list(range(count))
+        return tuple(left.pop(self.integer(0, len(left) - 1)) for _ in range(count))
+
+    def values(self, shape: Shape, dtype: Any) -> Array:
+        """Random values; for 8-bit types, sometimes only the extremes."""
+        values = random_values(self.rng, shape, dtype)
+        if values.itemsize == 1 and values.dtype.kind in "iu" and self.integer(0, 3) == 3:
+            info = np.iinfo(values.dtype)
+            return np.where(values & 7, info.max, info.min).astype(dtype)
+        return values
+
+    def place(self, values: Array, dense_axes: int | None = None) -> Array:
+        """A guarded copy. Axes before the last `dense_axes` get gaps and may run backwards.
+
+        With None, the axes also come in any order and the elements in either byte order.
+        """
+        rank = values.ndim
+        order = tuple(range(rank))
+        if dense_axes is None:
+            order = self.permutation(rank) if self.flag() else order
+            dense_axes = self.choice((rank, 1, 0))
+            if self.integer(0, 7) == 7:
+                values = values.astype(values.dtype.newbyteorder())
+        strides, span = [0] * rank, values.itemsize
+        for depth, axis in enumerate(reversed(order)):
+            sign = 1
+            if depth >= dense_axes:
+                span += self.choice((0, values.itemsize, -span % 64, self.integer(1, 9)))
+                sign = -1 if self.integer(0, 3) == 3 else 1
+            strides[axis] = sign * span
+            span *= max(1, values.shape[axis])
+        return self._guard(values, tuple(strides), self.flag())
+
+    def array(self, shape: Shape, dtype: Any, dense_axes: int | None = None) -> Array:
+        return self.place(self.values(shape, dtype), dense_axes)
+
+    def _guard(self, values: Array, strides: Shape, at_end: bool) -> Array:
+        self._guarded.append(Guarded(values, strides, at_end))
+        return self._guarded[-1].array
+
+    def verify(self, trial: Trial, plan: ukern.Plan) -> None:
+        """Runs a plan of a drawn trial on a guarded, poisoned workspace, and checks everything."""
+        poison = np.full(plan.workspace_bytes, POISON, UINT8)
+        workspace = ffi.cast("char *", address(self._guard(poison, (1,), at_end=True)))
+
+        def run() -> Array:
+            raise_for(lib.uk_run(plan.c.program, plan.c.arrays, workspace, ffi.NULL))
+            return plan.outputs[0].astype(plan.outputs[0].dtype.newbyteorder("="))
+
+        trial.check(run)
+        for guarded in self._guarded:
+            guarded.check_gaps()

@@ -1,0 +1,86 @@
+"""Benchmark rows in Google Benchmark's JSON format."""
+
+import os
+import platform
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from importlib.metadata import version
+from statistics import mean, median, stdev
+from typing import Any
+
+from ukern import limits
+from ukern.core import cpu
+
+from .bench import Row
+
+FORMAT_VERSION = 1
+
+
+def _context() -> dict[str, Any]:
+    caches = zip((1, 2, 3), cpu.caches(), strict=True)
+    return {
+        "date": datetime.now().astimezone().isoformat(timespec="seconds"),
+        "host_name": platform.node(),
+        "executable": "ukern",
+        "num_cpus": os.cpu_count(),
+        "mhz_per_cpu": round(limits.frequency() / 1e6),
+        "caches": [
+            {"type": "Unified" if level > 1 else "Data", "level": level, "size": size}
+            for level, size in caches
+        ],
+        "library_build_type": "release",
+        "json_schema_version": 1,
+        "ukern_format": FORMAT_VERSION,
+        "ukern_version": version("ukern"),
+        "cpu": cpu.name(),
+        "isas": " ".join(isa.name for isa in cpu.isas().values() if isa.usable),
+    }
+
+
+def _entries(index: int, row: Row) -> Iterator[dict[str, Any]]:
+    samples = row.timing.samples if row.timing else (0.0,)
+
+    def entry(seconds: float, rates: bool = True, **fields: Any) -> dict[str, Any]:
+        counters = {}
+        if rates and seconds:
+            counters = {
+                "items_per_second": row.elements / seconds,
+                "bytes_per_second": row.work.bytes / seconds,
+                "macs_per_second": row.work.multiply_adds / seconds,
+                "share_of_limit": row.limit / seconds,
+                "cpu_frequency": row.frequency,
+                "workspace_bytes": row.workspace_bytes,
+            }
+        return {
+            "name": row.name,
+            "family_index": index,
+            "per_family_instance_index": 0,
+            "run_name": row.name,
+            "run_type": "iteration",
+            "repetitions": len(samples),
+            "threads": row.threads,
+            "iterations": row.timing.iterations if row.timing else 0,
+            # Only wall time is measured, since it is what a caller waits for.
+            "real_time": seconds * 1e9,
+            "cpu_time": seconds * 1e9,
+            "time_unit": "ns",
+            **counters,
+            **fields,
+        }
+
+    if row.skipped:
+        yield entry(0, repetition_index=0, skipped=True, skip_message=row.skipped)
+    elif row.error:
+        yield entry(0, repetition_index=0, error_occurred=True, error_message=row.error)
+    else:
+        yield from (entry(seconds, repetition_index=i) for i, seconds in enumerate(samples))
+        for name, summary in ("mean", mean), ("median", median), ("stddev", stdev):
+            yield entry(
+                summary(samples), name != "stddev", name=f"{row.name}_{name}", run_type="aggregate",
+                aggregate_name=name, aggregate_unit="time", iterations=len(samples),
+            )  # fmt: skip
+
+
+def document(rows: Sequence[Row]) -> dict[str, Any]:
+    entries = [entry for index, row in enumerate(rows) for entry in _entries(index, row)]
+    return {"context": _context(), "benchmarks": entries}
