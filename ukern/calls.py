@@ -19,7 +19,7 @@ from .steps.relayout import relayout
 
 MAX_CACHED_PROGRAMS = 256
 MAX_CACHED_BYTES = 16 << 20  # of constants, such as per-channel scales
-OVERLAP_WORK = 10_000  # how hard NumPy tries to prove that interleaved arrays are disjoint
+OVERLAP_WORK: Any = 10_000  # how hard NumPy tries to prove that interleaved arrays are disjoint
 
 _run_on_arrays, _NULL = lib.uk_run_on_arrays, ffi.NULL
 

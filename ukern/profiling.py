@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from statistics import median
 from time import perf_counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from . import limits
 from ._native import ffi, lib
@@ -58,7 +58,8 @@ class Profile(Mapping[str, float]):
 
 
 def profile(plan: "Plan") -> Profile:
-    steps, runs = plan.program.steps, []
+    steps = plan.program.steps
+    runs: list[Any] = []
     end = perf_counter() + PROFILE_SECONDS
     while len(runs) < FEWEST_RUNS or (len(runs) < MOST_RUNS and perf_counter() < end):
         runs.append(ffi.new("uk_step_time[]", len(steps)))
