@@ -52,6 +52,15 @@ def matching(pattern: str | None, names: Iterable[str]) -> list[str]:
     return [name for name in names if expression.search(name)]
 
 
+def standard_cases() -> list[Case]:
+    return [case for standard in families.defining("standard").values() for case in standard()]
+
+
+def model_case(path: str) -> Case:
+    case: Case = families.family("network").file_case(path)
+    return case
+
+
 def selected_variants(pattern: str | None) -> list[Kernel]:
     variants = kernels.variants()
     names = matching(pattern, variants)
@@ -61,7 +70,9 @@ def selected_variants(pattern: str | None) -> list[Kernel]:
 
 
 def _finish(trial: Trial, rows: list[Row], timers: dict[str, Timer], threads: int) -> list[Row]:
-    timings = timing.race(timers, threaded=threads > 1)
+    timings = timing.race(
+        timers, threaded=threads > 1, seconds=timing.SAMPLE_SECONDS * min(threads, 3)
+    )
     frequency, limit = limits.frequency(), limits.seconds(trial.work) / threads
     return [
         replace(
@@ -133,10 +144,9 @@ def race_operator(case: Case, threads: int, with_peers: bool) -> list[Row]:
 
 
 def operator_races(pattern: str | None, threads: Sequence[int], with_peers: bool) -> list[Race]:
-    cases = [case for standard in families.defining("standard").values() for case in standard()]
     return [
         partial(race_operator, case, count, with_peers)
-        for case in cases
+        for case in standard_cases()
         if matching(pattern, [case.name])
         for count in threads
     ]

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import geometric_mean
+from typing import TypeVar
 
 from rich import box
 from rich.console import RenderableType
@@ -10,6 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 from .bench import Row
+
+T = TypeVar("T")
 
 
 def table(title: str, *headers: str, left: int = 1) -> Table:
@@ -40,7 +43,7 @@ def size(count: int) -> str:
     return scaled(count, ("B", "KiB", "MiB", "GiB"), 1024)
 
 
-def grouped(rows: Iterable[Row], key: Callable[[Row], str]) -> dict[str, list[Row]]:
+def grouped(rows: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
     groups = defaultdict(list)
     for row in rows:
         groups[key(row)].append(row)

@@ -1,11 +1,12 @@
 """The terminal that all commands write to."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import track
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 T = TypeVar("T")
 
@@ -15,8 +16,35 @@ def console() -> Console:
     return Console(markup=False, highlight=False, emoji=False, width=400, soft_wrap=True)
 
 
-def progress(items: Sequence[T], description: str) -> Iterable[T]:
-    # It redraws between items only: a drawing thread would disturb the timings.
-    return track(
-        items, description, auto_refresh=False, console=Console(file=sys.stderr), transient=True
-    )
+@contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[float, str], None]]:
+    """Gives a function that shows the fraction done, and a note."""
+    columns = (
+        TextColumn(description), BarColumn(), TaskProgressColumn(), TimeElapsedColumn(),
+        TextColumn("{task.fields[note]}", markup=False),
+    )  # fmt: skip
+    errors = Console(file=sys.stderr)
+    # It redraws only when told to: a drawing thread would disturb the timings.
+    with Progress(*columns, console=errors, auto_refresh=False, transient=True) as bar:
+        task, tenths = bar.add_task(description, total=1, note=""), 0
+
+        def show(fraction: float, note: str) -> None:
+            nonlocal tenths
+            bar.update(task, completed=fraction, note=printable(note), refresh=True)
+            if not errors.is_terminal and int(10 * fraction) > tenths:  # a log gets a few lines
+                tenths = int(10 * fraction)
+                errors.print(f"{description} {fraction:.0%}", highlight=False)
+
+        yield show
+
+
+def progress(items: Sequence[T], description: str) -> Iterator[T]:
+    with progress_bar(description) as show:
+        for done, item in enumerate(items):
+            show(done / len(items), "")
+            yield item
+
+
+def printable(text: str) -> str:
+    """Text from a user's file, with its control characters spelled out."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

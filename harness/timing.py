@@ -1,5 +1,7 @@
 """Interleaved timing, so that a drifting clock or a noisy neighbour touches all rivals alike."""
 
+import os
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import repeat
@@ -10,13 +12,16 @@ from typing import Any
 import ukern
 from ukern._native import ffi, lib
 from ukern.core.arrays import Array, address
+from ukern.core.cpu import read_text
 
 Timer = Callable[[int], float]  # the seconds that this many iterations take
 
 SAMPLE_SECONDS = 0.001
 REPETITIONS = 9
 SLOW_SECONDS, SLOW_REPETITIONS = 0.03, 3  # for calls so long that noise averages out within one
-SETTLE_SECONDS = 0.12  # other libraries' idle workers spin for up to this long
+THREADED_SAMPLES = 3
+SETTLE_SECONDS = 0.2  # other libraries' idle workers spin for up to this long
+THREADS = "/proc/self/task"
 
 
 @dataclass(frozen=True)
@@ -72,24 +77,48 @@ def calibrate(timer: Timer, seconds: float = SAMPLE_SECONDS) -> tuple[int, float
     return max(1, round(iterations * seconds / took)), took / iterations
 
 
-def race(
-    timers: Mapping[str, Timer], repetitions: int = REPETITIONS, threaded: bool = False
-) -> dict[str, Timing]:
-    """Times each in turn, round after round. A sample follows an untimed call, so caches are warm.
+def _others_run() -> bool:
+    """Whether another thread of this process is on a CPU. Where there is no telling, one may be."""
+    if not os.path.isdir(THREADS):
+        return True
+    others = set(os.listdir(THREADS)) - {str(threading.get_native_id())}
+    return any(read_text(f"{THREADS}/{id}/stat").rpartition(") ")[2][:1] == "R" for id in others)
 
-    With `threaded`, each waits for the workers of the one before to stop spinning.
+
+def settle() -> None:
+    """Waits until the idle workers of whichever library ran last have stopped spinning."""
+    end = perf_counter() + SETTLE_SECONDS
+    while _others_run() and perf_counter() < end:
+        sleep(0.0005)
+
+
+def race(
+    timers: Mapping[str, Timer],
+    repetitions: int = REPETITIONS,
+    threaded: bool = False,
+    seconds: float = SAMPLE_SECONDS,
+) -> dict[str, Timing]:
+    """Times each in turn, round after round. A turn starts with untimed calls, so caches are warm.
+
+    With `threaded`, a turn waits for the workers of the one before, and takes several samples.
     """
-    seconds = 10 * SAMPLE_SECONDS if threaded else SAMPLE_SECONDS
-    paces = {name: calibrate(timer, seconds) for name, timer in timers.items()}
+    paces = {}
+    settle()
+    for name, timer in timers.items():
+        if threaded:
+            settle()
+        paces[name] = calibrate(timer, seconds)
     samples: dict[str, list[float]] = {name: [] for name in timers}
-    for done in range(repetitions):
+    in_turn = THREADED_SAMPLES if threaded else 1
+    for done in range(0, repetitions, in_turn):
         for name, timer in timers.items():
             iterations, each = paces[name]
-            if each > SLOW_SECONDS and done >= SLOW_REPETITIONS:
+            slow = each > SLOW_SECONDS
+            if slow and done >= SLOW_REPETITIONS * in_turn:
                 continue
             if threaded and len(timers) > 1:
-                sleep(SETTLE_SECONDS)
-            if each <= SLOW_SECONDS:
-                timer(iterations if threaded else 1 + iterations // 8)
-            samples[name].append(timer(iterations) / iterations)
+                settle()
+            if not slow:
+                timer(2 * iterations if threaded else 1 + iterations // 8)
+            samples[name] += (timer(iterations) / iterations for _ in range(1 if slow else in_turn))
     return {name: Timing(tuple(samples[name]), paces[name][0]) for name in timers}

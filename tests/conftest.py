@@ -1,10 +1,15 @@
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
+
+# No test, nor any process that one starts, may see the user's own tuning file.
+_PROFILE_FOLDER = tempfile.TemporaryDirectory(prefix="ukern-tests-")
+os.environ["UKERN_PROFILE"] = os.path.join(_PROFILE_FOLDER.name, "tuning.json")
 
 settings.register_profile(
     "ukern",
@@ -34,3 +39,14 @@ def python(tmp_path):
         return done.stdout.strip()
 
     return run
+
+
+@pytest.fixture
+def tuning_file(tmp_path, monkeypatch):
+    """The path of a tuning file, not yet written, that this test alone follows."""
+    from ukern.core import tuning
+
+    monkeypatch.setenv("UKERN_PROFILE", str(tmp_path / "tuning.json"))
+    tuning.reload()
+    yield tmp_path / "tuning.json"
+    tuning.reload()

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._native import ffi, lib
+from .core import tuning
 from .core.arrays import ALIGN_FROM, Array, aligned_empty, as_output
 from .core.choices import Chooser
 from .core.program import Builder, Program
@@ -114,6 +115,7 @@ class ProgramCache(dict[Hashable, Program]):
 
     def __init__(self) -> None:
         self._bytes = 0
+        tuning.followers[id(self)] = self
 
     def planned(self, key: Hashable, request: Request, overlaps: bool = False) -> Program:
         program = self.get(key)

@@ -20,7 +20,7 @@ _run_plan = lib.uk_run_plan
 class Plan:
     """An operator bound to its arrays, which it keeps alive. Calling it runs on their contents."""
 
-    __slots__ = ("_addresses", "_result", "c", "outputs", "program", "request")
+    __slots__ = ("_addresses", "_result", "c", "forced", "outputs", "program", "request")
 
     def __init__(self, request: Request, chooser: Chooser) -> None:
         program, out = request.program(chooser), request.out
@@ -28,7 +28,7 @@ class Plan:
             ids = [*map(id, request.inputs), id(out)]
             if request.overlaps(lib.uk_check_arrays(len(ids), program.extents, ids)):
                 program = request.program(Chooser(chooser.settings, chooser.forced), overlaps=True)
-        self.request, self.program = request, program
+        self.request, self.program, self.forced = request, program, chooser.forced
         self.outputs = new_outputs(program) if out is None else [out]
         self._result = program.wrap(self.outputs) if program.wrap else self.outputs[0]
         arrays = (*request.inputs, *self.outputs)
@@ -49,6 +49,12 @@ class Plan:
     def workspace_bytes(self) -> int:
         """The scratch memory that one call uses, over all its threads."""
         return self.program.workspace_bytes
+
+    def replan(self) -> None:
+        """Follows the tuning now in force, on the same arrays."""
+        program = Plan(self.request, Chooser(forced=self.forced)).program
+        program.keep.append(self.program)  # another thread may be running it
+        self.program, self.c.program = program, program.c
 
     def profile(self) -> "Profile":
         """Runs the plan repeatedly and returns the time of each phase or layer."""

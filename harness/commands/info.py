@@ -1,16 +1,27 @@
-"""Show the CPU, its caches, the ISAs in use and the thread count."""
+"""Show the CPU, its caches, the ISAs in use, the thread count and the state of tuning."""
 
 from argparse import ArgumentParser, Namespace
 from importlib.metadata import version
 
-from ukern.core import cpu, kernels
+from ukern.core import cpu, kernels, tuning
 from ukern.core.threads import default_threads
 
 from ..tables import size
+from ..terminal import printable
 
 
 def configure(parser: ArgumentParser) -> None:
     """It takes no options."""
+
+
+def _tuning_state() -> str:
+    try:
+        cpus = tuning.read(tuning.path())["cpus"]
+    except (OSError, ValueError) as error:
+        return f"defaults; the file is passed over, because {error}"
+    own = cpus.pop(tuning.cpu_key(), None)
+    state = "defaults; `ukern tune` tunes" if own is None else f"tuned, with {len(own)} classes set"
+    return state + f" (other CPUs in the file: {len(cpus)})" * bool(cpus)
 
 
 def run(args: Namespace) -> int:
@@ -22,6 +33,8 @@ def run(args: Namespace) -> int:
         "ISAs in use": " ".join(isa.name for isa in isas if isa.usable),
         "variants": f"{sum(k.supported for k in variants)} supported of {len(variants)}",
         "threads": default_threads(),
+        "tuning": printable(_tuning_state()),
+        "tuning file": printable(tuning.path()),
     }
     for label, value in lines.items():
         print(f"{label:<12} {value}")

@@ -53,7 +53,7 @@ def draw_call(d: Draw) -> Trial:
     shape = tuple(d.choice((d.integer(1, 4), d.integer(0, longest))) for _ in range(rank))
     dtype, axes = d.choice(("u1", "i2", "f4", "i8")), d.permutation(rank)
     x = d.array(shape, dtype)
-    x = np.flip(x, [axis for axis in range(rank) if d.flag()]) if rank else x
+    x = np.flip(x, tuple(axis for axis in range(rank) if d.flag())) if rank else x
     return trial(x, axes, d.array(tuple(shape[a] for a in axes), dtype))
 
 

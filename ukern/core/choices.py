@@ -8,9 +8,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from .kernels import Kernel
+from .tuning import Settings, Value, in_force
 
-Value = int | str
-Settings = Mapping[str, Mapping[str, Value]]  # key -> knob -> value
 V = TypeVar("V", int, str)
 
 _UNSET: Mapping[str, Value] = {}
@@ -23,12 +22,20 @@ class Decision(NamedTuple):
     default: Value
     options: Sequence[Value] | Sequence[Kernel]
 
+    @property
+    def values(self) -> list[Value]:
+        """The options, as a tuning file spells them."""
+        return [o.name if isinstance(o, Kernel) else o for o in self.options]
+
 
 class Chooser:
-    """Answers a planner's questions and records them, for the tuner to ask again."""
+    """Answers a planner's questions and records them, for the tuner to ask again.
+
+    Without `settings`, it follows the tuning file.
+    """
 
     def __init__(self, settings: Settings | None = None, forced: Kernel | None = None) -> None:
-        self.settings: Settings = {} if settings is None else settings
+        self.settings: Settings = in_force() if settings is None else settings
         self.forced = forced
         self.decisions: list[Decision] = []
 

@@ -1,0 +1,87 @@
+"""What a run of the tuner found, and its table."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from statistics import geometric_mean
+from typing import NamedTuple
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from ukern.core.tuning import Value
+
+from ..tables import duration, table
+from ..terminal import console, printable
+from .racing import Times
+
+
+class Check(NamedTuple):
+    """Before and after, measured once the search of a class was over."""
+
+    shape: str
+    times: Times
+
+
+@dataclass
+class Outcome:
+    path: str
+    searched: set[tuple[str, str]] = field(default_factory=set)  # keys and knobs
+    changes: dict[str, dict[str, Value | None]] = field(default_factory=dict)  # None: the default
+    checks: dict[str, list[Check]] = field(default_factory=dict)  # by key
+    withdrawn: set[str] = field(default_factory=set)  # keys whose gain cost another shape too much
+    rejected: dict[str, str] = field(default_factory=dict)  # candidates that gave wrong results
+    unreached: int = 0  # cases that the budget left no time for
+    interrupted: bool = False
+
+    def speedup(self, key: str) -> float:
+        ratios = [check.times.before / check.times.after for check in self.checks.get(key, ())]
+        return geometric_mean(ratios) if ratios else 1.0
+
+    def report(self) -> Iterator[RenderableType]:
+        if self.changes:
+            made = table(
+                "changed classes, each on the shape that gained least",
+                "class", "choice", "checked on", "before", "after", "speed-up", left=3,
+            )  # fmt: skip
+            for key, knobs in sorted(self.changes.items()):
+                choice = "\n".join(
+                    f"{k} = {'default' if v is None else v}" for k, v in knobs.items()
+                )
+                shape, (before, after) = min(
+                    self.checks[key], key=lambda c: c.times[0] / c.times[1]
+                )
+                times = duration(before), duration(after), f"{before / after:.2f}"
+                made.add_row(key, choice, Text(printable(shape)), *times)
+            yield made
+
+        families = defaultdict(list)
+        keys = sorted({key for key, _ in self.searched})
+        for key in keys:
+            families[key.partition("/")[0]].append(key)
+        headers = "searched", "changed", "withdrawn", "before", "after"
+        made = table("classes, and their time in geometric mean", "family", *headers)
+        for name, own in [*families.items(), ("all", keys)] if keys else ():
+            counts = (
+                sum(key in some for key in own) for some in (own, self.changes, self.withdrawn)
+            )
+            after = 1 / geometric_mean(map(self.speedup, own))
+            made.add_row(name, *map(str, counts), "100%", f"{after:.0%}")
+        yield made
+
+        for candidate, error in self.rejected.items():
+            yield Text(printable(f"WRONG, so rejected: {candidate}: {error}"), style="bold red")
+        if self.interrupted:
+            yield Text("interrupted; what was found is kept")
+        elif self.unreached:
+            yield Text(
+                f"the budget left {self.unreached} cases unfinished; a larger one goes further"
+            )
+        yield Text(f"tuning file: {printable(self.path)}")
+
+    def __str__(self) -> str:
+        terminal = console()
+        with terminal.capture() as captured:
+            for part in self.report():
+                terminal.print(part)
+        return captured.get()
