@@ -12,12 +12,17 @@ from ukern import limits
 from ukern.core import kernels
 from ukern.core.kernels import Kernel
 from ukern.core.program import Work
+from ukern.core.threads import default_threads
+from ukern.profiling import Layer
 
 from . import families, timing
 from .memory import aligned
 from .peers import peers
 from .timing import Timer, Timing
 from .trial import Case, Mismatch, Trial
+
+# Entrants that are neither variants nor peers.
+OWN, ONE_SHOT, MEMCPY = "ukern", "one-shot", "memcpy"
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Row:
     name: str
     race: str  # rows of one race did the same work, interleaved
     group: str  # for a variant, its family and type; else the list that the case belongs to
-    entrant: str  # a variant's name, "ukern", a peer's name or "memcpy"
+    entrant: str  # a variant's name, a peer's, or one of those above
     kernel: Kernel | None = None
     threads: int = 1
     timing: Timing | None = None
@@ -36,6 +41,8 @@ class Row:
     limit: float = 0.0  # seconds
     frequency: float = 0.0  # of the CPU, just after the race
     phases: dict[str, float] = field(default_factory=dict)
+    layers: tuple[Layer, ...] = ()
+    kernels: tuple[str, ...] = ()  # that an operator's plan chose
     workspace_bytes: int = 0
     skipped: str = ""  # why
     error: str = ""
@@ -69,7 +76,7 @@ def selected_variants(pattern: str | None) -> list[Kernel]:
     return [variants[name] for name in names]
 
 
-def _finish(trial: Trial, rows: list[Row], timers: dict[str, Timer], threads: int) -> list[Row]:
+def timed(trial: Trial, rows: list[Row], timers: dict[str, Timer], threads: int) -> list[Row]:
     timings = timing.race(
         timers, threaded=threads > 1, seconds=timing.SAMPLE_SECONDS * min(threads, 3)
     )
@@ -83,7 +90,7 @@ def _finish(trial: Trial, rows: list[Row], timers: dict[str, Timer], threads: in
     ]  # fmt: skip
 
 
-def _error(trial: Trial, plan: ukern.Plan) -> str:
+def error_of(trial: Trial, plan: ukern.Plan) -> str:
     try:
         trial.check(plan)
     except Mismatch as mismatch:
@@ -105,11 +112,11 @@ def _race_variants(group: str, case: Case, entrants: Sequence[Kernel]) -> list[R
     for i, kernel in enumerate(entrants):
         if not kernel.supported:
             rows[i] = replace(rows[i], skipped=f"needs {kernel.isa}")
-        elif error := _error(trial, plan := trial.plan(kernel.name)):
+        elif error := error_of(trial, plan := trial.plan(kernel.name)):
             rows[i] = replace(rows[i], error=error)
         else:
             timers[kernel.name] = timing.in_c(plan)
-    return _finish(trial, rows, timers, 1)
+    return timed(trial, rows, timers, 1)
 
 
 def variant_races(pattern: str | None) -> list[Race]:
@@ -123,30 +130,46 @@ def variant_races(pattern: str | None) -> list[Race]:
     return [partial(_race_variants, group, *race) for (group, _), race in races.items()]
 
 
-def race_operator(case: Case, threads: int, with_peers: bool) -> list[Row]:
+def own_row(name: str, group: str, plan: ukern.Plan) -> Row:
+    return Row(name, name, group, OWN, kernels=plan.kernels, workspace_bytes=plan.workspace_bytes)
+
+
+def race_operator(case: Case, threads: int, with_peers: bool, layers: bool = False) -> list[Row]:
     """Times `plan()` from Python, as the peers are."""
     trial = case.build()
     plan = trial.plan(threads=threads)
     name = case.name if threads == 1 else f"{case.name}/threads:{threads}"
-    own = Row(name, name, case.group, "ukern", workspace_bytes=plan.workspace_bytes)
-    if error := _error(trial, plan):
+    own = replace(own_row(name, case.group, plan), threads=threads)
+    if error := error_of(trial, plan):
         return [replace(own, error=error)]
-    if any(step.phases for step in plan.program.steps):
+    is_network = plan.program.c.flush_subnormals
+    if layers:
+        own = replace(own, layers=plan.profile().layers)
+    if not is_network and any(step.phases for step in plan.program.steps):
         own = replace(own, phases=dict(plan.profile()))
-    timers = {"ukern": timing.in_python(plan)}
+    timers = {OWN: timing.in_python(plan)}
     if trial.operator is ukern.transpose and threads == 1:
         x, out = trial.args[0], trial.kwargs["out"]
-        timers["memcpy"] = timing.memcpy(out, x if x.flags.c_contiguous else aligned(np.copy(out)))
+        timers[MEMCPY] = timing.memcpy(out, x if x.flags.c_contiguous else aligned(np.copy(out)))
     if with_peers:
         timers |= {peer: timing.in_python(run) for peer, run in peers(trial, threads).items()}
     others = [Row(f"{name}/{entrant}", name, case.group, entrant) for entrant in list(timers)[1:]]
-    return _finish(trial, [own, *others], timers, threads)
+    return timed(trial, [own, *others], timers, threads)
 
 
-def operator_races(pattern: str | None, threads: Sequence[int], with_peers: bool) -> list[Race]:
+def network_threads() -> list[int]:
+    """One, all, and the powers of two between."""
+    most = default_threads()
+    return sorted({1 << i for i in range(most.bit_length())} | {most})
+
+
+def operator_races(
+    pattern: str | None, threads: Sequence[int] | None, with_peers: bool, layers: bool = False
+) -> list[Race]:
     return [
-        partial(race_operator, case, count, with_peers)
-        for case in standard_cases()
+        partial(race_operator, case, count, with_peers, layers)
+        for family, standard in families.defining("standard").items()
+        for case in standard()
         if matching(pattern, [case.name])
-        for count in threads
+        for count in threads or (network_threads() if family == "network" else [1])
     ]

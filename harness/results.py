@@ -16,7 +16,7 @@ from .bench import Row
 FORMAT_VERSION = 1
 
 
-def _context() -> dict[str, Any]:
+def context() -> dict[str, Any]:
     caches = zip((1, 2, 3), cpu.caches(), strict=True)
     return {
         "date": datetime.now().astimezone().isoformat(timespec="seconds"),
@@ -50,6 +50,7 @@ def _entries(index: int, row: Row) -> Iterator[dict[str, Any]]:
                 "share_of_limit": row.limit / seconds,
                 "cpu_frequency": row.frequency,
                 "workspace_bytes": row.workspace_bytes,
+                **{f"{name.replace(' ', '_')}_seconds": s for name, s in row.phases.items()},
             }
         return {
             "name": row.name,
@@ -65,6 +66,7 @@ def _entries(index: int, row: Row) -> Iterator[dict[str, Any]]:
             "cpu_time": seconds * 1e9,
             "time_unit": "ns",
             **counters,
+            **({"label": " ".join(row.kernels)} if row.kernels else {}),
             **fields,
         }
 
@@ -83,4 +85,4 @@ def _entries(index: int, row: Row) -> Iterator[dict[str, Any]]:
 
 def document(rows: Sequence[Row]) -> dict[str, Any]:
     entries = [entry for index, row in enumerate(rows) for entry in _entries(index, row)]
-    return {"context": _context(), "benchmarks": entries}
+    return {"context": context(), "benchmarks": entries}

@@ -1,25 +1,32 @@
 """Benchmark rows as tables for a terminal."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from statistics import geometric_mean
-from typing import TypeVar
 
 from rich import box
-from rich.console import RenderableType
+from rich.console import JustifyMethod, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from .bench import Row
+from .ratios import by_rival, medians, operator_groups, races, shares, speedups
+from .terminal import printable
 
-T = TypeVar("T")
+LONGEST_NAME = 120  # characters; a longer one would push a table's numbers off the screen
+
+
+def text(words: str, style: str = "") -> Text:
+    """Words that may come from a user's file."""
+    return Text(printable(words), style)
 
 
 def table(title: str, *headers: str, left: int = 1) -> Table:
     """A table whose first `left` columns hold names, and the others numbers."""
-    made = Table(title=Text(title), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
+    made = Table(title=text(title), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
     for i, header in enumerate(headers):
-        made.add_column(header, justify="left" if i < left else "right", no_wrap=True)
+        side: JustifyMethod = "left" if i < left else "right"
+        made.add_column(text(header), justify=side, no_wrap=True, max_width=LONGEST_NAME)
     return made
 
 
@@ -43,15 +50,8 @@ def size(count: int) -> str:
     return scaled(count, ("B", "KiB", "MiB", "GiB"), 1024)
 
 
-def grouped(rows: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[key(row)].append(row)
-    return groups
-
-
-def _medians(rows: Iterable[Row]) -> dict[str, float]:
-    return {row.entrant: row.timing.median for row in rows if row.timing}
+def mean_and_lowest(values: Sequence[float], form: str) -> str:
+    return f"{geometric_mean(values):{form}} ({min(values):{form}})" if values else ""
 
 
 def _measures(rows: Sequence[Row]) -> tuple[list[str], Callable[[Row], list[str]]]:
@@ -74,11 +74,11 @@ def _measures(rows: Sequence[Row]) -> tuple[list[str], Callable[[Row], list[str]
 def _variant_table(race: str, rows: list[Row]) -> Table:
     headers, cells = _measures(rows)
     made = table(race, "variant (* fastest)", *headers, "× scalar")
-    medians = _medians(rows)
-    scalar = _medians(row for row in rows if row.kernel and row.kernel.isa == "scalar")
+    times = medians(rows)
+    scalar = medians(row for row in rows if row.kernel and row.kernel.isa == "scalar")
     for row in rows:
-        seconds = medians.get(row.entrant)
-        wins = seconds is not None and seconds == min(medians.values())
+        seconds = times.get(row.entrant)
+        wins = seconds is not None and seconds == min(times.values())
         ratio = [f"{min(scalar.values()) / seconds:.1f}"] if scalar and seconds else []
         made.add_row(row.entrant + " *" * wins, *cells(row), *ratio, style="bold" if wins else None)
     return made
@@ -86,26 +86,44 @@ def _variant_table(race: str, rows: list[Row]) -> Table:
 
 def _operator_table(group: str, rows: list[Row]) -> Table:
     headers, cells = _measures(rows)
-    rivals = [name for name in dict.fromkeys(row.entrant for row in rows) if name != "ukern"]
-    peers = [name for name in rivals if name != "memcpy"]
-    best = ["best peer"] if len(peers) > 1 else []
-    made = table(group, "case", *headers, *(f"× {name}" for name in rivals + best))
-    ratios, shares = defaultdict(list), []
-    for race in grouped(rows, lambda row: row.race).values():
-        own, medians = race[0], _medians(race)
-        if best and (times := [medians[name] for name in peers if name in medians]):
-            medians["best peer"] = min(times)
-        speedups = {name: seconds / medians["ukern"] for name, seconds in medians.items()}
-        for name, speedup in speedups.items():
-            ratios[name].append(speedup)
-        shares += [own.limit / own.timing.median] if own.timing else []
-        extra = [f"{speedups[name]:.2f}" if name in speedups else "" for name in rivals + best]
-        made.add_row(Text(own.name), *cells(own), *extra)
+    ratios = by_rival(rows)
+    made = table(group, "case", *headers, *(f"× {name}" for name in ratios))
+    for race in races(rows):
+        found = speedups(race)
+        extra = [f"{found[name]:.2f}" if name in found else "" for name in ratios]
+        made.add_row(text(race[0].name), *cells(race[0]), *extra)
     made.add_section()
-    for label, summary in ("geometric mean", geometric_mean), ("lowest", min):
-        extra = [f"{summary(ratios[name]):.2f}" for name in rivals + best]
-        if len(shares) > 1:
-            made.add_row(label, *[""] * 5, f"{summary(shares):.0%}", *extra, style="bold")
+    if len(own := shares(rows)) > 1:
+        for label, summary in ("geometric mean", geometric_mean), ("lowest", min):
+            extra = [f"{summary(values):.2f}" for values in ratios.values()]
+            made.add_row(label, *[""] * 5, f"{summary(own):.0%}", *extra, style="bold")
+    return made
+
+
+def _summary_table(groups: dict[str, list[Row]]) -> Table:
+    rivals = list(by_rival([row for rows in groups.values() for row in rows], with_best=True))
+    headers = (f"× {name}" for name in rivals)
+    made = table("geometric mean (lowest) of each list", "list", "cases", "of limit", *headers)
+    for group, rows in groups.items():
+        if own := shares(rows):
+            ratios = by_rival(rows, with_best=True)
+            extra = (mean_and_lowest(ratios.get(name, ()), ".2f") for name in rivals)
+            made.add_row(text(group), str(len(own)), mean_and_lowest(own, ".0%"), *extra)
+    return made
+
+
+def _layer_table(row: Row) -> Table:
+    made = table(f"{row.name}: layers", "layer", "kernels", "time", "of total", "of limit", left=2)
+    total = sum(layer.seconds for layer in row.layers)
+
+    def times(seconds: float) -> tuple[str, str]:
+        return duration(seconds), f"{seconds / total:.1%}"
+
+    for layer in row.layers:
+        kernels = "\n".join(layer.kernels)
+        made.add_row(text(layer.name), kernels, *times(layer.seconds), f"{layer.share:.0%}")
+        for phase, seconds in layer.phases.items() if len(layer.phases) > 1 else ():
+            made.add_row(text(f"  {phase}"), "", *times(seconds), style="dim")
     return made
 
 
@@ -114,25 +132,28 @@ def _phase_table(group: str, rows: list[Row]) -> Table:
     made = table(f"{group}: phases", "case", *phases, "workspace")
     for row in rows:
         times = [duration(row.phases[p]) if row.phases.get(p) else "" for p in phases]
-        made.add_row(Text(row.name), *times, size(row.workspace_bytes))
+        made.add_row(text(row.name), *times, size(row.workspace_bytes))
     return made
 
 
+def failures(rows: Sequence[Row]) -> Iterator[Text]:
+    for row in rows:
+        if row.error:
+            yield text(f"WRONG, so not timed: {row.name}: {row.error}", "bold red")
+
+
 def report(rows: Sequence[Row]) -> Iterator[RenderableType]:
-    ran = [row for row in rows if not row.skipped]
-    for race, members in grouped((r for r in ran if r.kernel), lambda row: row.race).items():
-        yield _variant_table(race, members)
-    operators = grouped(
-        (row for row in ran if not row.kernel),
-        lambda row: row.group if row.threads == 1 else f"{row.group}, {row.threads} threads",
-    )
+    for race in races(row for row in rows if row.kernel and not row.skipped):
+        yield _variant_table(race[0].race, race)
+    operators = operator_groups(rows)
     for group, members in operators.items():
+        yield from (_layer_table(row) for row in members if row.layers)
         yield _operator_table(group, members)
-        if phased := [row for row in members if len(row.phases) > 1]:
+        if phased := [row for row in members if row.phases]:
             yield _phase_table(group, phased)
+    if len(operators) > 1:
+        yield _summary_table(operators)
     skipped = Counter({row.entrant: row.skipped for row in rows if row.skipped}.values())
     for reason, count in skipped.items():
         yield Text(f"skipped: {count} variants, each of which {reason}")
-    for row in rows:
-        if row.error:
-            yield Text(f"WRONG, so not timed: {row.name}: {row.error}", style="bold red")
+    yield from failures(rows)

@@ -1,19 +1,30 @@
 """The terminal that all commands write to."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from io import StringIO
 from typing import TypeVar
 
-from rich.console import Console
+from rich.console import Console, Group, RenderableType
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 T = TypeVar("T")
 
 
-def console() -> Console:
+def console(buffer: StringIO | None = None) -> Console:
     # Markup is off, so names and paths stay text. Tables are never squeezed: they would lose digits.
-    return Console(markup=False, highlight=False, emoji=False, width=400, soft_wrap=True)
+    return Console(
+        file=buffer, color_system=None if buffer else "auto", markup=False, highlight=False,
+        emoji=False, width=400, soft_wrap=True,
+    )  # fmt: skip
+
+
+def plain(parts: Iterable[RenderableType]) -> str:
+    """Tables and lines as text, without colours."""
+    buffer = StringIO()
+    console(buffer).print(Group(*parts))
+    return "".join(f"{line.rstrip()}\n" for line in buffer.getvalue().splitlines())
 
 
 @contextmanager

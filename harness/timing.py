@@ -36,6 +36,8 @@ class Timing:
     @property
     def spread(self) -> float:
         """The interquartile range, as a fraction of the median."""
+        if len(self.samples) < 2:
+            return 0.0
         low, middle, high = quantiles(self.samples, method="inclusive")
         return (high - low) / middle
 
@@ -108,13 +110,14 @@ def race(
         if threaded:
             settle()
         paces[name] = calibrate(timer, seconds)
-    samples: dict[str, list[float]] = {name: [] for name in timers}
+    # A slow call is its own sample, so its calibration was its first round.
+    samples = {name: [each] * (each > SLOW_SECONDS) for name, (_, each) in paces.items()}
     in_turn = THREADED_SAMPLES if threaded else 1
-    for done in range(0, repetitions, in_turn):
+    for _ in range(0, repetitions, in_turn):
         for name, timer in timers.items():
             iterations, each = paces[name]
             slow = each > SLOW_SECONDS
-            if slow and done >= SLOW_REPETITIONS * in_turn:
+            if slow and len(samples[name]) >= SLOW_REPETITIONS:
                 continue
             if threaded and len(timers) > 1:
                 settle()

@@ -1,51 +1,104 @@
-"""Check and time every supported variant, and the operators on their standard cases."""
+"""Check and time every supported variant and the operators' standard cases, or a model."""
 
 import json
+import os
+import secrets
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 from ukern.core import cpu
 
-from .. import bench, peers, results, tables, terminal
+from .. import bench, peers, results, sweep, tables, terminal
+
+
+def whole_number(least: int, text: str) -> int:
+    if not text.strip().isdecimal() or int(text) < least:
+        raise ArgumentTypeError(f"{text!r} is not a whole number from {least}")
+    return int(text)
 
 
 def thread_counts(text: str) -> list[int]:
-    parts = text.split(",")
-    if not all(part.strip().isdecimal() and int(part) >= 1 for part in parts):
-        raise ArgumentTypeError(f"{text!r} is not a list of thread counts such as 1,2")
-    return list(dict.fromkeys(map(int, parts)))
+    return list(dict.fromkeys(whole_number(1, part) for part in text.split(",")))
 
 
 def output_file(text: str) -> Path:
     """Checked at once, so that a long run is not lost to a typo."""
-    path = Path(text)
-    if path.is_dir() or not path.absolute().parent.is_dir():
+    path = Path(text).expanduser()
+    folder = path.absolute().parent
+    if path.is_dir() or not folder.is_dir():
         raise ArgumentTypeError(f"{text!r} must be a file in a folder that exists")
+    if not os.access(path if path.exists() else folder, os.W_OK):
+        raise ArgumentTypeError(f"{text!r} cannot be written")
     return path
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--filter", metavar="RE", help="only variants and cases whose name matches")
-    parser.add_argument("--threads", type=thread_counts, metavar="1,2", help="for the operators")
-    parser.add_argument("--peers", action="store_true", help="time the installed peers too")
-    parser.add_argument(
-        "--json", type=output_file, metavar="FILE", help="Google Benchmark's format"
-    )
+    add = parser.add_argument
+    add("model", nargs="?", metavar="MODEL.onnx", help="time this model and each of its layers")
+    add("--filter", metavar="RE", help="only variants and cases whose name matches")
+    add("--threads", type=thread_counts, metavar="1,2", help="default: 1; for networks, 1 to all")
+    add("--peers", action="store_true", help="time the installed peers too")
+    add("--layers", action="store_true", help="show each step of every case")
+    add("--json", type=output_file, metavar="FILE", help="write Google Benchmark's format")
+    add("--html", type=output_file, metavar="FILE", help="write a page of charts")
+    add = parser.add_argument_group("random cases").add_argument
+    add("--sweep", action="store_true", help="time drawn cases beside the best installed peer")
+    add("--seed", type=partial(whole_number, 0), metavar="N", help="default: a fresh one")
+    add(
+        "--cases", type=partial(whole_number, 1), metavar="N",
+        help=f"how many to draw (default: {sweep.DEFAULT_CASES})",
+    )  # fmt: skip
+
+
+def _check(args: Namespace) -> None:
+    if args.sweep and (args.model or args.threads or args.layers):
+        raise ValueError("--sweep draws its own cases and threads: drop MODEL, --threads, --layers")
+    if not args.sweep and (args.seed is not None or args.cases):
+        raise ValueError("--seed and --cases go with --sweep")
+    files = [Path(file).resolve() for file in (args.model, args.json, args.html) if file]
+    if len(set(files)) < len(files):
+        raise ValueError("MODEL, --json and --html must be different files")
+    if args.html and not find_spec("matplotlib"):
+        raise ImportError("--html needs the `plots` extra: pip install 'ukern[plots]'")
+
+
+def _races(args: Namespace) -> list[bench.Race]:
+    if args.sweep:
+        return sweep.sweep_races(args.seed, args.cases or sweep.DEFAULT_CASES, args.filter)
+    if args.model:
+        case = bench.model_case(args.model)
+        counts = args.threads or bench.network_threads()
+        races = [partial(bench.race_operator, case, n, args.peers, True) for n in counts]
+        return [*races] if bench.matching(args.filter, [case.name]) else []
+    operators = bench.operator_races(args.filter, args.threads, args.peers, args.layers)
+    return bench.variant_races(args.filter) + operators
 
 
 def run(args: Namespace) -> int:
-    races = bench.variant_races(args.filter)
-    races += bench.operator_races(args.filter, args.threads or [1], args.peers)
+    _check(args)
+    if args.sweep and args.seed is None:
+        args.seed = secrets.randbelow(1_000_000)
+    races = _races(args)
     if not races:
         raise ValueError(f"--filter {args.filter!r} matches no variant and no case")
     console = terminal.console()
-    console.print(cpu.name())
-    if args.peers and (missing := [name for name in peers.NEEDS if name not in peers.installed()]):
+    console.print(cpu.name() + f", seed {args.seed}" * args.sweep)
+    missing = [name for name in peers.NEEDS if name not in peers.installed()]
+    if missing and (args.peers or args.sweep):
         console.print(f"not installed: {', '.join(missing)}; the `peers` extra has them")
 
     rows = [row for race in terminal.progress(races, "timing") for row in race()]
-    if args.json:
-        args.json.write_text(json.dumps(results.document(rows), indent=1) + "\n")
-    for part in tables.report(rows):
-        console.print(part)
+    parts = list((sweep if args.sweep else tables).report(rows))
+    try:
+        for part in parts:
+            console.print(part)
+    finally:  # the files are wanted even if the output's reader has gone
+        if args.json:
+            args.json.write_text(json.dumps(results.document(rows), indent=1) + "\n")
+        if args.html:
+            from ..report.page import page
+
+            args.html.write_text(page(rows, terminal.plain(parts)), encoding="utf-8")
     return 1 if any(row.error for row in rows) else 0

@@ -8,7 +8,7 @@ from ukern.core.choices import Decision
 
 from .. import families, terminal
 from ..bench import matching, model_case, standard_cases
-from ..tables import grouped
+from ..ratios import grouped
 from ..trial import Case
 from ..tuner import DEFAULT_BUDGET
 from ..tuner.search import search

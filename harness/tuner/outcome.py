@@ -7,12 +7,11 @@ from statistics import geometric_mean
 from typing import NamedTuple
 
 from rich.console import RenderableType
-from rich.text import Text
 
 from ukern.core.tuning import Value
 
-from ..tables import duration, table
-from ..terminal import console, printable
+from ..tables import duration, table, text
+from ..terminal import plain
 from .racing import Times
 
 
@@ -52,7 +51,7 @@ class Outcome:
                     self.checks[key], key=lambda c: c.times[0] / c.times[1]
                 )
                 times = duration(before), duration(after), f"{before / after:.2f}"
-                made.add_row(key, choice, Text(printable(shape)), *times)
+                made.add_row(key, choice, text(shape), *times)
             yield made
 
         families = defaultdict(list)
@@ -70,18 +69,14 @@ class Outcome:
         yield made
 
         for candidate, error in self.rejected.items():
-            yield Text(printable(f"WRONG, so rejected: {candidate}: {error}"), style="bold red")
+            yield text(f"WRONG, so rejected: {candidate}: {error}", "bold red")
         if self.interrupted:
-            yield Text("interrupted; what was found is kept")
+            yield text("interrupted; what was found is kept")
         elif self.unreached:
-            yield Text(
+            yield text(
                 f"the budget left {self.unreached} cases unfinished; a larger one goes further"
             )
-        yield Text(f"tuning file: {printable(self.path)}")
+        yield text(f"tuning file: {self.path}")
 
     def __str__(self) -> str:
-        terminal = console()
-        with terminal.capture() as captured:
-            for part in self.report():
-                terminal.print(part)
-        return captured.get()
+        return plain(self.report())

@@ -1,0 +1,102 @@
+"""Reads two runs in Google Benchmark's format, and tells their changes from their noise."""
+
+import json
+import math
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .results import FORMAT_VERSION
+from .timing import Timing
+
+MOST_BYTES = 1 << 30
+SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
+
+
+class Run(NamedTuple):
+    cpu: str
+    timings: dict[str, Timing]
+    wrong: set[str]  # benchmarks that gave a wrong result
+
+
+def _seconds(entry: dict[str, Any], name: str) -> float:
+    time, unit = entry.get("real_time"), entry.get("time_unit", "ns")
+    if type(time) not in (int, float) or not 0 <= time < 1e30:  # type: ignore[operator]
+        raise ValueError(f"{name!r} has real_time {time!r}, which is not a time")
+    if not isinstance(unit, str) or unit not in SECONDS:
+        raise ValueError(f"{name!r} has time_unit {unit!r}, not one of {', '.join(SECONDS)}")
+    return float(entry["real_time"]) * SECONDS[unit]
+
+
+def _parse(document: Any) -> Run:
+    entries = document.get("benchmarks") if isinstance(document, dict) else None
+    if not isinstance(entries, list):
+        raise ValueError('it has no list of "benchmarks", as `ukern bench --json` writes')
+    context = document["context"] if isinstance(document.get("context"), dict) else {}
+    version = context.get("ukern_format", FORMAT_VERSION)
+    if type(version) not in (int, float) or version > FORMAT_VERSION:
+        raise ValueError(f"it has format {version!r}; this release reads up to {FORMAT_VERSION}")
+
+    samples, wrong = defaultdict(list), set()
+    aggregates: dict[str, dict[str, float]] = defaultdict(dict)
+    for entry in entries:
+        name = entry.get("run_name", entry.get("name")) if isinstance(entry, dict) else None
+        if not isinstance(name, str):
+            raise ValueError(f"a benchmark has no name: {str(entry)[:80]}")
+        if entry.get("error_occurred"):
+            wrong.add(name)
+        elif entry.get("run_type") != "aggregate" and not entry.get("skipped"):
+            samples[name].append(_seconds(entry, name))
+        elif entry.get("aggregate_name") in ("mean", "median", "stddev"):
+            aggregates[name][entry["aggregate_name"]] = _seconds(entry, name)
+    for name, known in aggregates.items():
+        if name not in samples and (middle := known.get("median", known.get("mean"))):
+            # The file kept no repetitions. These three have its median, and about its spread.
+            samples[name] = [
+                middle + i * min(known.get("stddev", 0), middle / 2) for i in (-1, 0, 1)
+            ]
+    timings = {name: Timing(tuple(times), 1) for name, times in samples.items() if min(times) > 0}
+    return Run(str(context.get("cpu", "")), timings, wrong)
+
+
+def read(path: Path) -> Run:
+    with path.open("rb") as stream:
+        data = stream.read(MOST_BYTES + 1)
+    try:
+        if len(data) > MOST_BYTES:
+            raise ValueError(f"it is larger than {MOST_BYTES >> 30} GiB")
+        return _parse(json.loads(data))
+    except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
+        raise ValueError(f"cannot compare {path}: it is not JSON: {error}") from None
+    except ValueError as error:
+        raise ValueError(f"cannot compare {path}: {error}") from None
+
+
+class Change(NamedTuple):
+    name: str
+    old: Timing
+    new: Timing
+
+    @property
+    def fraction(self) -> float:
+        """Above 0, the new run is slower."""
+        return self.new.median / self.old.median - 1
+
+    def is_real(self, threshold: float) -> bool:
+        """Whether it passes the threshold and the spread of both runs together.
+
+        Noise only ever adds time, so the slower run's best sample must be behind as well.
+        """
+        fast, slow = sorted((self.old, self.new), key=lambda timing: timing.median)
+        noise = math.fsum(timing.spread * timing.median for timing in (fast, slow))
+        return (
+            abs(self.fraction) > threshold
+            and slow.median - fast.median > noise
+            and min(slow.samples) > fast.median
+        )
+
+
+def changes(old: Run, new: Run) -> list[Change]:
+    """Of every benchmark that both timed, the most slowed first."""
+    found = (Change(n, old.timings[n], new.timings[n]) for n in old.timings if n in new.timings)
+    return sorted(found, key=lambda change: -change.fraction)

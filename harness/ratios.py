@@ -1,0 +1,64 @@
+"""The ratios that speed is judged by. Each compares rows of one race."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+from .bench import MEMCPY, ONE_SHOT, OWN, Row
+
+T = TypeVar("T")
+
+BEST_PEER = "best peer"
+
+
+def grouped(rows: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[key(row)].append(row)
+    return groups
+
+
+def races(rows: Iterable[Row]) -> list[list[Row]]:
+    return list(grouped(rows, lambda row: row.race).values())
+
+
+def operator_groups(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    """The operators' rows, by the list and thread count that share a mean."""
+    return grouped(
+        (row for row in rows if not row.kernel),
+        lambda row: row.group if row.threads == 1 else f"{row.group}, {row.threads} threads",
+    )
+
+
+def medians(rows: Iterable[Row]) -> dict[str, float]:
+    return {row.entrant: row.timing.median for row in rows if row.timing}
+
+
+def peer_medians(race: Iterable[Row]) -> dict[str, float]:
+    return medians(row for row in race if row.entrant not in (OWN, ONE_SHOT, MEMCPY))
+
+
+def speedups(race: Sequence[Row]) -> dict[str, float]:
+    """How many times faster ukern's plan is than each rival, and than the best of the peers."""
+    times = medians(row for row in race if row.entrant != ONE_SHOT)
+    if peers := peer_medians(race):
+        times[BEST_PEER] = min(peers.values())
+    own = times.pop(OWN, None)
+    return {name: seconds / own for name, seconds in times.items()} if own else {}
+
+
+def by_rival(rows: Iterable[Row], with_best: bool = False) -> dict[str, list[float]]:
+    """The speed-ups of all races. Unless asked for, the best peer is left out where there is one."""
+    found = defaultdict(list)
+    for race in races(rows):
+        for name, speedup in speedups(race).items():
+            found[name].append(speedup)
+    best = found.pop(BEST_PEER, None)
+    if best and (with_best or len(found.keys() - {MEMCPY}) > 1):
+        found[BEST_PEER] = best
+    return found
+
+
+def shares(rows: Iterable[Row]) -> list[float]:
+    """Of the limit, for each of ukern's plans."""
+    return [row.limit / row.timing.median for row in rows if row.timing and row.entrant == OWN]
