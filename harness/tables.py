@@ -9,9 +9,10 @@ from rich.console import JustifyMethod, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from ukern.core.text import printable
+
 from .bench import Row
 from .ratios import by_rival, medians, operator_groups, races, shares, speedups
-from .terminal import printable
 
 LONGEST_NAME = 120  # characters; a longer one would push a table's numbers off the screen
 

@@ -9,6 +9,8 @@ from typing import TypeVar
 from rich.console import Console, Group, RenderableType
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from ukern.core.text import printable
+
 T = TypeVar("T")
 
 
@@ -54,8 +56,3 @@ def progress(items: Sequence[T], description: str) -> Iterator[T]:
         for done, item in enumerate(items):
             show(done / len(items), "")
             yield item
-
-
-def printable(text: str) -> str:
-    """Text from a user's file, with its control characters spelled out."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from . import limits
 from ._native import ffi, lib
 from .calls import raise_for
+from .core.text import printable
 
 if TYPE_CHECKING:
     from .plans import Plan
@@ -50,10 +51,11 @@ class Profile(Mapping[str, float]):
     def __str__(self) -> str:
         lines = []
         for layer in self.layers:
-            name = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in layer.name)
-            kernels = " ".join(layer.kernels)
+            name, kernels = printable(layer.name), " ".join(layer.kernels)
             lines.append(f"{layer.seconds * 1e6:10.1f} µs {layer.share:5.0%}  {name}  {kernels}")
-            lines += (f"{s * 1e6:10.1f} µs          {phase}" for phase, s in layer.phases.items())
+            lines += (
+                f"{s * 1e6:10.1f} µs          {printable(p)}" for p, s in layer.phases.items()
+            )
         return "\n".join(lines)
 
 

@@ -4,10 +4,10 @@ from argparse import ArgumentParser, Namespace
 from importlib.metadata import version
 
 from ukern.core import cpu, kernels, tuning
+from ukern.core.text import printable
 from ukern.core.threads import default_threads
 
 from ..tables import size
-from ..terminal import printable
 
 
 def configure(parser: ArgumentParser) -> None:

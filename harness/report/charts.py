@@ -11,12 +11,12 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from ukern import limits
 from ukern.core import cpu
+from ukern.core.text import printable
 
 from ..bench import MEMCPY, ONE_SHOT, OWN, Row
 from ..peers import NEEDS
 from ..ratios import BEST_PEER, by_rival, grouped, operator_groups, races
 from ..tables import size
-from ..terminal import printable
 
 ARITHMETIC = {"f64": "float64", "f32": "float32", "u8s8": "8-bit"}
 GREY = "#666666"

@@ -37,6 +37,7 @@ class Step(NamedTuple):
     kernels: Sequence[Kernel]
     work: Work
     phases: Sequence[str] = ()  # the names of the phases that the driver reports
+    parts: Sequence[Any] = ()  # the Steps that each task runs, if a task is a whole program
 
 
 class Program(NamedTuple):
