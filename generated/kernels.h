@@ -9,8 +9,15 @@ UK_ISA(avx512vbmi, UK_CPU_AVX512 | UK_CPU_AVX512VBMI, 64, "-mavx2 -mfma -mf16c -
 UK_ISA(neon, UK_CPU_NEON, 16, "")
 UK_ISA(neondot, UK_CPU_NEON | UK_CPU_NEONDOT, 16, "-march=armv8.2-a+dotprod")
 
+#include "activation.h"
+#include "arithmetic.h"
+#include "convert.h"
 #include "copy.h"
+#include "lookup.h"
 #include "probe.h"
 #include "qadd.h"
+#include "qmul.h"
+#include "quantise.h"
 #include "shuffle.h"
+#include "softmax.h"
 #include "transpose.h"

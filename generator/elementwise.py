@@ -18,9 +18,9 @@ def map_variants(
     """Variants of a template that extends map.c.j2.
 
     `sizes` are the element sizes of a, b (0 if there is none) and out. One step handles a vector
-    of bytes if any operand is 8-bit, else a vector of floats.
+    of bytes if out is 8-bit, else a vector of floats.
     """
-    step = isa.lanes(1 if 1 in sizes else 4)
+    step = isa.lanes(1 if sizes[2] == 1 else 4)
     context = {"step": step, "a_size": sizes[0], "b_size": sizes[1], "out_size": sizes[2]}
     for unroll in unrolls(isa, wide):
         tile = (1, unroll * step)

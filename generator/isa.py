@@ -21,6 +21,11 @@ class Isa:
         return self.vector_bytes >= 16
 
     @property
+    def has_masks(self) -> bool:
+        """Whether moving part of a vector costs no more than moving all of it."""
+        return "AVX512" in self.features
+
+    @property
     def shuffle_bytes(self) -> int:
         """How far one byte shuffle reaches."""
         return self.vector_bytes if self.extension == "permute" else 16

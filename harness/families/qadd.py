@@ -12,6 +12,7 @@ from ukern.core.program import Work
 from ukern.core.views import Shape
 
 from ..draws import Draw
+from ..maps import draw_binary, draw_shape
 from ..memory import random_array
 from ..trial import Case, Trial
 
@@ -72,23 +73,14 @@ def draw_quant(d: Draw, scale: float, dtype: str) -> Quant:
     return Quant(scale, d.integer(np.iinfo(dtype).min, np.iinfo(dtype).max))
 
 
-def draw_operands(d: Draw, shape: Shape, dtype: str, dense: int | None) -> tuple[Array, ...]:
-    """a, b and out, where a or b may be broadcast and out may be one of them."""
-    partial_shape = tuple(d.choice((n, n, 1)) for n in shape)
-    whole, part = d.array(shape, dtype, dense), d.array(partial_shape, dtype, dense)
-    out = whole if d.integer(0, 3) == 3 else d.array(shape, dtype, dense)
-    return (part, whole, out) if d.flag() else (whole, part, out)
-
-
 def _drawn(d: Draw, shape: Shape, dtype: str, strategy: str, dense: int | None) -> Trial:
     quants = tuple(draw_quant(d, scale, dtype) for scale in d.choice(SCALES[strategy]))
-    a, b, out = draw_operands(d, shape, dtype, dense)
+    a, b, out = draw_binary(d, shape, partial(d.values, dtype=dtype), dense)
     return trial(a, b, quants, draw_clamp(d, dtype), out)
 
 
 def draw(d: Draw, kernel: Kernel) -> Trial:
-    shape = d.integer(1, 4), d.around(kernel.columns)
-    return _drawn(d, shape, DTYPES[kernel.type], kernel.strategy, 1)
+    return _drawn(d, draw_shape(d, kernel), DTYPES[kernel.type], kernel.strategy, 1)
 
 
 def draw_call(d: Draw) -> Trial:

@@ -6,9 +6,10 @@ import numpy as np
 
 from ..calls import CallBuilder, call
 from ..core.arrays import INT8, UINT8, Array, as_quantised
-from ..core.views import DType, View
-from ..quant import Clamp, Quant, check_clamp, check_quant, stored_clamp
-from ..steps.elementwise import Map, elementwise
+from ..core.views import View
+from ..quant import Clamp, Quant, check_clamp, check_quant
+from ..steps import maps
+from ..steps.elementwise import elementwise
 
 
 def qadd(
@@ -35,25 +36,6 @@ def qadd(
     return result
 
 
-def add_strategy(a_scale: float, b_scale: float, out_scale: float) -> str:
-    """The cheapest arithmetic that keeps the error bound; see templates/qadd.c.j2."""
-    a_ratio, b_ratio = a_scale / out_scale, b_scale / out_scale
-    if a_ratio + b_ratio <= 3:
-        return "fixed"
-    return "single" if max(a_ratio, b_ratio) <= 512 else "double"
-
-
-def add_map(dtype: DType, a: Quant, b: Quant, out: Quant, clamp: Clamp = None) -> Map:
-    low, high = stored_clamp(clamp, dtype)
-    scales = a.scale, b.scale, out.scale
-    params = {
-        "a_scale": scales[0], "b_scale": scales[1], "out_scale": scales[2],
-        "a_zero": a.zero_point, "b_zero": b.zero_point, "out_zero": out.zero_point,
-        "low": low, "high": high,
-    }  # fmt: skip
-    return Map("qadd", "u8" if dtype == UINT8 else "s8", add_strategy(*scales), params)
-
-
 def _compile(
     builder: CallBuilder,
     a_quant: Quant,
@@ -74,5 +56,5 @@ def _compile(
             f"a and b must broadcast, but have shapes {a.shape} and {b.shape}"
         ) from None
     builder.elementwise = True
-    operation = add_map(a.dtype, a_quant, b_quant, out_quant, clamp)
+    operation = maps.qadd(a.dtype, a_quant, b_quant, out_quant, clamp)
     elementwise(builder, operation, builder.output(shape, a.dtype), a, b)

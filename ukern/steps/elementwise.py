@@ -25,6 +25,8 @@ class Map(NamedTuple):
     params: dict[str, Any]
 
     def kernel(self, b: Builder, size: int) -> Kernel:
+        """Also keeps what the parameters point to alive with the program."""
+        b.keep.append(self)
         name = self.family, self.type, self.strategy
         key = "/".join((*filter(None, name), size_class(size)))
         return b.choose.kernel(key, kernels.best(*name)[1], kernels.usable(*name))
@@ -50,12 +52,15 @@ def elementwise(b: Builder, operation: Map, out: View, *inputs: View) -> None:
         dense = b.temporary(shape, out.dtype)
         elementwise(b, operation, dense, *map(merged, range(1, len(views))))
         relayout(b, dense, merged(0))
+        b.release(dense)
         return
     for i in range(1, len(views)):
-        if columns[i + 1] not in (0, views[i].dtype.itemsize):
+        # A kernel with two inputs can repeat either along a row.
+        if columns[i + 1] != views[i].dtype.itemsize and (columns[i + 1] or len(inputs) == 1):
             others = [merged(j) for j in range(len(views))]
             others[i] = _contiguous(b, others[i])
             elementwise(b, operation, *others)
+            b.release(others[i])
             return
     short = columns[0] < SHORT_ROW and len(axes) > 1 and columns[0] * axes[-2][0] >= 2 * JOINED_ROW
     if not (short and _join_rows(b, operation, [merged(i) for i in range(len(views))])):
@@ -63,8 +68,9 @@ def elementwise(b: Builder, operation: Map, out: View, *inputs: View) -> None:
 
 
 def _contiguous(b: Builder, view: View) -> View:
-    """A dense copy of what the view holds; broadcast axes stay broadcast."""
-    held = tuple(n if s else 1 for n, s in zip(view.shape, view.strides, strict=True))
+    """A dense copy of what the view holds; broadcast axes but the last stay broadcast."""
+    outer = zip(view.shape[:-1], view.strides, strict=False)
+    held = (*[n if s else 1 for n, s in outer], view.shape[-1])
     copy = b.temporary(held, view.dtype)
     relayout(b, view.laid(held, view.strides), copy)
     return copy.broadcast(view.shape)
@@ -93,6 +99,8 @@ def _join_rows(b: Builder, operation: Map, views: list[View]) -> bool:
             shape, shift = (*outer, groups, length * count), (rows - length) * step * -start
             joined.append(view.laid(shape, (*strides, together * step, column), shift))
         elementwise(b, operation, *joined)
+    for i in apart:
+        b.release(views[i])
     return True
 
 
@@ -107,7 +115,7 @@ def _add_map(
     block = share(threads, loops, rows[0], columns[0], 256)
     fields, tasks = blocks(b, views, offsets, loops, rows, columns, block)
     params = operation.params
-    if 0 in columns:
+    if 0 in columns[2:]:
         params = {**params, "a_repeats": columns[2] == 0, "b_repeats": columns[-1] == 0}
     job = b.new("uk_map_job *", (fields, kernel.function, params))
     b.add(Step(operation.family, "map", job, tasks, threads, (kernel,), Work(moved)))

@@ -1,0 +1,40 @@
+"""Conversions among the float types."""
+
+import numpy as np
+
+from ukern.core.arrays import Array
+from ukern.core.kernels import Kernel
+from ukern.steps import maps
+
+from ..draws import Draw
+from ..maps import TIMED_SHAPE, draw_floats, draw_shape, draw_unary, map_trial
+from ..memory import random_array
+from ..trial import Case, Trial
+
+DTYPES = {"f16": "f2", "f32": "f4", "f64": "f8"}
+
+
+def trial(a: Array, out: Array) -> Trial:
+    return map_trial(
+        maps.convert, (a.dtype, out.dtype), lambda a: (a.astype(out.dtype), None), a, out
+    )
+
+
+def draw(d: Draw, kernel: Kernel) -> Trial:
+    shape, source, target = draw_shape(d, kernel), DTYPES[kernel.type], DTYPES[kernel.strategy]
+    values = draw_floats(d, shape, source, d.choice((1, 1e-4, 65504)))
+    if d.flag():  # at or beside the ties between two halves, where rounding twice goes wrong
+        halves = d.values(shape, "u2").view("f2")
+        with np.errstate(all="ignore"):
+            ties = halves + np.spacing(halves).astype("f8") / 2
+            values = (ties * (1 + d.rng.integers(-1, 2, shape) * 2.0**-40)).astype(source)
+    return trial(*draw_unary(d, values, target))
+
+
+def cases(kernel: Kernel) -> list[Case]:
+    def timed() -> Trial:
+        return trial(
+            *(random_array(TIMED_SHAPE, DTYPES[t]) for t in (kernel.type, kernel.strategy))
+        )
+
+    return [Case(f"784x128_to_{kernel.strategy}", timed)]

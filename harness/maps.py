@@ -1,0 +1,78 @@
+"""Trials of the elementwise kernels that have no public operator of their own."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+
+from ukern.calls import CallBuilder, call
+from ukern.core.arrays import Array
+from ukern.core.kernels import Kernel
+from ukern.core.program import Work
+from ukern.core.views import DType, Shape, View
+from ukern.steps.elementwise import Map, elementwise
+
+from .draws import Draw
+from .trial import Trial
+
+TIMED_SHAPE = (28**2, 128)
+Reference = Callable[..., tuple[Array, Array | float | None]]
+
+
+def _compile(
+    b: CallBuilder, make: Callable[..., Map], options: tuple[Any, ...], dtype: DType, *inputs: View
+) -> None:
+    b.elementwise = True
+    shape = np.broadcast_shapes(*(view.shape for view in inputs))
+    elementwise(b, make(*options), b.output(shape, dtype), *inputs)
+
+
+def apply(
+    make: Callable[..., Map], options: Hashable, *inputs: Array, out: Array, threads: Any = None
+) -> Any:
+    """The Map `make(*options)` as an operator."""
+    return call(_compile, (make, options, out.dtype), inputs, out, threads)
+
+
+def map_trial(
+    make: Callable[..., Map], options: Hashable, reference: Reference, *arrays: Array
+) -> Trial:
+    """`arrays` are the inputs, which `reference` takes, and then the output."""
+    *inputs, out = arrays
+
+    def quietly() -> tuple[Array, Array | float | None]:
+        with np.errstate(all="ignore"):
+            return reference(*inputs)
+
+    work = Work(sum({id(array): array.nbytes for array in arrays}.values()))
+    return Trial(apply, (make, options, *inputs), {"out": out}, quietly, out.size, work)
+
+
+def draw_shape(d: Draw, kernel: Kernel) -> Shape:
+    return d.integer(1, 4), d.around(kernel.columns)
+
+
+def draw_floats(d: Draw, shape: Shape, dtype: Any, scale: float) -> Array:
+    """Values up to `scale`, among which some are zeros, subnormal, huge, infinite or NaN."""
+    info = np.finfo(dtype)
+    odd = np.array([0, info.smallest_subnormal, info.tiny, info.max, np.inf, np.nan], dtype)
+    values = (d.values(shape, np.float64) * scale).astype(dtype)
+    return np.where(
+        d.rng.random(shape) < 0.1, np.copysign(d.rng.choice(odd, shape), values), values
+    )
+
+
+def draw_unary(d: Draw, values: Array, dtype: Any) -> tuple[Array, Array]:
+    """`values` and an output for them, which may be the same array."""
+    a = d.place(values, 1)
+    return a, a if a.dtype == dtype and d.flag() else d.array(a.shape, dtype, 1)
+
+
+def draw_binary(
+    d: Draw, shape: Shape, values: Callable[[Shape], Array], dense: int | None = 1
+) -> tuple[Array, Array, Array]:
+    """a, b and out, where a or b may be broadcast and out may be one of them."""
+    partial_shape = tuple(d.choice((n, n, 1)) for n in shape)
+    whole, part = d.place(values(shape), dense), d.place(values(partial_shape), dense)
+    out = whole if d.integer(0, 3) == 3 else d.array(shape, whole.dtype, dense)
+    return (part, whole, out) if d.flag() else (whole, part, out)

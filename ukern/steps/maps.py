@@ -1,0 +1,78 @@
+"""The elementwise operations, as Maps. The templates of their families state the arithmetic."""
+
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from .._native import ffi
+from ..core.arrays import UINT8
+from ..core.views import DType
+from ..quant import Clamp, Quant, stored_clamp
+from .elementwise import Map
+
+
+def binary(operation: str, clamp: Clamp = None) -> Map:
+    """float32 "add", "sub", "mul" or "div"."""
+    low, high = clamp or (-inf, inf)
+    return Map("arithmetic", "f32", operation, {"low": low, "high": high})
+
+
+def clamp(low: float, high: float) -> Map:
+    return Map("activation", "f32", "clamp", {"low": low, "high": high})
+
+
+def hard_swish() -> Map:
+    return Map("activation", "f32", "hardswish", {})
+
+
+def hard_sigmoid(alpha: float, beta: float) -> Map:
+    params = {"a_scale": alpha, "b_scale": beta, "low": 0, "high": 1}
+    return Map("activation", "f32", "hardsigmoid", params)
+
+
+def sigmoid() -> Map:
+    return Map("activation", "f32", "sigmoid", {})
+
+
+def convert(source: DType, target: DType) -> Map:
+    """Between two different types among float16, float32 and float64."""
+    return Map("convert", f"f{8 * source.itemsize}", f"f{8 * target.itemsize}", {})
+
+
+def _quantised(dtype: DType, clamp: Clamp = None, **quants: Quant) -> dict[str, Any]:
+    params: dict[str, Any] = {}
+    params["low"], params["high"] = stored_clamp(clamp, dtype)
+    for name, quant in quants.items():
+        params[f"{name}_scale"], params[f"{name}_zero"] = quant.scale, quant.zero_point
+    return params
+
+
+def quantise(quant: Quant, dtype: DType) -> Map:
+    """From float32 to `dtype`, which is uint8 or int8."""
+    return Map("quantise", "f32", "x8", _quantised(dtype, out=quant))
+
+
+def dequantise(quant: Quant, dtype: DType) -> Map:
+    """From `dtype`, which is uint8 or int8, to float32."""
+    return Map("quantise", "x8", "f32", _quantised(dtype, a=quant))
+
+
+def lookup(table: Any) -> Map:
+    """From a byte, read as uint8, to that entry of 256 bytes or 8-bit integers."""
+    entries = table if isinstance(table, bytes) else np.asarray(table).tobytes()
+    if len(entries) != 256:
+        raise ValueError(f"table must hold 256 bytes, not {len(entries)}")
+    return Map("lookup", "x8", "", {"table": ffi.from_buffer("uint8_t[]", entries)})
+
+
+def qadd(dtype: DType, a: Quant, b: Quant, out: Quant, clamp: Clamp = None) -> Map:
+    """Takes the cheapest arithmetic that keeps the error bound."""
+    params = _quantised(dtype, clamp, a=a, b=b, out=out)
+    ratios = params["a_scale"] / params["out_scale"], params["b_scale"] / params["out_scale"]
+    strategy = "fixed" if sum(ratios) <= 3 else "single" if max(ratios) <= 512 else "double"
+    return Map("qadd", "u8" if dtype == UINT8 else "s8", strategy, params)
+
+
+def qmul(dtype: DType, a: Quant, b: Quant, out: Quant) -> Map:
+    return Map("qmul", "x8", "", _quantised(dtype, a=a, b=b, out=out))
