@@ -45,7 +45,7 @@ clean: ## Remove what the build made, but for the virtual environment
 	rm -rf build generated/*/ ukern/_native.abi3.so
 
 help:
-	@sed -n 's/^\([a-zA-Z%.-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 16
+	@sed -n 's/^\([a-zA-Z_%.-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 16
 
 include $(wildcard make/*.mk)
 

@@ -50,3 +50,36 @@ def tuning_file(tmp_path, monkeypatch):
     tuning.reload()
     yield tmp_path / "tuning.json"
     tuning.reload()
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs the `ukern` command in this process, and returns its status, output and errors."""
+    from ukern.harness import cli
+
+    def run(*arguments):
+        try:
+            status = cli.run(list(map(str, arguments)))
+        except SystemExit as exit:
+            status = exit.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def add_variant(monkeypatch):
+    """Lists one more variant beside `model`, with its tile but any function."""
+    from ukern.core import kernels, tuning
+
+    def add(model, name, function):
+        kernel, usable = model._replace(name=name, function=function), kernels.usable
+        monkeypatch.setitem(kernels.variants(), name, kernel)
+        kernels.best(model.family, model.type, model.strategy)  # cached, so the default stays
+        monkeypatch.setattr(
+            kernels, "usable", lambda *kind: usable(*kind) + (kernel,) * (model in usable(*kind))
+        )
+        return kernel
+
+    yield add
+    tuning.reload()

@@ -21,7 +21,7 @@ from ..tables import size
 ARITHMETIC = {"f64": "float64", "f32": "float32", "u8s8": "8-bit"}
 GREY = "#666666"
 COLOURS = {OWN: "C0", MEMCPY: GREY, ONE_SHOT: "C9"} | {
-    name: f"C{i}" for i, name in enumerate(NEEDS, 1)
+    name: f"C{i}" for names in (NEEDS, cpu.isas()) for i, name in enumerate(names, 1)
 }
 
 
@@ -126,6 +126,7 @@ def _against_size(title: str, series: dict[str, list[Row]], joined: bool) -> Fig
         x, y = [row.work.bytes for row in rows], list(map(_speed, rows))
         axes.plot(x, y, ".-" if joined else ".", color=COLOURS.get(name), label=name)
     axes.set_xscale("log", base=2)
+    axes.xaxis.get_major_locator().set_params(numticks=5)
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: size(int(value))))
     axes.set(xlabel="bytes touched", ylabel=_unit(rows), ylim=(0, None))
     figure.legend(loc="outside right center", frameon=False, handlelength=1)
@@ -137,7 +138,7 @@ def size_charts(rows: Sequence[Row]) -> Iterator[Figure]:
     for group, members in operator_groups(rows).items():
         yield _against_size(group, grouped(members, lambda row: row.entrant), joined=False)
     variants = grouped((row for row in rows if row.kernel), lambda row: row.group)
-    several = {group: own for group, own in variants.items() if len(races(own)) > 1}
+    several = {g: own for g, own in variants.items() if len({r.work.bytes for r in own}) > 1}
     for group, members in (several or variants).items():
         isas = grouped(members, lambda row: row.kernel.isa if row.kernel else "")
         best = {isa: [min(race, key=_seconds) for race in races(own)] for isa, own in isas.items()}

@@ -1,0 +1,196 @@
+"""`ukern info`, `list` and `bench`. The timings are real, so only their form is checked."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from ukern._native import ffi
+from ukern.core import cpu, kernels
+from ukern.core.program import Work
+from ukern.harness import bench, families, sweep, tables, terminal, timing
+from ukern.harness.bench import Row
+from ukern.harness.timing import Timing
+
+GOOGLES_COMPARE = Path("/usr/share/benchmark/compare.py")  # Debian's libbenchmark-tools
+SMALL = r"uk_x32_transpose_4x4__[a-z0-9]+/32$|^transpose/x32/32$"
+
+
+def row(case, entrant, microseconds, group="adds"):
+    return Row(
+        case if entrant == "ukern" else f"{case}/{entrant}", case, group, entrant,
+        timing=Timing((microseconds * 1e-6,) * 3, 1), elements=1, work=Work(1), limit=1e-6,
+    )  # fmt: skip
+
+
+def cells(text, label):
+    """Those of the first line that starts with the label."""
+    return next(re.split(r"\s{2,}", s.strip())[1:] for s in text.splitlines() if label in s)
+
+
+def test_info_names_the_cpu_the_isas_and_the_state_of_tuning(command, tuning_file):
+    status, output, _ = command("info")
+    assert status == 0 and cpu.name() in output and str(tuning_file) in output
+    assert cells(output, "ISAs in use")[0].split() == [n for n, i in cpu.isas().items() if i.usable]
+    tuning_file.write_text("{")
+    assert "not JSON" in command("info")[1]
+
+
+def test_list_gives_every_row_of_the_generated_lists(command):
+    lists = Path(__file__).parents[1].glob("generated/lists/*.h")
+    names = {
+        n for p in lists if p.stem != "probe" for n in re.findall(r", (uk_\w+)", p.read_text())
+    }
+    listed = json.loads(command("list", "--json")[1])
+    assert sorted(entry["name"] for entry in listed) == sorted(names)
+    for entry in listed:
+        assert entry["supported"] == cpu.isas()[entry["isa"]].usable
+        assert f"_{entry['family']}_" in entry["name"]
+    lines = command("list", "--filter", "x32_transpose_4x4__(neon|sse41)$")[1].splitlines()
+    assert len(lines) == 2 and any("skipped" in line for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        (("list", "--filter", "nothing"), "nothing"),
+        (("bench", "--filter", "nothing"), "nothing"),
+        (("bench", "--filter", "["), "regular expression"),
+        (("bench", "--threads", "1,0"), "--threads"),
+        (("bench", "--json", "no/such/folder.json"), "folder"),
+        (("bench", "--json", "same", "--html", "same"), "different files"),
+        (("bench", "--seed", 1), "--sweep"),
+        (("bench", "--sweep", "--seed", -1), "--seed"),
+        (("bench", "--sweep", "--cases", 2, "--filter", "nothing"), "nothing"),
+    ],
+    ids=str,
+)
+def test_bad_options_are_named(command, arguments, named):
+    status, _, errors = command(*arguments)
+    assert status == 2 and named in errors
+
+
+def test_bench_writes_google_benchmarks_format(command, tmp_path):
+    status, output, _ = command("bench", "--filter", SMALL, "--json", tmp_path / "run.json")
+    assert status == 0 and output.count(" *") == 1 and "skipped" in output
+    document = json.loads((tmp_path / "run.json").read_text())
+    assert document["context"]["ukern_format"] == 1
+    entries = {entry["name"]: entry for entry in document["benchmarks"]}
+    for kernel in kernels.variants().values():
+        if re.search(SMALL, name := f"{kernel.name}/32"):
+            assert entries[name].get("skipped", False) != kernel.supported
+    median = entries["transpose/x32/32_median"]
+    assert median["bytes_per_second"] * median["real_time"] == pytest.approx(2 * 4096 * 1e9)
+    assert median["label"] in kernels.variants()
+    assert command("compare", tmp_path / "run.json", tmp_path / "run.json")[0] == 0
+
+
+@pytest.mark.skipif(not GOOGLES_COMPARE.exists(), reason="needs libbenchmark-tools")
+def test_googles_compare_reads_the_json(command, tmp_path):
+    pytest.importorskip("scipy")
+    command("bench", "--filter", SMALL, "--json", old := tmp_path / "old.json")
+    document = json.loads(old.read_text())
+    for entry in document["benchmarks"]:
+        entry["real_time"] *= 1.25
+    (new := tmp_path / "new.json").write_text(json.dumps(document))
+    arguments = sys.executable, "-B", GOOGLES_COMPARE, "--no-color", "benchmarks", old, new
+    output = subprocess.run(arguments, capture_output=True, text=True, check=True).stdout
+    assert cells(output, "transpose/x32/32_median")[:2] == ["+0.2500", "+0.0000"]
+
+
+def test_a_wrong_variant_is_reported_and_not_timed(command, add_variant, tmp_path):
+    idle = ffi.callback("uk_transpose_fn", lambda *arguments: None)
+    add_variant(kernels.named("uk_x32_transpose_4x4__scalar"), "uk_idle", idle)
+    arguments = "--filter", "(x32_transpose_4x4__scalar|uk_idle)/32$", "--json", tmp_path / "r"
+    status, output, _ = command("bench", *arguments)
+    assert status == 1 and "WRONG, so not timed: uk_idle/32" in output
+    entries = json.loads((tmp_path / "r").read_text())["benchmarks"]
+    assert [e["error_occurred"] for e in entries if e["run_name"] == "uk_idle/32"] == [True]
+
+
+def test_operators_race_the_peers_on_each_thread_count(command, monkeypatch):
+    monkeypatch.setattr("ukern.harness.peers.installed", lambda: ["NumPy"])
+    _, output, _ = command("bench", "--filter", "^transpose/x8/64$", "--peers", "--threads", "1,2")
+    assert "× NumPy" in output and "transpose/x8/64/threads:2" in output
+    assert "not installed: OpenCV" in output
+
+
+def test_the_default_run_holds_every_variant_under_distinct_names():
+    raced = {k.name for race in bench.variant_races(None) for k in race.args[2]}
+    assert raced == kernels.variants().keys()
+    names = [case.name for case in bench.standard_cases()]
+    assert len(set(names)) == len(names)
+
+
+def test_repetitions_are_interleaved():
+    order = []
+
+    def timer(name):
+        return lambda iterations: order.append(name) or iterations * 1e-3
+
+    timings = timing.race({name: timer(name) for name in "ab"})
+    assert "".join(order).count("ab") > timing.REPETITIONS
+    assert timings["a"].samples == (1e-3,) * timing.REPETITIONS
+
+
+def test_each_list_gets_its_mean_and_lowest_against_each_peer_and_the_best():
+    times = {"a": (2, 4, 16), "b": (8, 64, 4)}
+    entrants = "ukern", "NumPy", "OpenCV"
+    rows = [row(case, *run) for case in times for run in zip(entrants, times[case], strict=True)]
+    text = terminal.plain(tables.report([*rows, row("c", "ukern", 1, "others")]))
+    assert cells(text, "geometric mean") == ["25%", "4.00", "2.00", "1.00"]
+    assert cells(text, "lowest") == ["12%", "2.00", "0.50", "0.50"]
+    summary = text.partition("of each list")[2]
+    assert cells(summary, "adds") == ["2", "25% (12%)", "4.00 (2.00)", "2.00 (0.50)", "1.00 (0.50)"]
+
+
+def test_names_reach_the_terminal_as_text():
+    text = terminal.plain(tables.report([row("[red]a\x1b[2J", "ukern", 1, "[/b]\x07")]))
+    assert r"[red]a\x1b[2J" in text and r"[/b]\x07" in text
+
+
+def test_a_sweep_is_fixed_by_its_seed_and_covers_every_operation():
+    def names(seed, count):
+        return [case.name for case in sweep.drawn(seed, count)]
+
+    assert names(1, 60)[:20] == names(1, 20) != names(2, 20)
+    assert len({case.group for case in sweep.drawn(1, 60)}) >= len(families.defining("sweep"))
+
+
+def test_a_sweep_times_both_calls_on_both_thread_counts(command, monkeypatch, tmp_path):
+    monkeypatch.setattr("ukern.harness.peers.installed", lambda: ["NumPy"])
+    small = r"/transpose/\w+/\d\d?x\d\d/"
+    name = next(case.name for case in sweep.drawn(5, 1000) if re.search(small, case.name))
+    arguments = "--seed", 5, "--cases", 1000, "--filter", name, "--json", tmp_path / "r"
+    status, output, _ = command("bench", "--sweep", *arguments)
+    assert status == 0 and "seed 5" in output and cells(output, name)[0] == "NumPy"
+    assert {e["run_name"] for e in json.loads((tmp_path / "r").read_text())["benchmarks"]} == {
+        f"{name}/threads:{threads}{entrant}"
+        for threads in (1, "default")
+        for entrant in ("", "/one-shot", "/NumPy")
+    }
+
+
+def test_a_sweep_lists_the_worst_first_and_counts_the_slow_corners():
+    times = {"good": (10, 10, 40, 80), "tiny": (1, 4, 2, 2), "slow": (100, 100, 900, 25)}
+    rows = [
+        row(f"{case}/threads:1", *run)
+        for case in times
+        for run in zip(("ukern", "one-shot", "NumPy", "OpenCV"), times[case], strict=True)
+    ]
+    text = terminal.plain(sweep.report(rows))
+    assert text.index("slow") < text.index("tiny") < text.index("good")
+    assert cells(text, "adds") == ["3", "1.26 (0.25)", "0.79 (0.25)", "1"]
+
+
+def test_a_closed_pipe_ends_a_command_quietly():
+    reader, writer = os.pipe()
+    os.close(reader)
+    arguments = sys.executable, "-m", "ukern.harness", "list"
+    done = subprocess.run(arguments, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")

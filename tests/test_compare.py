@@ -1,0 +1,112 @@
+"""`ukern compare`, on made-up runs."""
+
+import json
+
+import pytest
+
+STEADY = (99, 100, 100, 100, 101)
+NOISY = (80, 90, 100, 115, 140)
+
+
+def runs(name, samples, scale=1, **fields):
+    common = {"name": name, "run_name": name, "run_type": "iteration", "time_unit": "ns"}
+    return [common | {"real_time": scale * time} | fields for time in samples]
+
+
+def document(entries, **context):
+    return json.dumps({"context": context, "benchmarks": entries}, indent=1)
+
+
+@pytest.fixture
+def compare(command, tmp_path):
+    def run(old, new, *options):
+        for name, given in ("old.json", old), ("new.json", new):
+            data = document(given) if isinstance(given, list) else given
+            (tmp_path / name).write_bytes(data.encode() if isinstance(data, str) else data)
+        return command("compare", tmp_path / "old.json", tmp_path / "new.json", *options)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("samples", "scale", "options", "status", "shown"),
+    [
+        (STEADY, 1.2, (), 1, "+20.0%"),
+        (STEADY, 0.8, (), 0, "-20.0%"),
+        (STEADY, 1.04, (), 0, None),
+        (STEADY, 1.04, ("--threshold", 2), 1, "+4.0%"),
+        (STEADY, 1.2, ("--threshold", 25), 0, None),
+        (NOISY, 1.2, (), 0, None),
+        (NOISY, 3, (), 1, "+200.0%"),
+        ((*STEADY, 5000), 1.2, (), 1, "+20.0%"),
+        ((100,), 1.2, (), 1, "+20.0%"),
+    ],
+)
+def test_only_changes_beyond_threshold_and_spread_show(
+    compare, samples, scale, options, status, shown
+):
+    same = runs("same", STEADY)
+    found = compare(same + runs("moved", samples), same + runs("moved", samples, scale), *options)
+    assert found[0] == status and "same" not in found[1]
+    lines = [line for line in found[1].splitlines() if "moved" in line]
+    assert [shown in line for line in lines] == ([True] if shown else [])
+
+
+def test_units_and_encodings_change_nothing(compare):
+    new = document(runs("a", STEADY, 1e-3, time_unit="us")).replace("\n", "\r\n")
+    for encoding in "utf-8-sig", "utf-16":
+        status, output, _ = compare(runs("a", STEADY), new.encode(encoding))
+        assert status == 0 and "1 compared: 0 slower, 0 faster" in output
+
+
+def test_aggregates_serve_where_there_are_no_repetitions(compare):
+    def aggregates(median, deviation):
+        return [
+            runs("a", [time], run_type="aggregate", aggregate_name=name)[0]
+            for name, time in (("median", median), ("stddev", deviation))
+        ]
+
+    assert compare(aggregates(100, 1), aggregates(120, 1))[0] == 1
+    assert compare(aggregates(100, 15), aggregates(120, 15))[0] == 0
+
+
+def test_a_newly_wrong_result_is_a_regression_and_a_skipped_variant_is_not(compare):
+    old = runs("a", STEADY) + runs("b", STEADY)
+    status, output, _ = compare(old, runs("a", STEADY) + runs("b", [0], error_occurred=True))
+    assert status == 1 and "now WRONG: b" in output
+    status, output, _ = compare(old, runs("a", STEADY) + runs("b", [0], skipped=True))
+    assert status == 0 and "1 timed only in" in output
+
+
+def test_another_cpu_is_pointed_out_and_names_stay_text(compare):
+    old, new = (runs("[b]\x1b[2J", STEADY, scale) for scale in (2, 1))
+    _, output, _ = compare(document(old, cpu="Zen"), document(new, cpu="Lake"))
+    assert "CPUs differ: Zen, then Lake" in output and r"[b]\x1b[2J" in output
+
+
+@pytest.mark.parametrize(
+    ("new", "named"),
+    [
+        ("", "not JSON"),
+        (document(runs("a", STEADY))[:90], "not JSON"),
+        ("[" * 200_000, "not JSON"),
+        (b"\x89PNG\xff", "not JSON"),
+        ("[]", "benchmarks"),
+        ([], "no benchmark"),
+        ([7], "no name"),
+        (runs("another", STEADY), "no benchmark"),
+        (runs("a", ["fast"]), "real_time"),
+        (runs("a", [float("nan")]), "real_time"),
+        (runs("a", [1], time_unit=[]), "time_unit"),
+        (document(runs("a", STEADY), ukern_format=2), "format 2"),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_files_that_cannot_be_compared_give_status_2(compare, new, named):
+    status, _, errors = compare(runs("a", STEADY), new)
+    assert status == 2 and named in errors and "new.json" in errors
+
+
+def test_a_missing_file_and_a_bad_threshold_give_status_2(command, compare, tmp_path):
+    assert command("compare", tmp_path / "none.json", tmp_path)[0] == 2
+    assert compare(runs("a", STEADY), runs("a", STEADY), "--threshold", -1)[0] == 2
