@@ -12,7 +12,7 @@ CONFIGURE = cmake -G Ninja -S . --log-level=NOTICE -DCMAKE_BUILD_TYPE=Release \
 # The checkout is installed in place, without a build: the targets below do that incrementally.
 INSTALL = $(BIN)/pip install --quiet -Cwheel.cmake=false -Cwheel.py-api=py3 -Cwheel.packages=ukern -Ceditable.mode=inplace -e
 
-.PHONY: build generate sources bench bench-peers tune test lint clean help
+.PHONY: build generate sources bench bench-peers tune test fuzz lint clean help
 
 build: sources ## Compile what changed
 	@test -f build/native/build.ninja || $(CONFIGURE) -B build/native >/dev/null
@@ -37,6 +37,9 @@ tune: build ## Tune for this CPU; ARGS go to `ukern tune`
 
 test: build ## Run the tests; ARGS go to pytest
 	$(BIN)/pytest -q -n auto $(ARGS)
+
+fuzz: build ## Run random cases through every variant and operator; ARGS go to `ukern fuzz`
+	@$(BIN)/ukern fuzz $(ARGS)
 
 lint: sources $(VENV)/has-lint ## Run ruff and mypy
 	$(BIN)/ruff check . && $(BIN)/ruff format --check . && $(BIN)/mypy

@@ -30,6 +30,12 @@ class Draw:
         rng = np.random.default_rng(seed)
         return cls(lambda low, high: int(rng.integers(low, high + 1)))
 
+    @classmethod
+    def replaying(cls, choices: Sequence[int]) -> "Draw":
+        """Repeats a case that the fuzzer printed."""
+        left = iter(choices)
+        return cls(lambda low, high: next(left, low))
+
     def choice(self, options: Sequence[T]) -> T:
         return options[self.integer(0, len(options) - 1)]
 
@@ -83,14 +89,18 @@ class Draw:
         return self._guarded[-1].array
 
     def verify(self, trial: Trial, plan: ukern.Plan) -> None:
-        """Runs a plan of a drawn trial on a guarded, poisoned workspace, and checks everything."""
+        """Runs a plan of a drawn trial on a guarded, poisoned workspace, and checks it."""
         poison = np.full(plan.workspace_bytes, POISON, UINT8)
         workspace = ffi.cast("char *", address(self._guard(poison, (1,), at_end=True)))
 
         def run() -> Array:
             raise_for(lib.uk_run(plan.c.program, plan.c.arrays, workspace, ffi.NULL))
-            return plan.outputs[0].astype(plan.outputs[0].dtype.newbyteorder("="))
+            return plan.outputs[0]
 
-        trial.check(run)
+        self.check(trial, run)
+
+    def check(self, trial: Trial, run: Callable[[], Array]) -> None:
+        """Checks the result, and that no byte between the arrays' elements has changed."""
+        trial.check(lambda: (result := run()).astype(result.dtype.newbyteorder("=")))
         for guarded in self._guarded:
             guarded.check_gaps()

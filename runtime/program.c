@@ -30,12 +30,12 @@ int uk_get_thread_limit(void) { return __atomic_load_n(&thread_limit, __ATOMIC_R
 
 static size_t allowed_threads(const uk_program *program) {
   size_t threads = program->threads;
-  if (!program->automatic) return threads;
-  const int limit = uk_get_thread_limit();
+  const int limit = program->caps & UK_CAP_LIMIT ? uk_get_thread_limit() : 0;
   if (limit > 0) threads = uk_min(threads, (size_t)limit);
 #ifdef __linux__
   cpu_set_t cpus;
-  if (!sched_getaffinity(0, sizeof cpus, &cpus)) threads = uk_min(threads, (size_t)CPU_COUNT(&cpus));
+  if (program->caps & UK_CAP_AFFINITY && !sched_getaffinity(0, sizeof cpus, &cpus))
+    threads = uk_min(threads, (size_t)CPU_COUNT(&cpus));
 #endif
   return threads;
 }

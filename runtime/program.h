@@ -16,7 +16,7 @@ typedef struct {
   size_t arena_bytes;   // shared by the steps
   size_t scratch_bytes; // for each thread
   size_t threads;       // the most that any step uses
-  int automatic;        // the caller left the thread count open, so limits and affinity cap it
+  int caps;             // UK_CAP_* bits: what may lower that count at run time
   int flush_subnormals;
   size_t array_count;
 } uk_program;
@@ -29,6 +29,7 @@ typedef struct {
 
 enum { UK_OK, UK_NO_MEMORY, UK_OVERLAP, UK_READ_ONLY };
 enum { UK_MAX_ARRAYS = 256 };
+enum { UK_CAP_LIMIT = 1, UK_CAP_AFFINITY = 2 };
 
 // `workspace` is NULL for the calling thread's own, or aligned to 64 and as long as the arena and
 // every thread's scratch together. `times` is NULL unless profiling.
@@ -43,7 +44,7 @@ typedef struct {
 
 int uk_run_plan(uk_plan *plan);
 
-// The cap on programs whose thread count is automatic. 0 means none.
+// The cap on programs with UK_CAP_LIMIT. 0 means none.
 void uk_set_thread_limit(int limit);
 int uk_get_thread_limit(void);
 

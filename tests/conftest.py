@@ -13,12 +13,14 @@ os.environ["UKERN_PROFILE"] = os.path.join(_PROFILE_FOLDER.name, "tuning.json")
 
 settings.register_profile(
     "ukern",
+    max_examples=100,
     deadline=None,
     derandomize=True,
     database=None,
     suppress_health_check=list(HealthCheck),
     phases=(Phase.explicit, Phase.generate, Phase.shrink),
 )
+settings.register_profile("brief", settings.get_profile("ukern"), max_examples=30)
 settings.load_profile("ukern")
 
 

@@ -1,35 +1,33 @@
 """Every supported variant and every operator, against NumPy, between protected pages."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given, note, settings
 from hypothesis import strategies as st
 
 from ukern.core import kernels
 from ukern.harness import families
 from ukern.harness.draws import Draw
+from ukern.harness.fuzzer.checks import check_operator, check_variant
 
-SUPPORTED = [kernel for kernel in kernels.variants().values() if kernel.supported]
+SUPPORTED = [name for name, kernel in kernels.variants().items() if kernel.supported]
+EFFORT = settings().max_examples / 100
+# Hypothesis's own choices shrink, but a few of them are much alike; a drawn seed spreads them out.
+SPREAD, SHRINKING = st.randoms(use_true_random=True), st.randoms()
 
 
-def drawing(data):
-    return Draw(lambda low, high: data.draw(st.integers(low, high)))
-
-
-@pytest.mark.parametrize("kernel", SUPPORTED, ids=lambda kernel: kernel.name)
-@settings(max_examples=12)
-@given(data=st.data())
-def test_variant_matches_its_reference(kernel, data):
-    d = drawing(data)
-    trial = families.family(kernel.family).draw(d, kernel)
-    plan = trial.plan(kernel.name)
-    assert kernel.name in plan.kernels
-    d.verify(trial, plan)
+@pytest.mark.parametrize("name", SUPPORTED)
+@settings(max_examples=round(12 * EFFORT))
+@given(random=SPREAD)
+def test_variant_matches_its_reference(name, random):
+    check_variant(name, Draw(random.randint), note)
 
 
 @pytest.mark.parametrize("family", families.defining("draw_call"))
-@settings(max_examples=400)
-@given(data=st.data())
-def test_operator_matches_its_reference_in_any_layout(family, data):
-    d = drawing(data)
-    trial = families.family(family).draw_call(d)
-    d.verify(trial, trial.plan(threads=d.integer(1, 3)))
+@pytest.mark.parametrize("randoms", [SPREAD, SHRINKING], ids=["spread", "shrinking"])
+def test_operator_matches_its_reference_in_any_layout(family, randoms):
+    @settings(max_examples=round((200 if randoms is SPREAD else 50) * EFFORT))
+    @given(randoms)
+    def matches(random):
+        check_operator(family, Draw(random.randint), note)
+
+    matches()

@@ -26,6 +26,10 @@ def as_array(value: Any, name: str) -> Array:
         if hasattr(value, "mask"):
             raise TypeError(f"{name} is a masked array, whose mask would be lost; pass .filled()")
         return np.asarray(value)
+    if hasattr(value, "is_neg") and value.is_neg():
+        raise TypeError(
+            f"{name} is a lazily negated tensor, whose sign DLPack drops; pass .resolve_neg()"
+        )
     try:
         return np.from_dlpack(value) if hasattr(value, "__dlpack__") else np.asarray(value)
     except (BufferError, RuntimeError, TypeError) as error:

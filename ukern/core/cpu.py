@@ -26,7 +26,7 @@ class Caches(NamedTuple):
 def read_text(path: str) -> str:
     """A system file's text; empty where a sandbox or another OS lacks it."""
     try:
-        with open(path) as file:
+        with open(path, errors="surrogateescape") as file:
             return file.read()
     except OSError:
         return ""

@@ -12,7 +12,7 @@ from .arena import Arena
 from .arrays import Array, address
 from .choices import Chooser, Decision
 from .kernels import Kernel
-from .threads import default_threads
+from .threads import default_threads, run_time_caps
 from .views import ABSOLUTE, ARENA, DType, Shape, View, dense_strides, round_up
 
 # A thread is worth waking for this much estimated work. The tuner tries the other values.
@@ -125,6 +125,6 @@ class Builder:
             "uk_program *",
             (
                 self.new("uk_step[]", rows), len(rows), self.arena.size, self.scratch_bytes,
-                threads, self.threads is None, self.flush_subnormals, array_count,
+                threads, run_time_caps(self.threads), self.flush_subnormals, array_count,
             ),
         )  # fmt: skip

@@ -4,6 +4,7 @@ import operator
 import os
 from functools import cache
 
+from .._native import lib
 from .cpu import read_text
 
 MAX_THREADS = 256
@@ -44,6 +45,13 @@ def default_threads() -> int:
     """What `threads=None` uses for a large job."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(_from_environment() or min(cores or 1, cgroup_cpus()), MAX_THREADS)
+
+
+def run_time_caps(threads: int | None) -> int:
+    """What may still lower a program's thread count when it runs. A stated count is obeyed."""
+    if threads is not None:
+        return 0
+    return int(lib.UK_CAP_LIMIT | (0 if _from_environment() else lib.UK_CAP_AFFINITY))
 
 
 def check_threads(threads: object) -> int | None:

@@ -1,0 +1,70 @@
+"""Other libraries' tensors go in, and are written to, without a copy."""
+
+import numpy as np
+import pytest
+from calls import every_call
+from numpy.testing import assert_array_equal
+
+import ukern
+
+
+class Tensor:
+    """Offers DLPack and nothing else."""
+
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+class OldTensor:
+    """Offers DLPack as it was before version 1, which cannot say that memory is writeable."""
+
+    def __init__(self, array):
+        self.__dlpack__ = lambda stream=None: array.__dlpack__()
+        self.__dlpack_device__ = array.__dlpack_device__
+
+
+class GpuTensor:
+    def __dlpack__(self, **options):
+        raise BufferError("the tensor is on another device")
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+
+@every_call
+@pytest.mark.parametrize("producer", [Tensor, OldTensor])
+def test_a_plan_sees_later_changes_to_a_tensor(call, producer):
+    x = call.matrix(30, 50)[:, :40]
+    plan = call.plan(producer(x))
+    x[...] = 7 - x
+    assert_array_equal(plan(), call.expected(x))
+
+
+@every_call
+def test_a_tensor_can_be_out(call):
+    x = call.matrix(30, 50)
+    out = np.zeros_like(call(x))
+    tensor = Tensor(out)
+    assert call(x, out=tensor) is tensor
+    assert_array_equal(out, call.expected(x))
+
+
+def test_a_tensor_on_another_device_is_refused_by_name():
+    with pytest.raises(TypeError, match=r"x cannot be read as an array on the CPU.*another device"):
+        ukern.transpose(GpuTensor())
+
+
+@pytest.mark.host
+def test_pytorch_tensors_go_in_and_out_without_a_copy():
+    torch = pytest.importorskip("torch")
+    x, out = torch.rand(30, 50)[:, ::2], torch.zeros(25, 30)
+    plan = ukern.plan(ukern.transpose, x, out=out)
+    x += 1
+    plan()
+    assert torch.equal(out, x.T)
+    for refused in (torch.rand(2, 2, requires_grad=True), torch.zeros(2, dtype=torch.bfloat16)):
+        with pytest.raises(TypeError, match="x cannot be read"):
+            ukern.transpose(refused)
+    negated = torch.tensor([[1 + 2j, 3 + 4j]]).conj().imag  # its sign is a flag, not in memory
+    with pytest.raises(TypeError, match="resolve_neg"):
+        ukern.transpose(negated)
