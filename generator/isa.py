@@ -35,6 +35,16 @@ class Isa:
         """Registers that hold one operand of the 8-bit dot product."""
         return 1 if self.extension == "dot" else 2
 
+    @property
+    def fuses(self) -> bool:
+        """Whether a float multiply-add is one instruction."""
+        return self.arch == "arm" or "-mfma" in self.flags
+
+    @property
+    def centres_dot(self) -> bool:
+        """Whether the 8-bit dot product takes 128 off its unsigned operand: see VI_DOT_OFFSET."""
+        return self.arch == "arm" and self.extension == "dot"
+
     def lanes(self, element_size: int) -> int:
         return max(1, self.vector_bytes // element_size)
 

@@ -9,6 +9,7 @@ units/                  the variants of one template and ISA, compiled together
 import importlib
 import pkgutil
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
 
 import jinja2
@@ -38,6 +39,8 @@ def render(wide: bool) -> dict[str, str]:
         keep_trailing_newline=True,
     )
 
+    environment.filters["product"] = lambda a, b: list(product(a, b))
+
     def fill(template: str, **context: object) -> str:
         comment = "#" if ".cmake" in template else "//"
         banner = f"{comment} Generated from templates/{template}. Do not edit.\n"
@@ -52,7 +55,8 @@ def render(wide: bool) -> dict[str, str]:
 
     table = collect(wide)
     files = lists("", collect(False)) | lists("lists/", table)
-    files["src/signatures.h"] = fill("signatures.h")
+    for header in sorted(TEMPLATES.glob("*.h")):
+        files[f"src/{header.name}"] = fill(header.name)
     for isa in ISAS:
         files[f"src/isa_{isa.name}.h"] = fill(f"isa/{isa.vocabulary}.h.j2", isa=isa)
 

@@ -41,6 +41,76 @@ typedef void uk_map_fn(size_t rows, size_t count, const void *a, ptrdiff_t a_str
                        ptrdiff_t b_stride, void *out, ptrdiff_t out_stride,
                        const uk_map_params *params);
 
+enum { UK_LINEAR, UK_CLAMP, UK_HARD_SWISH };
+
+// c[i][j] = activation(start[i][j] + row_bias[i] + column_bias[j] + sum of a[i][s] * b[s][j]).
+// The three addends may each be NULL, and `start` may be `c`. The templates picture the layouts.
+typedef struct {
+  size_t m, n;
+  size_t k, segments; // a row of `a` is `segments` runs of `k` elements
+  const ptrdiff_t *a_offsets; // of each run, from the row
+  const char *a;
+  ptrdiff_t a_stride;
+  // For the pixels of an image: after every `a_width` rows, the next lies `a_jump` further on.
+  size_t a_column, a_width;
+  ptrdiff_t a_jump;
+  const char *b;
+  ptrdiff_t b_stride, b_panel;
+  int b_flip; // 8-bit dot kernels XOR each byte of `b` with it
+  const char *start;
+  ptrdiff_t start_stride;
+  const char *row_bias, *column_bias;
+  const char *scales; // 8-bit: unless NULL, c is uint8, round(sum * scales[j]) + zero, clamped
+  char *c;
+  ptrdiff_t c_stride;
+  int activation;
+  int32_t zero;
+  double low, high;
+} uk_gemm_args;
+
+typedef void uk_gemm_fn(const uk_gemm_args *args);
+
+// Copies a matrix of bytes into the layout that a product reads; see the template of each strategy.
+typedef struct {
+  size_t rows, columns;
+  const char *input;
+  ptrdiff_t input_stride;
+  char *output;
+  ptrdiff_t output_stride; // between panels, or between rows
+  size_t panel;            // columns in one
+  int flip;                // 0x80 turns uint8 into int8 and back
+  int to_signed;           // the flip that makes the input int8, for the sums
+  char *sums;              // int32, or NULL
+  int accumulate;          // add to `sums`, rather than set them
+} uk_pack_args;
+
+typedef void uk_pack_fn(const uk_pack_args *args);
+
+// Four-byte values along one side of a matrix. A step of 0 repeats the first.
+typedef struct {
+  const char *at; // NULL if there are none
+  ptrdiff_t step;
+} uk_vector;
+
+// From the raw sums of an 8-bit product to its result; templates/finish.c.j2 has the formula.
+typedef struct {
+  size_t rows, columns;
+  const char *input;
+  ptrdiff_t input_stride;
+  char *output; // may be `input`, at the same stride
+  ptrdiff_t output_stride;
+  uk_vector row_sums, row_zeros, row_scales, column_sums, column_zeros, column_scales;
+  uk_vector bias; // along a row
+  ptrdiff_t bias_stride;
+  int32_t depth, row_offset, column_offset;
+  float out_scale;
+  int32_t multiplier, shift, zero;
+  int flip; // of an 8-bit result, which is computed as uint8
+  double low, high;
+} uk_finish_args;
+
+typedef void uk_finish_fn(const uk_finish_args *args);
+
 // Does `count` tiles of multiply-adds, or reads `count` tiles of `data`. Writes 64 bytes at most.
 typedef void uk_probe_fn(size_t count, const void *data, void *sink);
 

@@ -1,11 +1,25 @@
 """Generated, tuned CPU microkernels, with NumPy operators on top."""
 
 from .core import threadpools
+from .ops.matmul import matmul
+from .ops.pack import Packed, pack
 from .ops.qadd import qadd
+from .ops.qmatmul import qmatmul
 from .ops.transpose import transpose
 from .plans import Plan, plan
-from .quant import Quant
+from .quant import FixedPoint, Quant
 
-__all__ = ["Plan", "Quant", "plan", "qadd", "transpose"]
+__all__ = [
+    "FixedPoint",
+    "Packed",
+    "Plan",
+    "Quant",
+    "matmul",
+    "pack",
+    "plan",
+    "qadd",
+    "qmatmul",
+    "transpose",
+]
 
 threadpools.register()

@@ -1,5 +1,6 @@
 """How stored integers stand for real values."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -89,9 +90,42 @@ class Quant:
         return f"Quant({self.scale!r}, {self.zero_point!r})"
 
 
+@dataclass(frozen=True)
+class FixedPoint:
+    """gemmlowp's output stage: sum * multiplier / 2**31 / 2**shift + zero_point, rounded twice."""
+
+    multiplier: int
+    shift: int
+    zero_point: int
+
+    def __post_init__(self) -> None:
+        ranges = {"multiplier": (0, 2**31 - 1), "shift": (0, 31), "zero_point": (-128, 255)}
+        for name, (low, high) in ranges.items():
+            value = getattr(self, name)
+            if isinstance(value, bool) or not isinstance(value, int | np.integer):
+                raise TypeError(f"{name} must be an integer, not {value!r}")
+            if not low <= value <= high:
+                raise ValueError(f"{name} must be in {low}..{high}, not {value}")
+            object.__setattr__(self, name, int(value))
+
+
 def stored_range(dtype: DType) -> tuple[int, int]:
     bits = 8 * dtype.itemsize
     return (0, 2**bits - 1) if dtype.kind == "u" else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
+
+
+def largest_sum(depth: int, a: DType, a_quant: Quant, b: DType, b_quant: Quant) -> int:
+    """The greatest magnitude that a sum of this many products can have. Raises if it passes int32."""
+    term = 1
+    for dtype, quant in (a, a_quant), (b, b_quant):
+        (low, high), zeros = stored_range(dtype), quant.zero_points.tolist()
+        term *= max(high - min(zeros), max(zeros) - low)
+    if depth * term >= 2**31:
+        raise ValueError(
+            f"a sum of {depth} products could pass int32; with these zero points the most is "
+            f"{(2**31 - 1) // term}. Split the depth, and add the parts in a wider type"
+        )
+    return depth * term
 
 
 def check_quant(quant: object, name: str) -> Quant:

@@ -50,6 +50,18 @@ def as_quantised(value: Any, name: str, other: Any = None) -> Array:
     return array
 
 
+def as_int32(value: Any, name: str) -> Array:
+    """Like `as_array`, but Python integers become int32, and no other type is taken."""
+    array = as_array(value, name)
+    if isinstance(value, list | tuple | int) and (array.dtype.kind == "i" or not array.size):
+        if (array.astype(INT32) != array).any():
+            raise ValueError(f"{name} must fit int32, but reaches {np.abs(array).max()}")
+        return array.astype(INT32)
+    if array.dtype.newbyteorder("=") != INT32:
+        raise TypeError(f"{name} must be int32, not {array.dtype}")
+    return array
+
+
 def as_output(value: Any) -> Array:
     if not isinstance(value, np.ndarray) and not hasattr(value, "__dlpack__"):
         raise TypeError(f"out must be an array, not {type(value).__name__}")

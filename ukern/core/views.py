@@ -41,6 +41,12 @@ class View(NamedTuple):
         shape, strides = self.shape, self.strides
         return self.laid(tuple([shape[a] for a in axes]), tuple([strides[a] for a in axes]))
 
+    @property
+    def mT(self) -> "View":
+        """With the last two axes exchanged."""
+        (*batch, rows, columns), (*outer, row, column) = self.shape, self.strides
+        return self.laid((*batch, columns, rows), (*outer, column, row))
+
     def sliced(self, axis: int, start: int, stop: int) -> "View":
         shape = list(self.shape)
         shape[axis] = stop - start

@@ -1,0 +1,23 @@
+"""The dot-product kernels."""
+
+from functools import partial
+
+from ukern.core.kernels import Kernel
+
+from ..draws import Draw
+from ..products.cases import timed
+from ..products.draws import Operands, either, factor_types, matrix
+from ..trial import Case, Trial
+from .gemm import FORMS
+
+
+def draw(d: Draw, kernel: Kernel) -> Trial:
+    m, n = d.around(kernel.rows), d.around(kernel.columns)
+    k = d.around(64 // kernel.element_size, 2, least=0)
+    a_type, b_type = factor_types(d, kernel.type)
+    return either(d, Operands(matrix(d, m, k, a_type), matrix(d, k, n, b_type, True), (m, n), 1))
+
+
+def cases(kernel: Kernel) -> list[Case]:
+    form = FORMS[kernel.type]._replace(turned="b")
+    return [Case(f"{m}x512x128", partial(timed, form, (m, 512, 128))) for m in (1, 8)]

@@ -1,0 +1,33 @@
+"""The output stages of 8-bit products, and qmatmul."""
+
+from functools import partial
+
+from ukern import FixedPoint, Quant
+from ukern.core.kernels import Kernel
+
+from ..draws import Draw
+from ..products.cases import Form, timed
+from ..products.draws import BYTES, RESULTS, Operands, any_operands, integers, matrix
+from ..trial import Case, Trial
+
+FORMS = {
+    "s32": Form(("u1", "i1", "i4"), (3, 5, None), "right"),
+    "f32": Form(("u1", "i1", "f4"), (Quant(0.1, 3), 0, None), "right"),
+    "u8": Form(("u1", "i1", "u1"), (Quant(0.1, 3), 0, Quant(20, 128)), "right"),
+    "fixed": Form(("u1", "i1", "u1"), (3, 0, FixedPoint(2**30, 7, 128)), "right"),
+}
+
+
+def draw(d: Draw, kernel: Kernel) -> Trial:
+    m, k, n = d.around(kernel.rows, 1), d.integer(1, 20), d.around(kernel.columns, 2)
+    a, b = matrix(d, m, k, d.choice(BYTES)), matrix(d, k, n, d.choice(BYTES))
+    return integers(d, Operands(a, b, (m, n), 1), kernel.strategy or kernel.type)
+
+
+def draw_call(d: Draw) -> Trial:
+    return integers(d, any_operands(d, BYTES), d.choice(RESULTS))
+
+
+def cases(kernel: Kernel) -> list[Case]:
+    result = kernel.strategy or kernel.type
+    return [Case(f"64x8x256_{result}", partial(timed, FORMS[result], (64, 8, 256)))]

@@ -1,0 +1,68 @@
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ukern import Packed
+from ukern.core.arrays import Array
+
+from ..memory import aligned
+from ..products.references import plain
+from ..trial import Trial
+from . import Run
+from .libraries import onnx_model, onnx_runtime, torch_on
+
+
+def _operands(trial: Trial) -> list[Array]:
+    """Weights that ukern holds in half precision are float32 to the peers, which is their best."""
+    dtype = trial.kwargs["out"].dtype
+    return [
+        x if isinstance(x, np.ndarray) and x.dtype == dtype else aligned(plain(x).astype(dtype))
+        for x in trial.args
+    ]
+
+
+def _numpy(trial: Trial, threads: int) -> Run | None:
+    from threadpoolctl import threadpool_limits
+
+    out = trial.kwargs["out"]
+    if out.dtype == np.float16 and trial.work.multiply_adds > 1e7:
+        return None  # it has no BLAS for these, and would take minutes
+    threadpool_limits(threads, "blas")
+    return partial(np.matmul, *_operands(trial), out=out)
+
+
+def _torch(trial: Trial, threads: int) -> Run | None:
+    torch, out = torch_on(threads), trial.kwargs["out"]
+    a, b, c = map(torch.from_numpy, (*_operands(trial), out))
+    if out.ndim > 2 and not out.flags.c_contiguous:
+        return partial(torch.matmul, a, b)
+    return partial(torch.mm if a.ndim == b.ndim == 2 else torch.matmul, a, b, out=c)
+
+
+def on_constant_weights(
+    trial: Trial, node: Any, operands: list[Array], constants: dict[str, Array], threads: int
+) -> Run:
+    """Runs a node that takes "a" and "b". Whichever of them is packed is a constant."""
+    inputs: dict[str, Array] = {}
+    for name, given, array in zip("ab", trial.args, operands, strict=False):
+        (constants if isinstance(given, Packed) else inputs)[name] = aligned(array)
+    out = aligned(trial.kwargs["out"])
+    return onnx_runtime(onnx_model([node], inputs, constants, out), inputs, {"out": out}, threads)
+
+
+def _onnx_runtime(trial: Trial, threads: int) -> Run | None:
+    from onnx import helper
+
+    if not any(isinstance(x, Packed) for x in trial.args) or not row_major(trial):
+        return None
+    node = helper.make_node("MatMul", ["a", "b"], ["out"])
+    return on_constant_weights(trial, node, _operands(trial), {}, threads)
+
+
+def row_major(trial: Trial) -> bool:
+    arrays = (*trial.args, trial.kwargs["out"])
+    return all(x.flags.c_contiguous for x in arrays if isinstance(x, np.ndarray))
+
+
+PEERS = {"NumPy": _numpy, "PyTorch": _torch, "ONNX Runtime": _onnx_runtime}

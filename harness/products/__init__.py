@@ -1,0 +1,1 @@
+"""Trials of matmul and qmatmul, which the gemm, dot, pack and finish families share."""

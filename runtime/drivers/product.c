@@ -1,0 +1,183 @@
+#include "product.h"
+
+#include <string.h>
+
+typedef struct {
+  const char *at;
+  ptrdiff_t stride;
+  size_t rows, columns;
+} block;
+
+// A staged block, which the next strip or task may need again.
+typedef struct {
+  block source, staged;
+} memo;
+
+typedef struct {
+  const uk_product_job *job;
+  const uk_frame *frame;
+  char *bases[UK_OPERANDS];
+  uk_gemm_args args;
+  memo a, b[UK_PARTS];
+} task;
+
+static inline char *element(const task *t, int operand, size_t m, size_t n) {
+  const uk_operand *o = &t->job->operands[operand];
+  return t->bases[operand] ? t->bases[operand] + (ptrdiff_t)m * o->row + (ptrdiff_t)n * o->column : NULL;
+}
+
+static inline const char *shifted(const char *p, size_t bytes) { return p ? p + bytes : NULL; }
+
+static block move(const uk_move *m, block in, char *to, ptrdiff_t stride, char *sums, int accumulate) {
+  if (m->convert) {
+    static const uk_map_params none;
+    m->convert(in.rows, in.columns, in.at, in.stride, NULL, 0, to, stride, &none);
+  } else if (m->pack) {
+    const uk_pack_args args = {in.rows, in.columns * m->unit, in.at, in.stride, to,
+                               m->panel ? m->panel_stride : stride, m->panel * m->unit,
+                               m->flip, m->to_signed, m->sums ? sums : NULL, accumulate};
+    m->pack(&args);
+    if (!to) return in;
+  } else {
+    const size_t width = m->unit > 1 ? (in.columns + 3) / 4 : in.columns, panel = m->panel ? m->panel : in.rows;
+    char *out = to;
+    for (size_t y = 0; y < in.rows; y += panel, out += m->panel_stride) {
+      if (y + panel > in.rows) memset(out, 0, width * (size_t)stride);
+      m->transpose(in.at + (ptrdiff_t)y * in.stride, out, in.stride, stride, width, uk_min(panel, in.rows - y));
+    }
+    return (block){to, stride, in.columns, in.rows};
+  }
+  return (block){to, stride, in.rows, in.columns};
+}
+
+// Stages `count` rows of A or columns of B, for the present block of K.
+static inline block stage(task *t, const uk_staging *s, memo *last, const char *at, ptrdiff_t stride, ptrdiff_t depth,
+                          size_t count, size_t first_sum, int accumulate) {
+  block b = s->across ? (block){at, depth, t->args.k, count} : (block){at, stride, count, t->args.k};
+  // Sums belong to a place in the block and to a stretch of K, so only the first can be kept.
+  const int reusable = !first_sum && t->args.k == t->job->args.k;
+  const block *known = &last->source;
+  if (reusable && known->at == at && known->rows == b.rows && known->columns == b.columns) return last->staged;
+  last->source = reusable ? b : (block){0};
+  char *const scratch = t->frame->scratch, *sums = s->sums < 0 ? NULL : scratch + s->sums + 4 * first_sum;
+  for (const uk_move *m = s->moves; m < s->moves + s->count; m++)
+    b = move(m, b, m->scratch < 0 ? NULL : scratch + m->scratch, m->stride, sums, accumulate);
+  return last->staged = b;
+}
+
+static inline uk_vector along(const task *t, int operand, size_t m, size_t n) {
+  const uk_operand *o = &t->job->operands[operand];
+  return (uk_vector){element(t, operand, m, n), o->row + o->column};
+}
+
+// From a strip of sums in scratch to its place in C. The strip is `above` rows into its block.
+static void write_out(const task *t, char *tile, size_t m, size_t n, size_t rows, size_t columns, size_t above) {
+  const uk_product_job *j = t->job;
+  char *const scratch = t->frame->scratch, *c = element(t, UK_C, m, n);
+  const ptrdiff_t c_stride = j->c.across ? j->operands[UK_C].column : j->operands[UK_C].row;
+  if (j->finish) {
+    uk_finish_args f = j->finish_args;
+    f.rows = rows, f.columns = columns, f.input = tile, f.input_stride = j->tile_stride;
+    f.output = j->c.count ? tile : c, f.output_stride = j->c.count ? j->tile_stride : c_stride;
+    f.row_sums = j->a.sums < 0 ? along(t, UK_A_SUMS, m, n) : (uk_vector){scratch + j->a.sums + 4 * above, 4};
+    f.column_sums = j->parts[0].b.sums < 0 ? along(t, UK_B_SUMS, m, n) : (uk_vector){scratch + j->parts[0].b.sums, 4};
+    f.row_zeros = along(t, UK_A_ZEROS, m, n), f.row_scales = along(t, UK_A_SCALES, m, n);
+    f.column_zeros = along(t, UK_B_ZEROS, m, n), f.column_scales = along(t, UK_B_SCALES, m, n);
+    f.bias = (uk_vector){element(t, UK_BIAS, m, n), j->operands[UK_BIAS].column};
+    f.bias_stride = j->operands[UK_BIAS].row;
+    j->finish(&f);
+  }
+  block b = {tile, j->tile_stride, rows, columns};
+  for (size_t i = 0; i < j->c.count; i++) {
+    const uk_move *step = &j->c.moves[i];
+    const int last = i + 1 == j->c.count;
+    b = move(step, b, last ? c : scratch + step->scratch, last ? c_stride : step->stride, NULL, 0);
+  }
+  uk_lap(t->frame, UK_PHASE_C);
+}
+
+// One block of K, from element `k` of `segment` on, for the block of C at (m, n).
+static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t k) {
+  const uk_product_job *j = t->job;
+  const uk_operand *a = &j->operands[UK_A], *bias = &j->operands[UK_BIAS];
+  uk_gemm_args *args = &t->args;
+  const size_t rows = uk_min(j->m_block, j->args.m - m), columns = uk_min(j->n_block, j->args.n - n);
+  args->k = uk_min(j->k_block, j->args.k - k);
+  args->segments = uk_min(j->segment_block, j->args.segments - segment);
+  args->a_offsets = j->args.a_offsets + segment;
+  const int first = !k && !segment, last = k + args->k == j->args.k && segment + args->segments == j->args.segments;
+  args->activation = last ? j->args.activation : UK_LINEAR;
+
+  const char *b[UK_PARTS];
+  size_t starts[UK_PARTS + 1] = {0}; // of each part, within the block
+  for (size_t p = 0; p < j->part_count; p++) {
+    const uk_part *part = &j->parts[p];
+    starts[p + 1] = part->end > n ? uk_min(part->end - n, columns) : 0;
+    const size_t width = starts[p + 1] - starts[p];
+    if (!width) continue;
+    b[p] = t->bases[UK_B] + (ptrdiff_t)(n + starts[p]) * j->operands[UK_B].column + (ptrdiff_t)(segment * j->k_padded + k) * part->b_depth;
+    if (!part->b.count) continue;
+    b[p] = stage(t, &part->b, &t->b[p], b[p], j->operands[UK_B].column, part->b_depth, width, starts[p], !first).at;
+    uk_lap(t->frame, UK_PHASE_B);
+  }
+
+  for (size_t above = 0; above < rows; above += j->strip) {
+    const size_t y = m + above;
+    args->m = uk_min(j->strip, rows - above);
+    args->a = t->bases[UK_A] + (ptrdiff_t)y * a->row + (ptrdiff_t)k * a->depth, args->a_stride = a->row;
+    if (args->a_jump) args->a += (ptrdiff_t)(y / args->a_width) * args->a_jump, args->a_column = y % args->a_width;
+    if (j->a.count) {
+      const block staged = stage(t, &j->a, &t->a, args->a, a->row, a->depth, args->m, above, !first);
+      args->a = staged.at, args->a_stride = staged.stride;
+      uk_lap(t->frame, UK_PHASE_A);
+    }
+    char *const c = j->tile_stride ? t->frame->scratch + j->tile + (ptrdiff_t)above * j->tile_row : element(t, UK_C, y, n);
+    args->c_stride = j->tile_stride ? j->tile_stride : j->operands[UK_C].row;
+    const char *start = first ? element(t, UK_START, y, n) : c;
+    const char *biases = first && !j->finish ? element(t, UK_BIAS, y, n) : NULL, *scales = element(t, UK_SCALES, y, n);
+    args->start_stride = first ? j->operands[UK_START].row : args->c_stride;
+    args->row_bias = bias->column ? NULL : biases;
+    for (size_t p = 0; p < j->part_count; p++) {
+      const uk_part *part = &j->parts[p];
+      if (!(args->n = starts[p + 1] - starts[p])) continue;
+      const size_t skip = starts[p] * j->sum_size;
+      args->b = b[p], args->b_stride = part->b_stride, args->b_panel = part->b_panel;
+      args->b_flip = part->b_flip, args->start = shifted(start, skip), args->scales = shifted(scales, skip);
+      args->column_bias = bias->column ? shifted(biases, skip) : NULL;
+      args->c = c + (scales ? starts[p] : skip);
+      part->kernel(args);
+    }
+    uk_lap(t->frame, UK_PHASE_MULTIPLY);
+    if (last && j->tile_stride) write_out(t, c, y, n, args->m, columns, above);
+  }
+}
+
+// The remainder of *index by count, which leaves the quotient. Most counts are 1, and dividing is slow.
+static inline size_t split(size_t *index, size_t count) {
+  const size_t quotient = count == 1 ? *index : *index < count ? 0 : *index / count, rest = *index - quotient * count;
+  *index = quotient;
+  return rest;
+}
+
+void uk_drive_product(const void *job, const uk_frame *frame, size_t first, size_t last) {
+  const uk_product_job *j = job;
+  task t;
+  t.job = j, t.frame = frame, t.args = j->args;
+  t.a.source.at = NULL;
+  for (size_t p = 0; p < UK_PARTS; p++) t.b[p].source.at = NULL;
+  for (size_t index = first; index < last; index++) {
+    size_t rest = index;
+    const size_t m = split(&rest, j->m_blocks) * j->m_block, n = split(&rest, j->n_blocks) * j->n_block;
+    for (size_t o = 0; o < j->operand_count; o++) t.bases[o] = uk_at(frame, j->operands[o].ref);
+    for (const uk_batch *batch = j->batches; rest; batch++) {
+      const ptrdiff_t at = (ptrdiff_t)split(&rest, batch->count);
+      for (size_t o = 0; o < j->operand_count; o++)
+        if (batch->stride[o]) t.bases[o] += at * batch->stride[o];
+    }
+    for (size_t segment = 0; segment < j->args.segments; segment += j->segment_block) {
+      size_t k = 0;
+      do multiply(&t, m, n, segment, k);
+      while ((k += j->k_block) < j->args.k);
+    }
+  }
+}

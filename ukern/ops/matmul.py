@@ -1,0 +1,68 @@
+"""ukern.matmul"""
+
+from typing import Any
+
+import numpy as np
+
+from ..calls import CallBuilder, call
+from ..core.arrays import FLOAT16, FLOAT32, FLOAT64, Array, as_array
+from ..core.views import View
+from ..quant import Clamp, check_clamp
+from ..steps.products.factors import Epilogue
+from ..steps.products.job import multiply
+from .operands import Side, operand, result
+from .pack import Packing
+
+FLOATS = (FLOAT16, FLOAT32, FLOAT64)
+
+
+def matmul(
+    a: Any,
+    b: Any,
+    *,
+    bias: Any = None,
+    clamp: tuple[float, float] | None = None,
+    out: Any = None,
+    threads: int | None = None,
+) -> Array:
+    """clamp(a @ b + bias) for float16, float32 and float64, with np.matmul's shapes and result type.
+
+    Either operand may be packed. `bias` broadcasts to the result. float16 is summed in float32,
+    and a float32 `out` receives those sums.
+    """
+    (a, a_packing), (b, b_packing) = operand(a, "a"), operand(b, "b")
+    inputs = (a, b) if bias is None else (a, b, _as_bias(bias))
+    product: Array = call(
+        _compile, (a_packing, b_packing, check_clamp(clamp)), inputs, out, threads
+    )
+    return product
+
+
+def _as_bias(bias: Any) -> Array:
+    array = as_array(bias, "bias")
+    spelled_out = isinstance(bias, int | list | tuple) and array.dtype.kind == "i"
+    return array.astype(FLOAT64) if spelled_out else array
+
+
+def _compile(
+    builder: CallBuilder,
+    a_packing: Packing | None,
+    b_packing: Packing | None,
+    clamp: Clamp,
+    a_view: View,
+    b_view: View,
+    bias: View | None = None,
+) -> None:
+    a, b = Side(a_view, a_packing), Side(b_view, b_packing)
+    for name, side in ("a", a), ("b", b), ("bias", bias and Side(bias, None)):
+        if side and side.dtype not in FLOATS:
+            advice = ": use qmatmul for uint8 and int8, or convert it with astype"
+            raise TypeError(
+                f"{name} must be float16, float32 or float64, not {side.dtype}"
+                + advice * (side.dtype.kind in "iub")
+            )
+    dtype, given = np.promote_types(a.dtype, b.dtype), builder.given_out
+    if dtype == FLOAT16 and given and given.dtype.newbyteorder("=") == FLOAT32:
+        dtype = FLOAT32
+    out, bias = result(builder, a.shape, b.shape, dtype, bias)
+    multiply(builder, a.factor(False), b.factor(True), out, Epilogue(bias, clamp=clamp))

@@ -1,0 +1,84 @@
+"""The shapes of np.matmul, which matmul and qmatmul share."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..calls import CallBuilder
+from ..core.arrays import Array, as_array, as_quantised
+from ..core.views import DType, Shape, View
+from ..quant import Quant
+from ..steps.products.factors import Factor
+from .pack import Packed, Packing
+
+
+def operand(value: Any, name: str, quantised: bool = False) -> tuple[Array, Packing | None]:
+    if type(value) is np.ndarray:
+        return value, None
+    if not isinstance(value, Packed):
+        return as_quantised(value, name) if quantised else as_array(value, name), None
+    side = "left" if name == "a" else "right"
+    if value.side != side:
+        raise ValueError(f'{name} was packed as the {value.side} side; pack it with side="{side}"')
+    return value.data, value.packing
+
+
+class Side(NamedTuple):
+    view: View
+    packing: Packing | None
+
+    @property
+    def shape(self) -> Shape:
+        return (self.packing or self.view).shape
+
+    @property
+    def dtype(self) -> DType:
+        return (self.packing or self.view).dtype.newbyteorder("=")
+
+    def factor(self, right: bool, quant: Quant | None = None) -> Factor:
+        if self.packing:
+            return self.packing.factor(self.view, quant)
+        view = self.view
+        if len(view.shape) == 1:
+            return Factor(view.laid((1, *view.shape), (0, *view.strides)), quant=quant)
+        return Factor(view.mT if right else view, quant=quant)
+
+
+def result_shape(a: Shape, b: Shape) -> Shape:
+    if not a or not b:
+        raise ValueError(f"a and b must be vectors or matrices, not of shapes {a} and {b}")
+    depth = b[-2] if len(b) > 1 else b[0]
+    if a[-1] != depth:
+        raise ValueError(
+            f"a of shape {a} has {a[-1]} columns, but b of shape {b} has {depth} rows; "
+            "they must be equal (is one of them transposed?)"
+        )
+    try:
+        batch = a[:-2] if a[:-2] == b[:-2] else np.broadcast_shapes(a[:-2], b[:-2])
+    except ValueError:
+        raise ValueError(
+            f"the batches of a and b must broadcast, but the shapes are {a} and {b}"
+        ) from None
+    return (*batch, *a[-2:-1], *(b[-1:] if len(b) > 1 else ()))
+
+
+def result(
+    builder: CallBuilder, a: Shape, b: Shape, dtype: DType, bias: View | None
+) -> tuple[View, View | None]:
+    """The output and the bias as stacks of matrices, even where an operand is a vector."""
+    shape = result_shape(a, b)
+    if bias:
+        sides = zip(bias.shape[::-1], shape[::-1], strict=False)
+        if len(bias.shape) > len(shape) or any(n not in (1, wanted) for n, wanted in sides):
+            raise ValueError(
+                f"bias has shape {bias.shape}, which does not broadcast to the result's {shape}"
+            )
+
+    def matrices(view: View) -> View:
+        if len(b) == 1:
+            view = view.laid((*view.shape, 1), (*view.strides, view.dtype.itemsize))
+        if len(a) == 1:
+            view = view.laid((*view.shape, 1), (*view.strides, 0)).mT
+        return view
+
+    return matrices(builder.output(shape, dtype)), bias and matrices(bias.broadcast(shape))

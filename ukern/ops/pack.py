@@ -1,0 +1,83 @@
+"""ukern.pack"""
+
+from typing import Any, NamedTuple
+
+from ..core.arrays import FLOAT16, FLOAT32, FLOAT64, INT8, UINT8, Array, as_array
+from ..core.choices import Chooser, size_class
+from ..core.views import DType, Shape, View
+from ..quant import Quant
+from ..steps.products.factors import Factor, kernel_type, sum_type
+from ..steps.products.tiles import panels_for
+from ..steps.products.weights import Layout, packed, unpacked
+
+TYPES = (FLOAT16, FLOAT32, FLOAT64, UINT8, INT8)
+FEW_COLUMNS = 4  # a panel for so few would be mostly padding
+
+
+class Packing(NamedTuple):
+    """All that planning needs to know of packed weights."""
+
+    layout: Layout
+    shape: Shape  # of the plain array
+    dtype: DType
+
+    def factor(self, data: View, quant: Quant | None = None) -> Factor:
+        factor = self.layout.factor(data)
+        if quant and self.layout.dtype != self.dtype:
+            moved = 128 if self.dtype == INT8 else -128
+            quant = Quant(quant.scales, quant.zero_points + moved)
+        return factor._replace(quant=quant)
+
+
+class Packed:
+    """A copy of one operand of matmul or qmatmul, laid out for this CPU's kernels."""
+
+    __slots__ = ("data", "decisions", "packing", "side")
+
+    def __init__(self, weights: Any, side: str) -> None:
+        if side not in ("left", "right"):
+            raise ValueError(f'side must be "left" or "right", not {side!r}')
+        plain = as_array(weights, "b")
+        dtype = plain.dtype.newbyteorder("=")
+        if dtype not in TYPES:
+            raise TypeError(f"b must be float16, float32, float64, uint8 or int8, not {dtype}")
+        if not plain.ndim:
+            raise ValueError("b must be a vector, a matrix or a stack of them, not a scalar")
+        rows = plain[None] if plain.ndim == 1 else plain if side == "left" else plain.mT
+        count, k = rows.shape[-2:]
+        chooser, panels = Chooser(), None
+        if side == "right" and count > FEW_COLUMNS:
+            type = kernel_type(sum_type(dtype, dtype), dtype)
+            key = f"product/{type}/packing/{size_class(k)}x{size_class(count)}"
+            panels = panels_for(chooser, key, type, count)
+        layout, self.data = packed(rows, panels)
+        self.packing, self.side = Packing(layout, plain.shape, dtype), side
+        self.decisions = chooser.decisions
+
+    @property
+    def shape(self) -> Shape:
+        return self.packing.shape
+
+    @property
+    def dtype(self) -> DType:
+        return self.packing.dtype
+
+    @property
+    def nbytes(self) -> int:
+        return self.data.nbytes
+
+    def unpack(self) -> Array:
+        """The array that was packed."""
+        rows = unpacked(self.packing.layout, self.data, self.dtype)
+        return (rows if self.side == "left" else rows.mT).reshape(self.shape)
+
+    def __reduce__(self) -> tuple[type, tuple[Array, str]]:
+        return Packed, (self.unpack(), self.side)
+
+    def __repr__(self) -> str:
+        return f"<ukern packed {self.side} side: {self.shape} {self.dtype}>"
+
+
+def pack(b: Any, side: str = "right") -> Packed:
+    """Lays out weights once, to stand in for that side's operand in matmul and qmatmul."""
+    return Packed(b, side)

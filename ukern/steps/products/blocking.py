@@ -1,0 +1,101 @@
+"""Cuts a product into blocks that fit the caches, and then into tasks."""
+
+from typing import NamedTuple
+
+from ...core import cpu
+from ...core.choices import Chooser
+from ...core.kernels import Kernel
+from ...core.views import ceil_div, round_up
+
+PACKED_DEPTHS = (128, 256, 384, 512, 768, 1024)  # steps of K
+STREAMED_DEPTHS = (8, 16, 32, 64, 128, 1024)
+EIGHTHS_OF_L2 = (1, 2, 3, 4, 6)
+
+
+class Sizes(NamedTuple):
+    """What blocking needs to know of a product."""
+
+    m: int
+    n: int
+    k: int
+    segments: int
+    a_size: int  # bytes in an element, as the kernel reads it
+    b_size: int
+    sum_size: int
+    stages_a: bool
+    stages_b: bool
+    stages_c: bool
+    streams: bool  # few rows pass once over a row-major B
+    whole_k: bool  # the kernel narrows its sums, so it must see all of K at once
+
+
+class Blocks(NamedTuple):
+    m: int
+    n: int
+    k: int
+    segments: int
+    strip: int  # rows
+
+
+def even(extent: int, most: int, unit: int = 1) -> int:
+    """The length of equal pieces of about `most` or less, in whole units."""
+    pieces = ceil_div(extent, max(most // unit, 1) * unit)
+    return round_up(ceil_div(extent, pieces), unit) if pieces else unit
+
+
+def for_caches(choose: Chooser, key: str, s: Sizes, kernel: Kernel, unit: int) -> Blocks:
+    """B's block stays in L2 while strips of A pass it. `unit` is the columns in a panel."""
+    l1, l2 = cpu.caches()[:2]
+    group = s.sum_size // s.a_size
+    if kernel.family == "dot":
+        # One long row at a time is fine, but what is staged must fit scratch.
+        rows = max(min(s.m, kernel.rows), min(s.n, unit) * s.stages_b)
+        depth = even(s.k, max(l2 // 8 // (rows * s.a_size), 1024), 64)
+    elif s.streams:
+        depth = group * choose.pick(key, "streamed_depth", 16, STREAMED_DEPTHS)
+    elif s.whole_k or (s.m <= kernel.rows and not (s.stages_a or s.stages_b)):
+        depth = max(s.k * s.segments, 1)
+    else:
+        depth = group * choose.pick(key, "depth", 512 if l2 > 512 << 10 else 256, PACKED_DEPTHS)
+        depth += depth // 4  # one block a little too deep beats two shallow ones
+    k, segments = even(s.k, depth, 16 * group if depth > 64 else 8), 1
+    if k >= s.k:
+        k, segments = max(s.k, 1), even(s.segments, depth // max(s.k, 1))
+    several = k < s.k or segments < s.segments
+
+    columns = (l2 // 8) * (choose.pick(key, "b_eighths", 3, EIGHTHS_OF_L2) if s.n > unit else 3)
+    columns //= k * segments * s.b_size
+    rows = l2 // 4 // (k * segments * s.a_size)
+    if s.streams:  # the partial sums, and B's block if it is packed, stay in L1
+        columns = l1 // 2 // (s.m * s.sum_size + s.stages_b * k * s.b_size)
+    elif s.m <= 2 * kernel.rows:  # B is not used again, so only what is staged takes room
+        columns = l1 // 2 // (k * s.b_size) if s.stages_b else s.n
+    if s.stages_c:
+        columns = min(columns, max(l2 // 8 // (s.m * s.sum_size), 256))
+    n = even(s.n, columns, unit)
+    # Each panel goes down a whole strip of C, which must not outgrow the caches or the TLB.
+    rows = min(rows, (l1 if s.stages_c else l2 // 4) // (min(n, s.n) * s.sum_size))
+    strip = even(s.m, max(rows, 4 * kernel.rows), kernel.rows)
+    m = even(s.m, l2 // 4 // (n * s.sum_size), strip) if s.stages_c and several else s.m
+    return Blocks(m, n, k, segments, min(strip, s.m))
+
+
+def for_threads(blocks: Blocks, s: Sizes, batch: int, threads: int, rows: int, unit: int) -> Blocks:
+    """Cuts further, along the side where a cut repeats less work. K is left alone, and so the bits."""
+    wanted = ceil_div(4 * threads, batch)
+    down, across = ceil_div(s.m, blocks.m), ceil_div(s.n, blocks.n)
+    if threads == 1 or down * across >= 2 * wanted:
+        return blocks
+    panels, tiles = ceil_div(s.n, unit), ceil_div(s.m, 2 * rows)
+    # Each cut of M stages B again, and reads it from further away.
+    if s.m * s.a_size > s.n * s.b_size * (2 if s.stages_b else 1) or panels < wanted:
+        if s.stages_b and s.m < 64 * wanted:
+            across = max(across, min(panels, wanted) // threads * threads)
+            wanted = ceil_div(threads, batch)
+        down = max(down, min(tiles, ceil_div(wanted, across)))
+        down = min(tiles, round_up(down, threads)) if across * batch % threads else down
+    else:
+        across = min(panels, round_up(max(across, ceil_div(wanted, down)), threads))
+    m = min(blocks.m, round_up(ceil_div(s.m, down), rows))
+    n = min(blocks.n, max(1, panels // across) * unit)
+    return blocks._replace(m=m, n=n, strip=even(m, blocks.strip, rows))

@@ -1,0 +1,85 @@
+"""Picks a product's data flow: the family of its kernel, and which factor that takes as B."""
+
+from functools import cache
+from typing import NamedTuple
+
+from ...core import cpu, kernels
+from ...core.arrays import FLOAT16, FLOAT64, INT32
+from ...core.views import DType, View, ceil_div, round_up
+from .factors import Factor
+
+STREAMED_ROWS = 16  # up to this many rows, packing B costs more than it saves
+
+
+class Flow(NamedTuple):
+    family: str  # "gemm" or "dot"
+    swapped: bool  # it computes the transposed result
+
+    @property
+    def name(self) -> str:
+        return self.family + "_swapped" * self.swapped
+
+
+FLOWS = {
+    flow.name: flow
+    for flow in (Flow("gemm", False), Flow("gemm", True), Flow("dot", False), Flow("dot", True))
+}
+
+
+@cache
+def vector_bytes() -> int:
+    return cpu.isas()[kernels.best("gemm", "f32")[0].isa].vector_bytes
+
+
+def _transposing(rows: int, columns: int, size: int) -> float:
+    side = max(1, vector_bytes() // 4)
+    return 40 + 3 * round_up(rows, side) * round_up(columns, side) * max(size, 2) / vector_bytes()
+
+
+def _passing(rows: int, columns: int, size: int) -> float:
+    return 20 + 2 * rows * ceil_div(columns * size, vector_bytes())
+
+
+def cycles(family: str, a: Factor, b: Factor, c: View, sums: DType) -> float:
+    """Roughly the time of one product, in vector multiply-adds."""
+    m, n, k = a.length, b.length, a.view.shape[-1]
+    a_type, b_type, integer = a.view.dtype, b.view.dtype, sums == INT32
+    lanes, steps = max(1, vector_bytes() // sums.itemsize), ceil_div(k, 4) if integer else k
+    if family == "gemm":
+        vectors = ceil_div(n, lanes)
+        total = (steps + 2) * max(m * vectors * (1.1 if vectors == 1 else 1), vectors + 3)
+        if b.panels:
+            pass
+        elif not b.runs_across_k:
+            total += _transposing(n, steps, 4 if integer else b_type.itemsize)
+            total += _passing(n, k, 1) if integer else 0
+        elif integer or m > STREAMED_ROWS:
+            total += (2 if integer else 1) * _passing(k, n, b_type.itemsize)
+        elif n % lanes:
+            total += _passing(k, lanes, b_type.itemsize)
+        prepares_a = integer and (not a.to_signed or k % 4 != 0)
+    else:
+        outputs = m * round_up(n, 4) if n > 1 else 1.5 * m
+        total = outputs * (ceil_div(steps, lanes) * (1 + 0.5 / min(m, 4)) + 4)
+        total += 0 if b.runs_along_k else _transposing(k, n, b_type.itemsize)
+        prepares_a = integer and a.to_signed != 0
+    total += 0 if a.runs_along_k else _transposing(k, m, a_type.itemsize)
+    if prepares_a or (not integer and a_type != sums):
+        total += _passing(m, k, 1 if integer else sums.itemsize)
+    if b_type != FLOAT64 == sums:
+        total += _passing(n, k, 8)
+    if integer or c.dtype == FLOAT16:
+        total += 16 * m * ceil_div(n, 4 * lanes)
+    if n > 1 and c.strides[-1] != c.dtype.itemsize:
+        total += _transposing(m, n, c.dtype.itemsize)
+    return total
+
+
+def ranked(left: Factor, right: Factor, out: View, sums: DType) -> dict[str, float]:
+    """The flows that can serve, by name, with their cycles."""
+    if left.panels or right.panels:
+        swapped = not right.panels
+        a, b, c = (right, left, out.mT) if swapped else (left, right, out)
+        return {Flow("gemm", swapped).name: cycles("gemm", a, b, c, sums)}
+    sides = (left, right, out), (right, left, out.mT)
+    return {name: cycles(f.family, *sides[f.swapped], sums) for name, f in FLOWS.items()}

@@ -1,0 +1,94 @@
+"""Brings a product's views into forms that the driver can address."""
+
+from collections.abc import Iterator, Sequence
+
+from ...core.arrays import FLOAT64, INT32
+from ...core.program import Builder
+from ...core.views import Axis, DType, View, merge_axes
+from ..elementwise import elementwise
+from ..maps import convert
+from ..relayout import relayout, staged
+from .factors import Factor
+from .panels import unpack
+
+
+def has_unit_stride(view: View) -> bool:
+    """Along its rows, or else down its columns. A single row with gaps has neither."""
+    (rows, columns), (row, column), size = view.shape[-2:], view.strides[-2:], view.dtype.itemsize
+    return view.dtype.isnative and (columns <= 1 or column == size or (rows > 1 and row == size))
+
+
+def held(view: View) -> View:
+    """Without the repeats that broadcasting adds."""
+    shape = tuple(n if s else min(n, 1) for n, s in zip(view.shape, view.strides, strict=True))
+    return view.laid(shape, view.strides)
+
+
+def readable(b: Builder, factor: Factor, sums: DType) -> Factor:
+    """The factor, or a copy if its rows and columns both have gaps, or its panels the wrong type."""
+    view = factor.view
+    if factor.panels and sums == FLOAT64 != view.dtype:
+        copy = b.temporary(view.shape, view.dtype)
+        unpack(b, factor, copy)
+        return Factor(copy)
+    if factor.panels or factor.image or has_unit_stride(view):
+        return factor
+    return factor._replace(view=staged(b, view))
+
+
+def addend(b: Builder, bias: View, out: View, sums: DType) -> View:
+    """A bias of the sums' type, broadcast to `out`, that is dense along the sides where it varies."""
+    bias = held(bias.broadcast(out.shape))
+    rows, columns = bias.shape[-2:]
+    if rows == columns == 1 and sums != INT32:  # the kernels read one for each row or each column
+        m, n = out.shape[-2:]
+        bias = bias.broadcast((*bias.shape[:-2], *((m, 1) if n == 1 or 1 < m < n else (1, n))))
+    inner = -1 if bias.shape[-1] > 1 else -2
+    if not bias.dtype.isnative:
+        bias = staged(b, bias)
+    if bias.dtype != sums or (bias.shape[inner] > 1 and bias.strides[inner] != sums.itemsize):
+        copy = b.temporary(bias.shape, sums)
+        if bias.dtype == sums:
+            relayout(b, bias, copy)
+        else:
+            elementwise(b, convert(bias.dtype, sums), copy, bias)
+        bias = copy
+    strides = tuple(0 if n == 1 else s for n, s in zip(bias.shape, bias.strides, strict=True))
+    return bias.laid(out.shape, strides)
+
+
+def batch_loops(views: Sequence[View | None], out: View) -> tuple[list[Axis], list[int]]:
+    """The loops over the batch, innermost first, with a stride for each view, and their offsets."""
+    batch = out.shape[:-2]
+    present = [out, *filter(None, views)]
+    loops, offsets = merge_axes(
+        [v.laid(v.shape[:-2], v.strides[:-2]).broadcast(batch) for v in present]
+    )
+
+    def spread(values: Sequence[int]) -> list[int]:
+        rest = iter(values)
+        return [next(rest) if view else 0 for view in views]
+
+    return [(loop[0], *spread(loop[2:])) for loop in reversed(loops)], spread(offsets[1:])
+
+
+def foldable(w: View, views: list[View]) -> Iterator[int]:
+    """The batch axes, innermost first, that merely continue the rows of every view for the same `w`."""
+    shared = held(w).shape
+    for axis in range(-3, -len(views[0].shape) - 1, -1):
+        rows = views[0].shape[-2]
+        if views[0].shape[axis] == 1:
+            continue
+        if len(shared) >= -axis and shared[axis] > 1:
+            return
+        if rows > 1 and any(v.strides[axis] != rows * v.strides[-2] for v in views):
+            return
+        views = [fold(view, axis) for view in views]
+        yield axis
+
+
+def fold(view: View, axis: int) -> View:
+    shape, strides = list(view.shape), list(view.strides)
+    strides[-2] = strides[-2 if shape[-2] > 1 else axis]
+    shape[-2], shape[axis] = shape[-2] * shape[axis], 1
+    return view.laid(tuple(shape), tuple(strides))

@@ -1,0 +1,51 @@
+"""Packs a factor ahead of time, in the layout that templates/gemm.c.j2 reads, and unpacks it."""
+
+from collections.abc import Iterator
+
+from ...core.program import Builder
+from ...core.views import View, ceil_div
+from ..relayout import relayout
+from .factors import Factor, Panels
+
+
+def packed_columns(n: int, panels: Panels) -> int:
+    """With those that fill the last panel."""
+    return (ceil_div(n, panels.width) - 1) * panels.width + panels.last if n else 0
+
+
+def _pieces(plain: View, packed: View, panels: Panels) -> Iterator[tuple[View, View]]:
+    """Equally shaped views of the same values. Both factors are (batch..., N, K)."""
+    *batch, n, k = plain.shape
+    size, column = plain.dtype.itemsize, packed.strides[-2]
+    group = 4 if size == 1 else 1
+    across, along = plain.strides[-2:]
+    whole = n // panels.width
+    for first, count, columns, width in (
+        (0, whole, panels.width, panels.width),
+        (whole * panels.width, 1, n % panels.width, panels.last),
+    ):
+        for start, steps, values in ((0, k // group, group), (k // group, 1, k % group)):
+            shape, step = (*batch, count, steps, columns, values), width * group * size
+            yield (
+                plain.laid(
+                    shape, (*plain.strides[:-2], width * across, group * along, across, along),
+                    first * across + start * group * along,
+                ),
+                packed.laid(
+                    shape, (*packed.strides[:-2], width * column, step, group * size, size),
+                    first * column + start * step,
+                ),
+            )  # fmt: skip
+
+
+def pack(b: Builder, plain: View, packed: Factor) -> None:
+    """Leaves the padding as it finds it."""
+    assert packed.panels
+    for source, target in _pieces(plain, packed.view, packed.panels):
+        relayout(b, source, target)
+
+
+def unpack(b: Builder, packed: Factor, plain: View) -> None:
+    assert packed.panels
+    for target, source in _pieces(plain, packed.view, packed.panels):
+        relayout(b, source, target)
