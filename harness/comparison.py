@@ -34,7 +34,9 @@ def _parse(document: Any) -> Run:
         raise ValueError('it has no list of "benchmarks", as `ukern bench --json` writes')
     context = document["context"] if isinstance(document.get("context"), dict) else {}
     version = context.get("ukern_format", FORMAT_VERSION)
-    if type(version) not in (int, float) or version > FORMAT_VERSION:
+    if type(version) not in (int, float):
+        raise ValueError(f"its ukern_format must be a number, not {version!r}")
+    if version > FORMAT_VERSION:
         raise ValueError(f"it has format {version!r}; this release reads up to {FORMAT_VERSION}")
 
     samples, wrong = defaultdict(list), set()

@@ -43,6 +43,96 @@ static void qadd(const ukern_variant *v, float scale) {
   CHECK(ukern_qadd(v, 1, 1, a, 0, b, 0, out, 0, &p) == UKERN_BAD_ARGUMENT);
 }
 
+enum { MOST_M = 53, MOST_K = 1100, MOST_N = 203 };
+static const size_t products[][3] = {{1, 1, 1}, {3, 0, 5}, {7, 37, 3}, {MOST_M, 13, MOST_N}, {5, MOST_K, 35}};
+enum { PRODUCTS = sizeof products / sizeof products[0] };
+
+// Packs b, which is k by n, as rows or as columns. The buffer has no byte to spare.
+static ukern_weights pack(const ukern_variant *v, ukern_type type, size_t size, size_t k, size_t n,
+                          const void *b, int by_columns) {
+  static unsigned char buffer[BYTES];
+  const size_t bytes = ukern_pack_bytes(v, type, k, n);
+  memset(buffer, GAP, BYTES);
+  ukern_weights w;
+  CHECK(ukern_pack(v, type, k, n, b, by_columns ? size : n * size, by_columns ? k * size : size, buffer, &w) == UKERN_OK);
+  CHECK(bytes < BYTES && buffer[bytes] == GAP && !memcmp(buffer + bytes, buffer + bytes + 1, BYTES - bytes - 1));
+  return w;
+}
+
+// Small whole numbers, so that every order of summation is exact.
+static void store(void *to, size_t i, size_t size, int value) {
+  static const uint16_t halves[] = {0xC000, 0xBC00, 0, 0x3C00, 0x4000};
+  if (size == 2) ((uint16_t *)to)[i] = halves[value + 2];
+  else if (size == 4) ((float *)to)[i] = (float)value;
+  else ((double *)to)[i] = value;
+}
+
+static void matmul(const ukern_variant *v, ukern_type type, int by_columns) {
+  static double left[MOST_K * 8], right[MOST_K * 40], bias[MOST_N], c[MOST_M * (MOST_N + 1)];
+  const size_t size = type == UKERN_F64 ? 8 : 4, b_size = type == UKERN_F16 ? 2 : size;
+  for (size_t p = 0; p < PRODUCTS; p++) {
+    const size_t m = products[p][0], k = products[p][1], n = products[p][2];
+    for (size_t i = 0; i < m * k; i++) store(left, i, size, a[i] % 5 - 2);
+    for (size_t i = 0; i < k * n; i++) store(right, i, b_size, b[i] % 5 - 2);
+    for (size_t j = 0; j < n; j++) store(bias, j, size, (int)j % 7);
+    const ukern_weights w = pack(v, type, b_size, k, n, right, by_columns);
+    memset(c, 0, sizeof c);
+    CHECK(ukern_matmul(&w, m, left, k * size, c, (n + 1) * size, bias, (double[]){-9, 60}) == UKERN_OK);
+    for (size_t i = 0; i < m; i++) {
+      for (size_t j = 0; j <= n; j++) {
+        double sum = j % 7;
+        for (size_t s = 0; s < k; s++) sum += (a[i * k + s] % 5 - 2) * (b[by_columns ? j * k + s : s * n + j] % 5 - 2);
+        const double found = size == 8 ? c[i * (n + 1) + j] : ((float *)c)[i * (n + 1) + j];
+        CHECK(found == (j < n ? fmin(fmax(sum, -9), 60) : 0));
+      }
+    }
+  }
+}
+
+static int value(const unsigned char *p, ukern_type type) { return type == UKERN_S8 ? (signed char)*p : *p; }
+
+static void qmatmul(const ukern_variant *v, ukern_type a_type, ukern_type b_type, int by_columns) {
+  static int32_t sums[MOST_M * MOST_N], bias[MOST_N];
+  static float reals[MOST_M * MOST_N], scales[MOST_N];
+  static unsigned char fixed[MOST_M * MOST_N];
+  for (int j = 0; j < MOST_N; j++) bias[j] = 999 * j - 5000, scales[j] = 0.01f + 1e-4f * j;
+  for (size_t p = 0; p < PRODUCTS; p++) {
+    const size_t m = products[p][0], k = products[p][1], n = products[p][2];
+    const ukern_weights w = pack(v, b_type, 1, k, n, b, by_columns);
+    ukern_qmatmul_params q = {.a_type = a_type, .out_type = UKERN_S32, .a_zero = 101, .b_zero = 7, .bias = bias};
+    CHECK(ukern_qmatmul(&w, m, a, k, sums, 4 * n, &q) == UKERN_OK);
+    q.out_type = UKERN_U8, q.multiplier = 1234567890, q.shift = 10, q.out_zero = 90;
+    CHECK(ukern_qmatmul(&w, m, a, k, fixed, n, &q) == UKERN_OK);
+    q.out_type = UKERN_F32, q.multiplier = 0, q.a_scale = 0.3f, q.b_scales = scales;
+    CHECK(ukern_qmatmul(&w, m, a, k, reals, 4 * n, &q) == UKERN_OK);
+    q.out_type = a_type, q.out_scale = 7, q.clamp = (double[]){2, 120};
+    CHECK(ukern_qmatmul(&w, m, a, k, out, n, &q) == UKERN_OK);
+    for (size_t at = 0; at < m * n; at++) {
+      const size_t i = at / n, j = at % n;
+      int32_t sum = bias[j];
+      for (size_t s = 0; s < k; s++)
+        sum += (value(a + i * k + s, a_type) - 101) * (value(b + (by_columns ? j * k + s : s * n + j), b_type) - 7);
+      CHECK(sums[at] == sum && reals[at] == (float)sum * (0.3f * scales[j]));
+      CHECK(out[at] == fmin(fmax(nearbyintf((float)sum * (0.3f * scales[j] / 7)) + 90, 2), 120));
+      CHECK(fixed[at] == fmin(fmax(round(floor(sum * (1234567890 / 0x1p31) + 0.5) / 1024) + 90, 0), 255));
+    }
+    q.a_zero = 256;
+    CHECK(ukern_qmatmul(&w, m, a, k, out, n, &q) == UKERN_BAD_ARGUMENT);
+  }
+  const ukern_weights deep = {.variant = v, .type = UKERN_U8, .k = 33026, .n = 1};
+  const ukern_qmatmul_params q = {.a_type = UKERN_U8, .out_type = UKERN_S32};
+  CHECK(!v || ukern_qmatmul(&deep, 1, a, 0, sums, 0, &q) == UKERN_BAD_ARGUMENT);
+}
+
+static void product(const ukern_variant *v, const char *type, int by_columns) {
+  if (strcmp(type, "u8s8")) {
+    matmul(v, type[1] == '1' ? UKERN_F16 : type[1] == '3' ? UKERN_F32 : UKERN_F64, by_columns);
+    return;
+  }
+  qmatmul(v, UKERN_U8, by_columns ? UKERN_U8 : UKERN_S8, by_columns);
+  qmatmul(v, UKERN_S8, by_columns ? UKERN_S8 : UKERN_U8, by_columns);
+}
+
 int main(void) {
   for (size_t i = 0; i < BYTES; i++) a[i] = rand() >> 8, b[i] = rand() >> 8;
   size_t ran = 0;
@@ -52,6 +142,8 @@ int main(void) {
       transpose(v, v->element_size), transpose(NULL, v->element_size), ran++;
     } else if (!strcmp(v->family, "qadd")) {
       qadd(v, 0.7f), qadd(NULL, 0.7f), qadd(NULL, 9), qadd(NULL, 1000), ran++;
+    } else if (!strcmp(v->family, "gemm") || !strcmp(v->family, "dot")) {
+      product(v, v->type, 0), product(v, v->type, 1), product(NULL, v->type, 0), ran++;
     }
   }
   printf("%zu\n", ran);

@@ -90,6 +90,7 @@ def test_bench_writes_google_benchmarks_format(command, tmp_path):
 
 
 @pytest.mark.skipif(not GOOGLES_COMPARE.exists(), reason="needs libbenchmark-tools")
+@pytest.mark.host
 def test_googles_compare_reads_the_json(command, tmp_path):
     pytest.importorskip("scipy")
     command("bench", "--filter", SMALL, "--json", old := tmp_path / "old.json")
@@ -187,6 +188,7 @@ def test_a_sweep_lists_the_worst_first_and_counts_the_slow_corners():
     assert cells(text, "adds") == ["3", "1.26 (0.25)", "0.79 (0.25)", "1"]
 
 
+@pytest.mark.host
 def test_a_closed_pipe_ends_a_command_quietly():
     reader, writer = os.pipe()
     os.close(reader)

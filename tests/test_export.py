@@ -15,10 +15,9 @@ from ukern.core import kernels, tuning
 
 ROOT = Path(__file__).parents[1]
 STRICT = "-O1 -Wall -Wextra -pedantic -Werror"
-# One small tile of each kind, on any ISA.
-SAMPLE = "x(24|64)_transpose_(4x4|2x2|8x4|4x2)__[a-z0-9]+$|u8_qadd_1x(4|32)__"
+WHOLE = "transpose", "qadd", "gemm", "dot"  # the families that the C program runs
 
-pytestmark = pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+pytestmark = pytest.mark.host
 
 
 def run(*arguments, cwd=None):
@@ -29,6 +28,16 @@ def run(*arguments, cwd=None):
 
 def exported(folder):
     return {path.stem for path in folder.glob("uk_*__*.c")}
+
+
+def sample(isa):
+    """A filter for the lowest tile of each kind, which compiles fastest."""
+    kinds = {
+        (k.family, k.type, k.strategy if k.family == "qadd" else ""): k.name
+        for k in sorted(kernels.variants().values(), key=lambda k: (-k.rows, -k.columns))
+        if k.isa == isa and k.family in WHOLE and k.type not in ("x8", "x16", "x32", "s8")
+    }
+    return f"^({'|'.join(kinds.values())})$"
 
 
 @pytest.mark.parametrize(
@@ -45,14 +54,15 @@ def test_a_c_program_gets_whole_operations(command, tmp_path, isa, compiler, emu
     if not emulator and not ukern.core.cpu.isas()[isa].usable:
         pytest.skip(f"needs {isa}")
     folder = tmp_path / "a folder"
-    assert command("export", "--isa", isa, "--filter", SAMPLE, "-o", folder)[0] == 0
+    assert command("export", "--isa", isa, "--filter", sample(isa), "-o", folder)[0] == 0
     assert {kernels.variants()[name].isa for name in exported(folder)} == {isa}
     run("make", f"CC={compiler}", f"CFLAGS={STRICT}", cwd=folder)
     library, program = folder / "libukern_kernels.a", tmp_path / "caller"
     assert not re.search("alloc|free|pthread|Py", run("nm", "--undefined-only", library))
     sources = ROOT / "tests/export_caller.c", library, "-lm", "-static"
     run(compiler, "-std=c11", *STRICT.split(), "-I", folder, *sources, "-o", program)
-    assert int(run(*filter(None, (emulator, program)))) == len(exported(folder))
+    whole = [name for name in exported(folder) if kernels.variants()[name].family in WHOLE]
+    assert int(run(*filter(None, (emulator, program)))) == len(whole)
 
 
 def test_the_default_is_what_this_cpu_supports(command, tmp_path):

@@ -10,6 +10,8 @@ from ukern.core.program import Work
 from ukern.harness.bench import Row
 from ukern.harness.timing import Timing
 
+pytestmark = pytest.mark.host
+
 
 class Page(HTMLParser):
     """The words in each section's charts, and every tag and reference."""
@@ -30,7 +32,6 @@ class Page(HTMLParser):
 
 
 def test_the_page_has_all_four_charts_and_loads_nothing(command, monkeypatch, tmp_path):
-    pytest.importorskip("matplotlib")
     monkeypatch.setattr("ukern.harness.peers.installed", lambda: ["NumPy"])
     pattern = r"(uk_x32_transpose_\w+__scalar|^transpose/x32)/(32|64)$"
     assert command("bench", "--filter", pattern, "--peers", "--html", tmp_path / "r.html")[0] == 0
@@ -42,7 +43,6 @@ def test_the_page_has_all_four_charts_and_loads_nothing(command, monkeypatch, tm
 
 
 def test_a_models_name_stays_text():
-    pytest.importorskip("matplotlib")
     from ukern.harness.report.page import page
 
     name, timing = r"</svg><script>$\oops{$ & \x00", Timing((1e-3,) * 3, 1)

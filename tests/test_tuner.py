@@ -11,6 +11,7 @@ from ukern._native import ffi
 from ukern.core import kernels, tuning
 from ukern.harness import tune
 from ukern.harness.families import qadd
+from ukern.harness.products.cases import Form, timed
 from ukern.harness.trial import Case
 from ukern.harness.tuner import programs, racing, search, subjects
 
@@ -191,6 +192,25 @@ def test_block_sizes_and_thread_thresholds_are_tuned(clock, tuning_file):
     assert (untuned.threads, plan.program.steps[0].threads) == (2, 1)
     [knobs] = entries(tuning_file).values()
     assert "nanoseconds_per_thread" in knobs and any("bytes" in knob for knob in knobs)
+
+
+def test_a_packed_layout_is_tuned_and_then_used_by_pack(clock, tuning_file):
+    case = Case("packed", lambda: timed(Form(("f4",) * 3, packed="right"), (24, 40, 96)))
+    [layout] = case.build().args[1].decisions
+    width = next(value for value in layout.values if value != layout.default)
+    clock(lambda plan: 1 + (plan.program.steps[0].kernels[0].columns != width))
+    search.search([subjects.of_case(case)], 60)
+    assert entries(tuning_file) == {layout.key: {layout.knob: width}}
+    trial = case.build()
+    assert kernels.named(trial.plan().kernels[0]).columns == width
+    trial.check(trial.plan())
+
+
+def test_a_users_packed_weights_are_timed_as_they_are(clock):
+    weights, results = ukern.pack(np.ones((40, 96), "f4")), []
+    clock(lambda plan: results.append(plan().copy()) or 1)
+    assert not tune(ukern.plan(ukern.matmul, np.zeros((24, 40), "f4"), weights)).rejected
+    assert results and all(0 < np.abs(result).max() < 40 for result in results)
 
 
 def test_entries_of_other_cpus_and_builds_survive(clock, other, tuning_file):

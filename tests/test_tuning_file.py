@@ -11,8 +11,6 @@ import pytest
 import ukern
 from ukern.core import kernels, tuning
 from ukern.core.choices import Chooser
-from ukern.harness import families
-from ukern.harness.draws import Draw
 
 X = np.arange(200 * 300, dtype="i4").reshape(200, 300)
 ABSURD = (
@@ -123,22 +121,6 @@ def test_absurd_values_anywhere_never_give_a_wrong_result(tuning_file):
                 node = node[parent]
             node[last] = value
             follow(tuning_file, json.dumps(document).encode())
-
-
-@pytest.mark.parametrize("family", families.defining("draw_call"))
-def test_every_mix_of_valid_settings_gives_the_right_result(family):
-    rng = random.Random(0)
-    for seed in range(30):
-        settings = {}
-        for _ in range(3):  # one choice may open others
-            d = Draw.seeded(seed)
-            with tuning.trying(settings):
-                trial = families.family(family).draw_call(d)
-                plan = trial.plan(threads=2)
-            d.verify(trial, plan)
-            packing = [getattr(a, "decisions", []) for a in (trial.operator, *trial.args)]
-            for made in sum(packing, plan.program.decisions):
-                settings.setdefault(made.key, {})[made.knob] = rng.choice(made.values or [0])
 
 
 def test_the_default_file_is_in_the_users_config_folder(python, tmp_path):

@@ -1,7 +1,7 @@
 """Which variants to export."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ukern._native import lib
 from ukern.core import cpu, kernels, tuning
@@ -12,6 +12,13 @@ from ..bench import selected_variants
 from ..ratios import grouped
 
 Uses = dict[str, list[str]]  # by variant, the classes of shapes that it is chosen for
+
+# The types and strategies that a whole product needs beside its kernel, by family.
+FLOAT_HELPERS = {"pack": {("x8", "panels")}}
+INTEGER_HELPERS = {
+    "pack": {("x8", "groups"), ("x8", "rows")},
+    "finish": {("s32", ""), ("f32", ""), ("u8", ""), ("u8", "fixed")},
+}
 
 
 def features(isa: str) -> int:
@@ -30,6 +37,14 @@ def _of_isa(variants: Sequence[Kernel], isa: str) -> list[Kernel]:
         for kind in kinds
         for k in [k for k in kind if k.isa == isa] or [k for k in kind if k.isa in bases]
     ]
+
+
+def _helpers(variants: Sequence[Kernel]) -> Iterator[Kernel]:
+    """For each product's ISA, the first packing routine and output stage of each kind."""
+    for isa, type in {(k.isa, k.type) for k in variants if k.signature == "gemm"}:
+        for family, kinds in (INTEGER_HELPERS if type == "u8s8" else FLOAT_HELPERS).items():
+            own = _of_isa(kernels.family(family), isa)
+            yield from (next(k for k in own if (k.type, k.strategy) == kind) for kind in kinds)
 
 
 def chosen_by_library(variants: Sequence[Kernel]) -> Uses:
@@ -65,10 +80,10 @@ def select(pattern: str | None, isas: Sequence[str], tuned: bool) -> tuple[list[
         variants = [k for k in variants if k.name in uses]
         if not variants:
             raise ValueError("--tuned gives this CPU's choices, and none of them matches")
-    return in_order_of_preference(variants), uses
+    return _by_preference([*variants, *_helpers(variants)]), uses
 
 
-def in_order_of_preference(variants: Sequence[Kernel]) -> list[Kernel]:
+def _by_preference(variants: Sequence[Kernel]) -> list[Kernel]:
     """Within a family and type: highest ISA, then the lists' order of strategies, then largest."""
     isas, first = list(cpu.isas()), dict[tuple[str, ...], int]()
     for index, k in enumerate(kernels.variants().values()):
@@ -77,6 +92,7 @@ def in_order_of_preference(variants: Sequence[Kernel]) -> list[Kernel]:
 
     def rank(k: Kernel) -> tuple[int, ...]:
         strategy = first[k.family, k.type, k.strategy]
-        return first[k.family, k.type], -isas.index(k.isa), strategy, -k.rows * k.columns
+        tile = -k.rows * k.columns, -k.columns
+        return first[k.family, k.type], -isas.index(k.isa), strategy, *tile
 
     return sorted({k.name: k for k in variants}.values(), key=rank)

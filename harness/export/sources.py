@@ -18,7 +18,12 @@ OWN = Path(__file__).resolve().parent / "c"
 _WHEEL, _CHECKOUT = OWN.parents[1] / "c", OWN.parents[2]
 HEADER = "ukern_kernels.h"
 # By family: the file in c/ that makes a whole operation of its variants.
-OPERATIONS = {"transpose": "ukern_transpose", "qadd": "ukern_qadd"}
+OPERATIONS = {
+    "transpose": "ukern_transpose",
+    "qadd": "ukern_qadd",
+    "gemm": "ukern_product",
+    "dot": "ukern_product",
+}
 
 
 @cache

@@ -10,7 +10,7 @@ import numpy as np
 from ukern import Plan
 from ukern.calls import Request
 from ukern.core import tuning
-from ukern.core.arrays import UINT8, Array, address
+from ukern.core.arrays import INT32, UINT8, Array, address
 from ukern.core.choices import Chooser, Decision
 from ukern.core.kernels import Kernel
 from ukern.core.tuning import Settings
@@ -64,12 +64,20 @@ def of_plan(plan: Plan) -> Subject:
     return Subject(shapes(request), build, (request.threads,), general=False)
 
 
+def _is_packed(array: Array) -> bool:
+    """Packed weights are read-only bytes, which mean something only as they are."""
+    return array.ndim == 1 and array.dtype == UINT8 and not array.flags.writeable
+
+
 def shapes(request: Request) -> str:
-    return ", ".join("x".join(map(str, array.shape)) or "1" for array in request.inputs)
+    plain = ("packed" if _is_packed(a) else "x".join(map(str, a.shape)) for a in request.inputs)
+    return ", ".join(shape or "1" for shape in plain)
 
 
 def _stand_in(array: Array, shape: Shape, seed: int) -> Array:
     """Random values laid out as `array` is, or, in another shape, densely in the same order."""
+    if _is_packed(array):
+        return array
     strides, dtype = array.strides, array.dtype
     if shape != array.shape:
         order = sorted(range(len(shape)), key=lambda axis: -abs(strides[axis]))
@@ -79,7 +87,8 @@ def _stand_in(array: Array, shape: Shape, seed: int) -> Array:
     memory = np.empty(high - low + PAGE, UINT8)
     start = (address(array) + low - address(memory)) % PAGE - low
     made = np.ndarray(shape, dtype, memory, start, strides)
-    made[...] = random_values(np.random.default_rng(seed), shape, dtype)
+    values = random_values(np.random.default_rng(seed), shape, dtype)
+    made[...] = values >> 16 if dtype == INT32 else values  # a huge bias would drown the sums
     return made
 
 
@@ -105,7 +114,8 @@ def resizings(call: Call) -> Iterator[Callable[[Call], Call]]:
     def resized(lengths: dict[int, int], call: Call) -> Call:
         return Call(_stood_in(call.request, lengths), call.packing)
 
-    longest = sorted({n for array in call.request.inputs for n in array.shape if n > 1})[:-4:-1]
+    plain = [array for array in call.request.inputs if not _is_packed(array)]
+    longest = sorted({n for array in plain for n in array.shape if n > 1})[:-4:-1]
     for eighths in (-1, 1, -2, 2):
         for n in longest:
             other = n + eighths * max(1, n // 8)

@@ -1,0 +1,23 @@
+// The layout of packed weights.
+#ifndef UKERN_WEIGHTS_H
+#define UKERN_WEIGHTS_H
+
+#include "ukern_choice.h"
+
+// A gemm reads panels of its tile's columns, and a dot whole columns. The int32 sums of 8-bit
+// columns follow the values.
+typedef struct {
+  int dot, integer;
+  int to_signed;       // the XOR that makes B's bytes int8
+  size_t size;         // of a value of B
+  size_t columns;      // with those that fill the last panel
+  size_t column_bytes; // of the values of one column
+} ukern_layout;
+
+ukern_layout ukern_layout_of(const ukern_weights *b);
+
+// A packing routine or output stage whose vectors divide `bytes`, or NULL.
+const ukern_variant *ukern_helper(const char *family, const char *type, const char *strategy,
+                                  size_t bytes);
+
+#endif
