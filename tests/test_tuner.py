@@ -139,10 +139,13 @@ def test_a_gain_is_reported_on_other_shapes_of_its_class(clock, other):
     assert checks and not any("60x256" in c.shape or "searched" in c.shape for c in checks)
 
 
-def test_a_gain_that_costs_other_shapes_of_its_class_is_withdrawn(clock, other, tuning_file):
+@pytest.mark.parametrize("elsewhere", [1, 1.05])
+def test_a_gain_that_other_shapes_of_its_class_lack_is_withdrawn(
+    clock, other, tuning_file, elsewhere
+):
     def microseconds(plan):
         searched = plan.request.inputs[0].shape == (60, 256)
-        return (0.5 if searched else 1.05) if other in plan.kernels else 1
+        return (0.5 if searched else elsewhere) if other in plan.kernels else 1
 
     clock(microseconds)
     outcome = search.search([subjects.of_case(CASE)], 60)
@@ -198,7 +201,7 @@ def test_a_packed_layout_is_tuned_and_then_used_by_pack(clock, tuning_file):
     case = Case("packed", lambda: timed(Form(("f4",) * 3, packed="right"), (24, 40, 96)))
     [layout] = case.build().args[1].decisions
     width = next(value for value in layout.values if value != layout.default)
-    clock(lambda plan: 1 + (plan.program.steps[0].kernels[0].columns != width))
+    clock(lambda plan: 1 + (plan.request.options[1].layout.panels.width != width))
     search.search([subjects.of_case(case)], 60)
     assert entries(tuning_file) == {layout.key: {layout.knob: width}}
     trial = case.build()

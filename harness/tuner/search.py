@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from numbers import Real
+from statistics import geometric_mean
 from time import perf_counter
 
 from ukern import Plan
@@ -24,7 +25,8 @@ from .outcome import Check, Outcome
 from .racing import OutOfTime, Times
 from .subjects import Call, Judge, Subject, audit, resizings, shapes
 
-MOST_LOSS = 0.03
+MOST_LOSS = 0.02  # on any other shape; the promise is 3%, and a measurement has its own error
+LEAST_MEAN_GAIN = 0.01  # over the other shapes
 NEIGHBOURS = 2
 # Most cases meet no new decision, so one that does may take several even shares of the time left.
 SHARES = 4
@@ -181,7 +183,7 @@ class Visit:
                 self._record(keys, self.subject.name, times)
 
     def conclude(self) -> None:
-        """Keeps what was found, unless a fresh measurement shows a loss."""
+        """Keeps what was found, unless a fresh measurement shows a loss or no gain."""
         keys = {key for key, _ in self.found}
         if not keys:
             return
@@ -195,7 +197,9 @@ class Visit:
             if not (times := self._measure(before, self.call)[1]):
                 return
             measured.append((alone, f"{self.subject.name}, as searched", times))
-        if any(_loses(t) for _, _, times in measured for t in times):
+        every = [t for _, _, times in measured for t in times]
+        gain = geometric_mean(t.before / t.after for t in every) - 1
+        if gain < LEAST_MEAN_GAIN or any(map(_loses, every)):
             self.outcome.withdrawn |= keys - self.outcome.changes.keys()
             return
         for record in measured:
