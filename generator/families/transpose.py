@@ -25,10 +25,7 @@ def _tiles(isa: Isa, size: int, wide: bool) -> list[tuple[int, int, int, str]]:
     line = 64 // vector
     plain = [(vector, *tile) for tile in TILES_24] if size == 3 else TILES[vector]
     tiles = [(*tile, "") for tile in plain]
-    tiles += [(vector, line, line, "diagonal"), (vector, line, line, "prefetch")]
-    tiles.append(
-        (vector, (4 if size == 3 else 2) * line, line, "stream")
-    )  # pays from two lines down
+    tiles += [(vector, line, line, order) for order in ("diagonal", "prefetch", "stream")]
     if wide:
         tiles += product(sorted({tile[0] for tile in plain}), (1, 2, 4), (1, 2), ("", "diagonal"))
     return tiles
@@ -49,6 +46,9 @@ def _interleaving(isa: Isa, size: int, wide: bool) -> Iterator[Variant]:
                 "lanes": lanes,
                 "zip_stages": per_lane.bit_length() - 1,
                 "lane_stages": lanes.bit_length() - 1,
+                # A panel gives runs of several lines on both sides, and two fit in L2.
+                "panel_rows": 256 if (strategy, size) == ("stream", 1) else 128,
+                "panel_tiles": min(tile[0], 16 if strategy == "stream" or size == 3 else 8),
             }
             yield Variant(
                 "transpose", f"x{8 * size}", tile, isa, "transpose", size, strategy, context=context

@@ -102,6 +102,17 @@ def transpose_kernel(size: int, rows: int, columns: int) -> Kernel:
     return min(own, key=lambda k: round_up(rows, k.rows) * round_up(columns, k.columns))
 
 
+def _order(total: int, size: int, rows: Axis, columns: Axis, crowded: bool) -> str:
+    """The strategy, from templates/transpose_tiles.c.j2, for `total` bytes of such matrices."""
+    caches = cpu.caches()
+    last = min(caches.l3, 64 << 20)  # one core gets little out of a larger one
+    if total > last // 4 and (rows[0] * size >= 512 or columns[1] == rows[0] * size):
+        return "stream"
+    if total > last // 8 * min(size, 2) or (crowded and 2 * total > caches.l2):
+        return "prefetch"
+    return "diagonal" if crowded and size != 3 else ""
+
+
 def _add_transpose(
     b: Builder,
     views: tuple[View, View],
@@ -117,31 +128,26 @@ def _add_transpose(
         columns = (columns[0], -columns[1], size)
     total, type = views[0].nbytes, TRANSPOSE_TYPES[size]
     default = transpose_kernel(size, min(rows[0], 64), min(columns[0], 64))
-    shape, run_bytes = size_class(min(rows[0], columns[0])), 4096
-    if min(rows[0], columns[0]) >= 128:
-        caches, strategy = cpu.caches(), ""
-        shape = "ragged" if columns[1] % 64 else "aligned"
-        # The more rows a tile has, the sooner they crowd each other out of the last cache.
-        if total > caches.l3 // 16 * size:
-            strategy = "stream" if shape == "aligned" else "prefetch"
-            run_bytes = BLOCK_BYTES[-1] if shape == "aligned" else run_bytes
-        elif columns[1] % 256 == 0 and size != 3 and 2 * total > caches.l1:
-            strategy = "diagonal"
-        default = ((strategy and kernels.best("transpose", type, strategy)) or [default])[0]
+    # The output rows of a tile then compete for a few cache sets.
+    crowded = columns[1] % (512 if size <= 2 else 1024) == 0
+    shape = size_class(min(rows[0], columns[0], 256)) + ("/crowded" if crowded else "")
+    if total > cpu.caches().l1 // 2 and (order := _order(total, size, rows, columns, crowded)):
+        ordered = kernels.best("transpose", type, order)
+        if ordered and ordered[0].rows <= rows[0] and ordered[0].columns <= columns[0]:
+            default = ordered[0]
     key = f"transpose/{type}/{size_class(total)}/{shape}"
     kernel = b.choose.kernel(key, default, kernels.usable("transpose", type))
     threads = b.threads_for(key, total / BYTES_PER_NANOSECOND)
 
     down, across = rows[0], columns[0]
     if total > cpu.caches().l1:
-        down = b.choose.pick(key, "output_run_bytes", 4096, BLOCK_BYTES) // size
-        across = b.choose.pick(key, "input_run_bytes", run_bytes, BLOCK_BYTES) // size
-        most_across, most_down = share(threads, loops, ceil_div(columns[0], 64), rows[0], 64)
-        if kernel.strategy == "stream":  # it reads along rows, so threads take whole ones
-            most_down, most_across = share(threads, loops, ceil_div(rows[0], 128), columns[0], 64)
-            down, across = min(down, 128 * most_down), min(across, most_across)
-        else:
-            down, across = min(down, most_down), min(across, 64 * most_across)
+        # A walk in panels blocks by itself; the others must not stray over too many pages.
+        run = BLOCK_BYTES[-1] if kernel.strategy in ("prefetch", "stream") else 4096
+        down = b.choose.pick(key, "output_run_bytes", BLOCK_BYTES[-1], BLOCK_BYTES) // size
+        across = b.choose.pick(key, "input_run_bytes", run, BLOCK_BYTES) // size
+        unit = max(64, 512 // size)
+        most_across, most_down = share(threads, loops, ceil_div(columns[0], unit), rows[0], 256)
+        down, across = min(down, most_down), min(across, unit * most_across)
     block = round_up(down, kernel.rows), round_up(across, kernel.columns)
     fields, tasks = blocks(b, views, offsets, loops, rows, columns, block)
     job = b.new("uk_transpose_job *", (fields, kernel.function))
