@@ -22,7 +22,7 @@ set(CMAKE_C_FLAGS_RELEASE -O2)
 add_compile_options(-Wall -Wextra -ffp-contract=off)
 
 set(headers ${UKERN_GENERATED}/src/signatures.h)
-foreach(name cpu table driver program timing python/ndarray)
+foreach(name cpu table driver program timing python/ndarray python/hot_calls)
   list(APPEND headers ${CMAKE_SOURCE_DIR}/runtime/${name}.h)
 endforeach()
 file(GLOB drivers CONFIGURE_DEPENDS runtime/drivers/*.h)

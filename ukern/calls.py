@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import _native
 from ._native import ffi, lib
 from .core import tuning
 from .core.arrays import ALIGN_FROM, Array, aligned_empty, as_output
@@ -22,7 +23,11 @@ MAX_CACHED_PROGRAMS = 256
 MAX_CACHED_BYTES = 16 << 20  # of constants, such as per-channel scales
 OVERLAP_WORK: Any = 10_000  # how hard NumPy tries to prove that interleaved arrays are disjoint
 
-_run_on_arrays, _NULL = lib.uk_run_on_arrays, ffi.NULL
+BRIEF = 64 << 10  # a program with fewer bytes and multiply-adds than this keeps the GIL
+
+if lib.uk_add_hot_calls(id(_native)):
+    raise MemoryError("ukern could not finish loading its extension")
+_layouts, _run = _native.layouts, _native.run_program
 
 
 class CallBuilder(Builder):
@@ -81,7 +86,7 @@ class Request(NamedTuple):
     def program(self, chooser: Chooser, overlaps: bool = False) -> Program:
         b = CallBuilder(self, chooser, overlaps)
         self.compile(b, *self.options, *b.inputs)
-        extents, out = _NULL, b.given_out
+        extents, out = ffi.NULL, b.given_out
         if out:
             if b.staging:
                 relayout(b, b.staging, out)
@@ -89,9 +94,11 @@ class Request(NamedTuple):
             extents = b.new("uk_extent[]", [*rows, (*out.extent(), False)])
         c = b.finish(len(b.inputs) + len(b.outputs))
         outputs = [(view.shape, view.dtype, view.nbytes) for view in b.outputs]
+        work = sum([max(step.work.bytes or BRIEF, step.work.multiply_adds) for step in b.steps])
+        handle = int(ffi.cast("uintptr_t", c)), int(ffi.cast("uintptr_t", extents)), work < BRIEF
         return Program(
-            c, b.steps, outputs, extents, b.wrap, chooser.decisions, b.keep, b.constant_bytes
-        )
+            c, b.steps, outputs, extents, b.wrap, chooser.decisions, b.keep, b.constant_bytes, handle
+        )  # fmt: skip
 
     def overlaps(self, status: int) -> bool:
         """Whether `out` shares bytes with an input, given what C made of their bounds."""
@@ -142,10 +149,10 @@ def raise_for(status: int) -> None:
 
 
 def new_outputs(program: Program) -> list[Array]:
-    return [
-        np.empty(shape, dtype) if size < ALIGN_FROM else aligned_empty(shape, dtype)
-        for shape, dtype, size in program.outputs
-    ]
+    outputs = []  # a comprehension would cost a call more
+    for shape, dtype, size in program.outputs:
+        outputs.append(np.empty(shape, dtype) if size < ALIGN_FROM else aligned_empty(shape, dtype))
+    return outputs
 
 
 def call(
@@ -162,28 +169,21 @@ def call(
         if type(threads) is Deferred:
             return Request(compile, options, inputs, out, threads.threads)
         threads = check_threads(threads)
-    parts, addresses = [compile, options, threads], []
-    for array in inputs:
-        parts += array.shape, array.strides, array.dtype
-        addresses.append(id(array))
-    if out is not None:
-        parts += out.shape, out.strides, out.dtype, "out"
-    key = tuple(parts)
+    arrays = inputs if out is None else (*inputs, out)
+    key = compile, options, threads, len(inputs), _layouts(arrays)
     program = programs.get(key) or programs.planned(
         key, Request(compile, options, inputs, out, threads)
     )
 
     if out is None:
         outputs = new_outputs(program)
-        addresses += map(id, outputs)
-        if status := _run_on_arrays(program.c, _NULL, addresses):
+        if status := _run(program.handle, (*inputs, *outputs), False):
             raise_for(status)
         return program.wrap(outputs) if program.wrap else outputs[0]
 
-    addresses.append(id(out))
-    if status := _run_on_arrays(program.c, program.extents, addresses):
+    if status := _run(program.handle, arrays, True):
         request = Request(compile, options, inputs, out, threads)
         if request.overlaps(status):
             program = programs.planned((key, "overlaps"), request, overlaps=True)
-        raise_for(_run_on_arrays(program.c, _NULL, addresses))
+        raise_for(_run(program.handle, arrays, False))
     return given_out

@@ -1,10 +1,12 @@
 """Plans: programs bound to arrays."""
 
 from collections.abc import Callable
+from types import MethodType
 from typing import TYPE_CHECKING, Any
 
+from . import _native
 from ._native import ffi, lib
-from .calls import Deferred, Request, new_outputs, raise_for
+from .calls import Deferred, Request, new_outputs
 from .core import kernels
 from .core.arrays import address
 from .core.choices import Chooser
@@ -14,13 +16,14 @@ if TYPE_CHECKING:
 
 OPERATOR_HOMES = ("ukern.ops", "ukern.networks", "ukern.harness")
 
-_run_plan = lib.uk_run_plan
-
 
 class Plan:
     """An operator bound to its arrays, which it keeps alive. Calling it runs on their contents."""
 
-    __slots__ = ("_addresses", "_result", "c", "forced", "outputs", "program", "request")
+    __slots__ = ("__call__", "_keep", "c", "forced", "outputs", "program", "request")
+    if TYPE_CHECKING:  # at run time it is a slot, which holds a C function
+
+        def __call__(self) -> Any: ...
 
     def __init__(self, request: Request, chooser: Chooser) -> None:
         program, out = request.program(chooser), request.out
@@ -30,15 +33,13 @@ class Plan:
                 program = request.program(Chooser(chooser.settings, chooser.forced), overlaps=True)
         self.request, self.program, self.forced = request, program, chooser.forced
         self.outputs = new_outputs(program) if out is None else [out]
-        self._result = program.wrap(self.outputs) if program.wrap else self.outputs[0]
+        result = program.wrap(self.outputs) if program.wrap else self.outputs[0]
         arrays = (*request.inputs, *self.outputs)
-        self._addresses = ffi.new("char *[]", [ffi.cast("char *", address(a)) for a in arrays])
-        self.c = ffi.new("uk_plan *", (program.c, self._addresses))
-
-    def __call__(self) -> Any:
-        if _run_plan(self.c):
-            raise_for(lib.UK_NO_MEMORY)
-        return self._result
+        addresses = ffi.new("char *[]", [ffi.cast("char *", address(a)) for a in arrays])
+        self.c = ffi.new("uk_plan *", (program.c, addresses))
+        self._keep = [self.c, addresses, arrays, program]
+        bound = int(ffi.cast("uintptr_t", self.c)), program.handle[2], result, self._keep
+        self.__call__ = MethodType(_native.run_plan, bound)  # type: ignore[method-assign]
 
     @property
     def kernels(self) -> tuple[str, ...]:
@@ -53,7 +54,7 @@ class Plan:
     def replan(self) -> None:
         """Follows the tuning now in force, on the same arrays."""
         program = Plan(self.request, Chooser(forced=self.forced)).program
-        program.keep.append(self.program)  # another thread may be running it
+        self._keep.append(program)  # the old one stays too: another thread may be running it
         self.program, self.c.program = program, program.c
 
     def profile(self) -> "Profile":

@@ -16,11 +16,3 @@ int uk_check_arrays(size_t count, const uk_extent *extents, const uintptr_t *arr
   }
   return UK_OK;
 }
-
-int uk_run_on_arrays(const uk_program *program, const uk_extent *extents, const uintptr_t *arrays) {
-  const int status = extents ? uk_check_arrays(program->array_count, extents, arrays) : UK_OK;
-  if (status) return status;
-  char *data[UK_MAX_ARRAYS];
-  for (size_t i = 0; i < program->array_count; i++) data[i] = (char *)uk_array_address(arrays[i]);
-  return uk_run(program, data, NULL, NULL);
-}

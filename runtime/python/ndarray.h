@@ -16,7 +16,4 @@ uintptr_t uk_array_address(uintptr_t array);
 // UK_READ_ONLY or UK_OVERLAP if the last array cannot be the output of the others.
 int uk_check_arrays(size_t count, const uk_extent *extents, const uintptr_t *arrays);
 
-// Checks the arrays, unless `extents` is NULL, then runs.
-int uk_run_on_arrays(const uk_program *program, const uk_extent *extents, const uintptr_t *arrays);
-
 #endif

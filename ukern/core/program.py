@@ -49,6 +49,7 @@ class Program(NamedTuple):
     decisions: list[Decision]
     keep: list[Any]  # owners of the memory that the steps point to
     constant_bytes: int
+    handle: tuple[int, int, bool]  # the addresses of `c` and `extents`, and whether it is brief
 
     @property
     def kernels(self) -> tuple[str, ...]:
