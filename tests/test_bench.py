@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from ukern._native import ffi
-from ukern.core import cpu, kernels
+from ukern.core import cpu, kernels, tuning
 from ukern.core.program import Work
 from ukern.harness import bench, families, sweep, tables, terminal, timing
 from ukern.harness.bench import Row
@@ -38,6 +38,9 @@ def test_info_names_the_cpu_the_isas_and_the_state_of_tuning(command, tuning_fil
     assert cells(output, "ISAs in use")[0].split() == [n for n, i in cpu.isas().items() if i.usable]
     tuning_file.write_text("{")
     assert "not JSON" in command("info")[1]
+    cpus = {tuning.cpu_key(): {"a": {"kernel": "uk_gone"}, "b": {"depth": 256}}, "another": {}}
+    tuning_file.write_text(json.dumps({"version": 1, "cpus": cpus}))
+    assert re.search("2 classes.*lacks their variants: 1.*other CPUs.*: 1", command("info")[1])
 
 
 def test_list_gives_every_row_of_the_generated_lists(command):

@@ -162,6 +162,19 @@ def test_an_interruption_keeps_what_was_found(clock, other, tuning_file):
     assert list(entries(tuning_file).values()) == [{"kernel": other}]
 
 
+def test_an_interruption_within_a_subject_keeps_its_earlier_knobs(clock, tuning_file):
+    def wanted(decision):
+        if decision.knob != "kernel":
+            raise KeyboardInterrupt
+        return True
+
+    slowest = kernels.usable("transpose", "x32")[-1].name
+    clock(favouring(slowest))
+    plan = ukern.plan(ukern.transpose, np.zeros((200, 200), "f4"), threads=1)
+    assert search.search([subjects.of_plan(plan)], 60, wanted).interrupted
+    assert list(entries(tuning_file).values()) == [{"kernel": slowest}]
+
+
 def test_the_search_ends_with_its_budget(monkeypatch, command):
     now = [0.0]
 

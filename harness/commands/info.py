@@ -21,6 +21,9 @@ def _tuning_state() -> str:
         return f"defaults; the file is passed over, because {error}"
     own = cpus.pop(tuning.cpu_key(), None)
     state = "defaults; `ukern tune` tunes" if own is None else f"tuned, with {len(own)} classes set"
+    values = (str(value) for knobs in (own or {}).values() for value in knobs.values())
+    if stale := sum(v.startswith("uk_") and v not in kernels.variants() for v in values):
+        state += f"; passed over, as this build lacks their variants: {stale}"
     return state + f" (other CPUs in the file: {len(cpus)})" * bool(cpus)
 
 

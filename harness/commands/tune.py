@@ -52,8 +52,8 @@ def run(args: Namespace) -> int:
 
     if args.model:
         subjects = [of_case(model_case(args.model), general=False)]
-        call = subjects[0].build({})
-        if args.filter and not any(map(wanted, call.packing + call.plan({}, 1).program.decisions)):
+        call = subjects[0].build({}) if args.filter else None
+        if call and not any(map(wanted, call.packing + call.plan({}, 1).program.decisions)):
             raise ValueError(f"--filter {args.filter!r} matches no class or variant of this model")
     elif not (subjects := [of_case(case) for case in _cases(args.filter)]):
         raise ValueError(f"--filter {args.filter!r} matches no case and no supported variant")

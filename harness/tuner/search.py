@@ -214,7 +214,7 @@ def _loses(times: Times) -> bool:
 
 
 def search(subjects: Sequence[Subject], budget: float, wanted: Wanted = lambda _: True) -> Outcome:
-    """Saves each finding as it is confirmed, so an interruption loses one subject's at most."""
+    """Saves each subject's findings as soon as they are confirmed."""
     if not isinstance(budget, Real) or not 0 < budget < math.inf:
         raise ValueError(f"budget must be a positive number of seconds, not {budget!r}")
     begin = perf_counter()
@@ -232,7 +232,12 @@ def search(subjects: Sequence[Subject], budget: float, wanted: Wanted = lambda _
                 try:
                     visit = Visit(subject, outcome, start, end)
                     visit.guard()
-                    finished = [visit.search(threads, wanted, until) for threads in subject.threads]
+                    try:
+                        finished = [visit.search(count, wanted, until) for count in subject.threads]
+                    except KeyboardInterrupt:
+                        outcome.interrupted = True
+                        visit.conclude()  # a model is one subject, and may have taken the whole run
+                        raise
                     visit.conclude()
                     outcome.unreached -= all(finished)
                 except Mismatch as mismatch:
