@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,9 +19,11 @@ from ukern.profiling import Layer
 from . import families, timing
 from .memory import aligned
 from .peers import peers
+from .terminal import progress
 from .timing import Timer, Timing
 from .trial import Case, Mismatch, Trial
 
+PASSES = 3
 # Entrants that are neither variants nor peers.
 OWN, ONE_SHOT, MEMCPY = "ukern", "one-shot", "memcpy"
 
@@ -48,7 +51,31 @@ class Row:
     error: str = ""
 
 
-Race = Callable[[], list[Row]]
+class Pass(NamedTuple):
+    """One of several visits to a race."""
+
+    first: bool  # it checks the results, and profiles
+    repetitions: int
+
+
+Race = Callable[[Pass], list[Row]]
+
+
+def measure(races: Sequence[Race], passes: int = PASSES) -> list[Row]:
+    """Runs all races several times over, on new arrays, and pools each row's samples.
+
+    Where arrays lie, and what a neighbour does for a second, move a time by more than the noise of
+    one visit shows. With passes, the spread includes them.
+    """
+    rows: dict[str, Row] = {}
+    visits = [(Pass(not i, timing.REPETITIONS // passes), r) for i in range(passes) for r in races]
+    for visit, race in progress(visits, "timing"):
+        for row in race(visit):
+            known = rows.setdefault(row.name, row)
+            if known is not row and known.timing and row.timing:
+                pooled = replace(known.timing, samples=known.timing.samples + row.timing.samples)
+                rows[row.name] = replace(known, timing=pooled)
+    return list(rows.values())
 
 
 def matching(pattern: str | None, names: Iterable[str]) -> list[str]:
@@ -76,9 +103,14 @@ def selected_variants(pattern: str | None) -> list[Kernel]:
     return [variants[name] for name in names]
 
 
-def timed(trial: Trial, rows: list[Row], timers: dict[str, Timer], threads: int) -> list[Row]:
+def timed(
+    trial: Trial, rows: list[Row], timers: dict[str, Timer], threads: int, visit: Pass
+) -> list[Row]:
     timings = timing.race(
-        timers, threaded=threads > 1, seconds=timing.SAMPLE_SECONDS * min(threads, 3)
+        timers,
+        visit.repetitions,
+        threaded=threads > 1,
+        seconds=timing.SAMPLE_SECONDS * min(threads, 3),
     )
     frequency, limit = limits.frequency(), limits.seconds(trial.work) / threads
     return [
@@ -98,7 +130,7 @@ def error_of(trial: Trial, plan: ukern.Plan) -> str:
     return ""
 
 
-def _race_variants(group: str, case: Case, entrants: Sequence[Kernel]) -> list[Row]:
+def _race_variants(group: str, case: Case, entrants: Sequence[Kernel], visit: Pass) -> list[Row]:
     rows = [
         Row(f"{k.name}/{case.name}", f"{group}/{case.name}", group, k.name, k) for k in entrants
     ]
@@ -107,16 +139,17 @@ def _race_variants(group: str, case: Case, entrants: Sequence[Kernel]) -> list[R
             replace(row, skipped=f"needs {k.isa}") for row, k in zip(rows, entrants, strict=True)
         ]
     trial, timers = case.build(), {}
-    expected = trial.reference()
-    trial = replace(trial, reference=lambda: expected)
+    trial = replace(trial, reference=cache(trial.reference))
     for i, kernel in enumerate(entrants):
         if not kernel.supported:
             rows[i] = replace(rows[i], skipped=f"needs {kernel.isa}")
-        elif error := error_of(trial, plan := trial.plan(kernel.name)):
+            continue
+        plan = trial.plan(kernel.name)
+        if visit.first and (error := error_of(trial, plan)):
             rows[i] = replace(rows[i], error=error)
         else:
             timers[kernel.name] = timing.in_c(plan)
-    return timed(trial, rows, timers, 1)
+    return timed(trial, rows, timers, 1, visit)
 
 
 def variant_races(pattern: str | None) -> list[Race]:
@@ -134,18 +167,20 @@ def own_row(name: str, group: str, plan: ukern.Plan) -> Row:
     return Row(name, name, group, OWN, kernels=plan.kernels, workspace_bytes=plan.workspace_bytes)
 
 
-def race_operator(case: Case, threads: int, with_peers: bool, layers: bool = False) -> list[Row]:
+def race_operator(
+    case: Case, threads: int, with_peers: bool, layers: bool, visit: Pass
+) -> list[Row]:
     """Times `plan()` from Python, as the peers are."""
     trial = case.build()
     plan = trial.plan(threads=threads)
     name = case.name if threads == 1 else f"{case.name}/threads:{threads}"
     own = replace(own_row(name, case.group, plan), threads=threads)
-    if error := error_of(trial, plan):
+    if visit.first and (error := error_of(trial, plan)):
         return [replace(own, error=error)]
     is_network = plan.program.c.flush_subnormals
-    if layers:
+    if visit.first and layers:
         own = replace(own, layers=plan.profile().layers)
-    if not is_network and any(step.phases for step in plan.program.steps):
+    if visit.first and not is_network and any(step.phases for step in plan.program.steps):
         own = replace(own, phases=dict(plan.profile()))
     timers = {OWN: timing.in_python(plan)}
     if trial.operator is ukern.transpose and threads == 1:
@@ -154,7 +189,7 @@ def race_operator(case: Case, threads: int, with_peers: bool, layers: bool = Fal
     if with_peers:
         timers |= {peer: timing.in_python(run) for peer, run in peers(trial, threads).items()}
     others = [Row(f"{name}/{entrant}", name, case.group, entrant) for entrant in list(timers)[1:]]
-    return timed(trial, [own, *others], timers, threads)
+    return timed(trial, [own, *others], timers, threads, visit)
 
 
 def network_threads() -> list[int]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from rich.console import RenderableType
@@ -10,7 +10,7 @@ from rich.console import RenderableType
 from ukern.core.threads import default_threads
 
 from . import families, timing
-from .bench import ONE_SHOT, OWN, Race, Row, error_of, matching, own_row, timed
+from .bench import ONE_SHOT, OWN, Pass, Race, Row, error_of, matching, own_row, timed
 from .draws import Draw
 from .peers import peers
 from .ratios import grouped, medians, peer_medians, races
@@ -46,7 +46,7 @@ def _contenders(timers: Mapping[str, Timer]) -> dict[str, Timer]:
     return {name: timer for name, timer in timers.items() if paces[name] <= bound}
 
 
-def _race_on(case: Case, trial: Trial, threads: int | None) -> list[Row]:
+def _race_on(case: Case, trial: Trial, threads: int | None, visit: Pass) -> list[Row]:
     name, count = f"{case.name}/threads:{threads or 'default'}", threads or default_threads()
     plan = trial.plan(threads=threads)
     own = own_row(name, case.group, plan)
@@ -56,14 +56,13 @@ def _race_on(case: Case, trial: Trial, threads: int | None) -> list[Row]:
     rivals = {peer: timing.in_python(run) for peer, run in peers(trial, count).items()}
     timers = {OWN: timing.in_python(plan), ONE_SHOT: timing.in_python(call), **_contenders(rivals)}
     others = [Row(f"{name}/{entrant}", name, case.group, entrant) for entrant in list(timers)[1:]]
-    return timed(trial, [own, *others], timers, count)
+    return timed(trial, [own, *others], timers, count, visit)
 
 
-def _race(case: Case) -> list[Row]:
+def _race(case: Case, visit: Pass) -> list[Row]:
     trial = case.build()
-    expected = trial.reference()
-    trial = replace(trial, reference=lambda: expected)
-    return _race_on(case, trial, 1) + _race_on(case, trial, None)
+    trial = replace(trial, reference=cache(trial.reference))
+    return _race_on(case, trial, 1, visit) + _race_on(case, trial, None, visit)
 
 
 def sweep_races(seed: int, count: int, pattern: str | None) -> list[Race]:

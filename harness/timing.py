@@ -18,7 +18,7 @@ Timer = Callable[[int], float]  # the seconds that this many iterations take
 
 SAMPLE_SECONDS = 0.001
 REPETITIONS = 9
-SLOW_SECONDS, SLOW_REPETITIONS = 0.03, 3  # for calls so long that noise averages out within one
+SLOW_SECONDS = 0.03  # in a call this long noise averages out, so a third as many samples do
 THREADED_SAMPLES = 3
 SETTLE_SECONDS = 0.2  # other libraries' idle workers spin for up to this long
 THREADS = "/proc/self/task"
@@ -102,7 +102,8 @@ def race(
 ) -> dict[str, Timing]:
     """Times each in turn, round after round. A turn starts with untimed calls, so caches are warm.
 
-    With `threaded`, a turn waits for the workers of the one before, and takes several samples.
+    With `threaded`, a turn waits for the workers of the one before, and takes several samples;
+    such times vary more, so there are twice as many.
     """
     paces = {}
     settle()
@@ -113,11 +114,11 @@ def race(
     # A slow call is its own sample, so its calibration was its first round.
     samples = {name: [each] * (each > SLOW_SECONDS) for name, (_, each) in paces.items()}
     in_turn = THREADED_SAMPLES if threaded else 1
-    for _ in range(0, repetitions, in_turn):
+    for _ in range(0, repetitions * (1 + threaded), in_turn):
         for name, timer in timers.items():
             iterations, each = paces[name]
             slow = each > SLOW_SECONDS
-            if slow and len(samples[name]) >= SLOW_REPETITIONS:
+            if slow and len(samples[name]) >= repetitions // 3:
                 continue
             if threaded and len(timers) > 1:
                 settle()

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -139,6 +140,19 @@ def test_repetitions_are_interleaved():
     timings = timing.race({name: timer(name) for name in "ab"})
     assert "".join(order).count("ab") > timing.REPETITIONS
     assert timings["a"].samples == (1e-3,) * timing.REPETITIONS
+
+
+def test_passes_pool_their_samples_and_only_the_first_checks():
+    visits = []
+
+    def race(visit):
+        visits.append(visit.first)
+        wrong = replace(row("b", "ukern", 1), timing=None, error="wrong")
+        return [row("a", "ukern", len(visits)), wrong if visit.first else row("b", "ukern", 1)]
+
+    pooled, wrong = bench.measure([race])
+    assert visits == [True, False, False] and pooled.timing.spread == pytest.approx(1)
+    assert wrong.error and not wrong.timing
 
 
 def test_each_list_gets_its_mean_and_lowest_against_each_peer_and_the_best():

@@ -89,7 +89,7 @@ def run(args: Namespace) -> int:
     if missing and (args.peers or args.sweep):
         console.print(f"not installed: {', '.join(missing)}; the `peers` extra has them")
 
-    rows = [row for race in terminal.progress(races, "timing") for row in race()]
+    rows = bench.measure(races, 1 if args.sweep else bench.PASSES)
     parts = list((sweep if args.sweep else tables).report(rows))
     try:
         for part in parts:
