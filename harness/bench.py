@@ -74,7 +74,9 @@ def measure(races: Sequence[Race], passes: int = PASSES) -> list[Row]:
             known = rows.setdefault(row.name, row)
             if known is not row and known.timing and row.timing:
                 pooled = replace(known.timing, samples=known.timing.samples + row.timing.samples)
-                rows[row.name] = replace(known, timing=pooled)
+                rows[row.name] = replace(
+                    known, timing=pooled, frequency=max(known.frequency, row.frequency)
+                )
     return list(rows.values())
 
 

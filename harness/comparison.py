@@ -15,6 +15,7 @@ SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 
 class Run(NamedTuple):
     cpu: str
+    mhz: float  # 0 if unknown
     timings: dict[str, Timing]
     wrong: set[str]  # benchmarks that gave a wrong result
 
@@ -58,7 +59,9 @@ def _parse(document: Any) -> Run:
                 middle + i * min(known.get("stddev", 0), middle / 2) for i in (-1, 0, 1)
             ]
     timings = {name: Timing(tuple(times), 1) for name, times in samples.items() if min(times) > 0}
-    return Run(str(context.get("cpu", "")), timings, wrong)
+    mhz = context.get("mhz_per_cpu")
+    mhz = mhz if isinstance(mhz, int | float) and 1 <= mhz < 1e6 else 0
+    return Run(str(context.get("cpu", "")), mhz, timings, wrong)
 
 
 def read(path: Path) -> Run:
@@ -74,6 +77,11 @@ def read(path: Path) -> Run:
         raise ValueError(f"cannot compare {path}: {error}") from None
 
 
+def clock_drift(old: Run, new: Run) -> float:
+    """The fraction by which one CPU's clock alone lengthens the new run's times."""
+    return old.mhz / new.mhz - 1 if old.cpu and old.cpu == new.cpu and old.mhz and new.mhz else 0.0
+
+
 class Change(NamedTuple):
     name: str
     old: Timing
@@ -84,16 +92,17 @@ class Change(NamedTuple):
         """Above 0, the new run is slower."""
         return self.new.median / self.old.median - 1
 
-    def is_real(self, threshold: float) -> bool:
-        """Whether it passes the threshold and the spread of both runs together.
+    def is_real(self, threshold: float, drift: float) -> bool:
+        """Whether it passes the threshold, the clock's drift and the spread of both runs together.
 
         Noise only ever adds time, so the slower run's best sample must be behind as well.
         """
         fast, slow = sorted((self.old, self.new), key=lambda timing: timing.median)
         noise = math.fsum(timing.spread * timing.median for timing in (fast, slow))
+        explained = abs(drift) if drift * self.fraction > 0 else 0
         return (
-            abs(self.fraction) > threshold
-            and slow.median - fast.median > noise
+            abs(self.fraction) - explained > threshold
+            and slow.median - fast.median > noise + explained * self.old.median
             and min(slow.samples) > fast.median
         )
 

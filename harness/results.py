@@ -16,14 +16,15 @@ from .bench import Row
 FORMAT_VERSION = 1
 
 
-def context() -> dict[str, Any]:
+def context(rows: Sequence[Row]) -> dict[str, Any]:
+    frequency = median([row.frequency for row in rows if row.frequency] or [limits.frequency()])
     caches = zip((1, 2, 3), cpu.caches(), strict=True)
     return {
         "date": datetime.now().astimezone().isoformat(timespec="seconds"),
         "host_name": platform.node(),
         "executable": "ukern",
         "num_cpus": os.cpu_count(),
-        "mhz_per_cpu": round(limits.frequency() / 1e6),
+        "mhz_per_cpu": round(frequency / 1e6),
         "caches": [
             {"type": "Unified" if level > 1 else "Data", "level": level, "size": size}
             for level, size in caches
@@ -85,4 +86,4 @@ def _entries(index: int, row: Row) -> Iterator[dict[str, Any]]:
 
 def document(rows: Sequence[Row]) -> dict[str, Any]:
     entries = [entry for index, row in enumerate(rows) for entry in _entries(index, row)]
-    return {"context": context(), "benchmarks": entries}
+    return {"context": context(rows), "benchmarks": entries}

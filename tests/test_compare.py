@@ -52,6 +52,14 @@ def test_only_changes_beyond_threshold_and_spread_show(
     assert [shown in line for line in lines] == ([True] if shown else [])
 
 
+@pytest.mark.parametrize(
+    ("mhz", "scale", "status"), [(3000, 1.1, 0), (3000, 1.2, 1), (3300, 1.1, 1), (3600, 1.1, 1)]
+)
+def test_what_a_slower_clock_explains_is_no_regression(compare, mhz, scale, status):
+    old = document(runs("a", STEADY), cpu="Zen", mhz_per_cpu=3300)
+    assert compare(old, document(runs("a", STEADY, scale), cpu="Zen", mhz_per_cpu=mhz))[0] == status
+
+
 def test_units_and_encodings_change_nothing(compare):
     new = document(runs("a", STEADY, 1e-3, time_unit="us")).replace("\n", "\r\n")
     for encoding in "utf-8-sig", "utf-16":

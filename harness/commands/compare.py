@@ -29,7 +29,11 @@ def run(args: Namespace) -> int:
     console = terminal.console()
     if old.cpu != new.cpu:
         console.print(text(f"the CPUs differ: {old.cpu or 'unknown'}, then {new.cpu or 'unknown'}"))
-    real = [change for change in shared if change.is_real(args.threshold / 100)]
+    if abs(drift := comparison.clock_drift(old, new)) >= 0.01:
+        console.print(
+            f"the clock went from {old.mhz:.0f} to {new.mhz:.0f} MHz, which counts as noise"
+        )
+    real = [change for change in shared if change.is_real(args.threshold / 100, drift)]
     made = table("changes beyond noise", "benchmark", "old", "spread", "new", "spread", "time", "")
     for change in real:
         cells = (c for t in change[1:] for c in (duration(t.median), f"{t.spread:.0%}"))

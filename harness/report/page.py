@@ -35,7 +35,7 @@ def page(rows: Sequence[Row], tables: str) -> str:
     template = Template(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
     with matplotlib.style.context(["default", STYLE]):
         return template.substitute(
-            {name: escape(str(value)) for name, value in context().items()},
+            {name: escape(str(value)) for name, value in context(rows).items()},
             failures="".join(f"<p>{escape(line.plain)}</p>" for line in failures(rows)),
             roofline=_inline([charts.roofline(timed)]),
             peers=_inline([charts.peer_bars(timed)], "No peer was timed; --peers adds them."),
