@@ -16,15 +16,21 @@ typedef struct {
   ptrdiff_t output_stride, output_step;
   // [output vector][input vector][byte]: the input byte to take, or 0x80 for none.
   const uint8_t *indices;
+  int streams; // nonzero: the output may bypass the caches
 } uk_shuffle_params;
 
 // Rearranges the bytes within each of `blocks` blocks of (tile rows) vectors of (tile columns) bytes.
 typedef void uk_shuffle_fn(const void *input, void *output, size_t blocks,
                            const uk_shuffle_params *params);
 
-// Copies `count` elements of `size` bytes.
-typedef void uk_copy_fn(const void *input, void *output, ptrdiff_t input_stride,
-                        ptrdiff_t output_stride, size_t count, size_t size);
+typedef struct {
+  ptrdiff_t input_row, input_column;
+  ptrdiff_t output_row, output_column;
+} uk_copy_strides;
+
+// Copies a matrix of elements of `size` bytes. The two must not overlap.
+typedef void uk_copy_fn(const void *input, void *output, size_t rows, size_t columns, size_t size,
+                        const uk_copy_strides *strides);
 
 // The constants of an elementwise kernel; its template says which ones it reads.
 // A quantised value stands for scale * (stored - zero).

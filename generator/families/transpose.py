@@ -46,8 +46,9 @@ def _interleaving(isa: Isa, size: int, wide: bool) -> Iterator[Variant]:
                 "lanes": lanes,
                 "zip_stages": per_lane.bit_length() - 1,
                 "lane_stages": lanes.bit_length() - 1,
+                "stores_in_order": lanes == 1 and down == 1,
                 # A panel gives runs of several lines on both sides, and two fit in L2.
-                "panel_rows": 256 if (strategy, size) == ("stream", 1) else 128,
+                "panel_rows": 256 if size == 1 and strategy != "prefetch" else 128,
                 "panel_tiles": min(tile[0], 16 if strategy == "stream" or size == 3 else 8),
             }
             yield Variant(
@@ -55,11 +56,23 @@ def _interleaving(isa: Isa, size: int, wide: bool) -> Iterator[Variant]:
             )
 
 
+def _flat(isa: Isa, size: int) -> Variant:
+    """One lane tall and a vector wide, for matrices of few rows."""
+    tile = (16 // size, isa.lanes(size))
+    context = {"bits": 8 * size, "zip_stages": tile[0].bit_length() - 1, "stores_in_order": True}
+    return Variant(
+        "transpose", f"x{8 * size}", tile, isa, "transpose", size,
+        template="transpose_flat", context=context,
+    )  # fmt: skip
+
+
 def variants(wide: bool) -> Iterator[Variant]:
     for size in ELEMENT_SIZES:
         for isa in isas("permute") if size == 3 else isas():
             if isa.is_vector:
                 yield from _interleaving(isa, size, wide)
+                if isa.vector_bytes > 16 and size in (1, 2, 4):
+                    yield _flat(isa, size)
                 continue
             for tile in ELEMENT_TILES:
                 yield Variant(

@@ -9,11 +9,14 @@ from .transpose import timed, trial
 
 
 def draw(d: Draw, kernel: Kernel) -> Trial:
-    size = d.choice((d.integer(1, 33), d.around(kernel.columns, 5)))
-    rows, columns = d.integer(1, 20), d.integer(1, 20)
+    size = d.choice((d.choice((1, 2, 4, 8, 16)), d.integer(1, 65), d.around(kernel.columns, 5)))
+    rows, columns = d.around(kernel.rows), d.around(kernel.rows)
     x = d.array((rows, columns, size), "u1", 1)
     return trial(x, (1, 0, 2), d.array((columns, rows, size), "u1", 1))
 
 
 def cases(kernel: Kernel) -> list[Case]:
-    return [Case("16x16x512", lambda: timed(random_array((16, 16, 512), "u1"), (1, 0, 2)))]
+    return [
+        Case("16x16x512", lambda: timed(random_array((16, 16, 512), "u1"), (1, 0, 2))),
+        Case("100x100x12", lambda: timed(random_array((100, 100, 12), "u1"), (1, 0, 2))),
+    ]

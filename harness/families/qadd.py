@@ -21,8 +21,8 @@ DTYPES = {"u8": "u1", "s8": "i1"}
 # Scales (a, b, out) that each strategy serves; the first is the one to time.
 SCALES = {
     "fixed": ((1, 1, 1), (0.02, 0.035, 0.05), (1.4999, 1.5, 1), (2.99, 1e-6, 1), (1e-30, 1, 1e9)),
-    "single": ((4, 4, 1), (0.02, 0.035, 0.007), (511.7, 511.2, 1), (1e-6, 77, 1)),
-    "double": ((1e3, 1e3, 1), (1_100_000, 1_100_000.375, 1), (3e38, 3e38, 1e-44), (0.3, 1e4, 1)),
+    "split": ((4, 4, 1), (0.02, 0.035, 0.007), (32766.7, 32767, 1), (1e-6, 77, 1)),
+    "double": ((1e5, 1e5, 1), (1_100_000, 1_100_000.375, 1), (3e38, 3e38, 1e-44), (0.3, 4e4, 1)),
 }
 
 
@@ -35,13 +35,12 @@ def model(a: Array, b: Array, quants: tuple[Quant, ...], clamp: tuple[int, int] 
         ma, mb, up = int(sa / so * 8192 + 0.5), int(sb / so * 8192 + 0.5), -info.min
         offset = -(((za + up) * ma + (zb + up) * mb - (zo + up) * 8192) // 256)
         result = ((((x + up) * ma >> 8) + ((y + up) * mb >> 8) + offset + 16) >> 5) - up
+    elif max(sa, sb) / so <= 32767:
+        ma, mb = int(sa / so * 32768 + 0.5), int(sb / so * 32768 + 0.5)
+        result = (((x - za) * ma + (y - zb) * mb + 16384) >> 15) + zo
     else:
-        f32 = np.float32
         with np.errstate(over="ignore", under="ignore"):
-            if max(sa, sb) / so <= 512:
-                real = f32(x - za) * (f32(sa) / f32(so)) + f32(y - zb) * (f32(sb) / f32(so))
-            else:
-                real = f32(((x - za) * sa + (y - zb) * sb) * (1 / so))
+            real = np.float32(((x - za) * sa + (y - zb) * sb) * (1 / so))
         result = np.rint(real).astype(np.float64) + zo
     return np.asarray(np.clip(result, *(clamp or (info.min, info.max)))).astype(a.dtype)
 

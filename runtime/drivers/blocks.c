@@ -72,9 +72,11 @@ static inline void shuffle(const void *job, const block *b) {
 static inline void copy(const void *job, const block *b) {
   const uk_copy_job *j = job;
   const ptrdiff_t *row = j->blocks.rows.stride, *column = j->blocks.columns.stride;
-  for (ptrdiff_t x = 0; x < (j->size ? (ptrdiff_t)b->columns : 1); x++)
-    j->kernel(b->at[1] + x * column[1], b->at[0] + x * column[0], row[1], row[0], b->rows,
-              j->size ? j->size : b->columns);
+  const uk_copy_strides strides = {row[1], column[1], row[0], column[0]};
+  const ptrdiff_t *layer = j->layers.stride;
+  for (ptrdiff_t i = 0; i < (ptrdiff_t)j->layers.count; i++)
+    j->kernel(b->at[1] + i * layer[1], b->at[0] + i * layer[0], b->rows, j->size ? b->columns : 1,
+              j->size ? j->size : b->columns, &strides);
 }
 
 static inline void map(const void *job, const block *b) {

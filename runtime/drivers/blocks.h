@@ -32,11 +32,11 @@ typedef struct {
   size_t elements; // in one block of the kernel
 } uk_shuffle_job;
 
-// One call of the kernel copies one column.
 typedef struct {
   uk_blocks blocks;
   uk_copy_fn *kernel;
-  size_t size; // of an element; if 0, the columns are bytes, and a row is one element
+  size_t size;    // of an element; if 0, the columns are bytes, and a row is one element
+  uk_loop layers; // a loop within each block, for a short axis that shares its cache lines
 } uk_copy_job;
 
 typedef struct {

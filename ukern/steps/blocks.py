@@ -5,6 +5,7 @@ from math import prod
 from typing import Any
 
 from .._native import ffi
+from ..core import cpu
 from ..core.program import Builder
 from ..core.views import Axis, View, ceil_div, round_up
 
@@ -44,3 +45,8 @@ def share(
     if rows >= pieces:
         return rows // pieces, columns
     return 1, round_up(max(1, columns // ceil_div(pieces, rows)), unit)
+
+
+def beyond_caches(total: int) -> bool:
+    """Whether a copy of this many bytes finds little in the last cache, which others use too."""
+    return total > min(cpu.caches().l3, 64 << 20) // 4

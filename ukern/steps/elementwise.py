@@ -13,6 +13,7 @@ from .relayout import relayout
 
 BYTES_PER_NANOSECOND = 80  # a rough rate over all operands, to size jobs for threads
 SHORT_ROW = 48  # elements; shorter rows waste enough lanes to be worth joining
+FEWEST_JOINED = 64  # rows; fewer do not pay for the extra steps
 JOINED_ROW = 2048
 
 
@@ -62,7 +63,7 @@ def elementwise(b: Builder, operation: Map, out: View, *inputs: View) -> None:
             elementwise(b, operation, *others)
             b.release(others[i])
             return
-    short = columns[0] < SHORT_ROW and len(axes) > 1 and columns[0] * axes[-2][0] >= 2 * JOINED_ROW
+    short = columns[0] < SHORT_ROW and len(axes) > 1 and axes[-2][0] >= FEWEST_JOINED
     if not (short and _join_rows(b, operation, [merged(i) for i in range(len(views))])):
         _add_map(b, operation, views, offsets, axes)
 
@@ -83,7 +84,7 @@ def _join_rows(b: Builder, operation: Map, views: list[View]) -> bool:
     if any(all(views[i].strides[-2:]) for i in apart):
         return False
     periodic = all(views[i].strides[-2] == 0 for i in apart)
-    together = min(rows, JOINED_ROW // count // 64 * 64 or 64) if periodic else rows
+    together = (min(rows // 4, JOINED_ROW // count) // 16 * 16) if periodic else rows
     for i in apart:
         view = views[i]
         held = (n if s else 1 for n, s in zip(outer, view.strides, strict=False))

@@ -70,7 +70,7 @@ def qadd(dtype: DType, a: Quant, b: Quant, out: Quant, clamp: Clamp = None) -> M
     """Takes the cheapest arithmetic that keeps the error bound."""
     params = _quantised(dtype, clamp, a=a, b=b, out=out)
     ratios = params["a_scale"] / params["out_scale"], params["b_scale"] / params["out_scale"]
-    strategy = "fixed" if sum(ratios) <= 3 else "single" if max(ratios) <= 512 else "double"
+    strategy = "fixed" if sum(ratios) <= 3 else "split" if max(ratios) <= 32767 else "double"
     return Map("qadd", "u8" if dtype == UINT8 else "s8", strategy, params)
 
 

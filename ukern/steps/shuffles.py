@@ -16,7 +16,7 @@ from ..core.arrays import Array
 from ..core.kernels import Kernel
 from ..core.program import Builder, Step, Work
 from ..core.views import Axis, View
-from .blocks import ONE, blocks, share
+from .blocks import ONE, beyond_caches, blocks, share
 
 TARGET, SOURCE = 1, 2  # their places in an Axis
 
@@ -101,6 +101,9 @@ def add_shuffle(
     rows = loops[-1] if loops else ONE
     block = share(threads, loops[:-1], rows[0], run[0], elements)
     fields, tasks = blocks(b, views, starts, loops[:-1], rows, run, block)
-    params = (*moves[1], *moves[0], ffi.cast("uint8_t *", table.offset))
+    # Lines must be filled in one go, by runs long enough to be worth a fence.
+    whole_lines = (span == 64 or planar != TARGET) and block[1] >= 256 * elements
+    streams = whole_lines and beyond_caches(views[0].nbytes)
+    params = (*moves[1], *moves[0], ffi.cast("uint8_t *", table.offset), streams)
     job = b.new("uk_shuffle_job *", (fields, kernel.function, params, elements))
     b.add(Step("shuffle", "shuffle", job, tasks, threads, (kernel,), Work(2 * views[0].nbytes)))

@@ -9,8 +9,8 @@ static ukern_fit fit(const ukern_variant *v, const void *call) {
   if (strcmp(v->family, "qadd") || strcmp(v->type, p->is_signed ? "s8" : "u8")) return UKERN_UNABLE;
   // From the cheapest arithmetic up. The cheapest that keeps the bound gives ukern.qadd's bits.
   const double a = (double)p->a_scale / p->out_scale, b = (double)p->b_scale / p->out_scale;
-  const int needed = a + b <= 3 ? 0 : a <= 512 && b <= 512 ? 1 : 2;
-  const int own = !strcmp(v->strategy, "fixed") ? 0 : !strcmp(v->strategy, "single") ? 1 : 2;
+  const int needed = a + b <= 3 ? 0 : a <= 32767 && b <= 32767 ? 1 : 2;
+  const int own = !strcmp(v->strategy, "fixed") ? 0 : !strcmp(v->strategy, "split") ? 1 : 2;
   return own == needed ? UKERN_SUITED : own > needed ? UKERN_ABLE : UKERN_UNABLE;
 }
 
