@@ -45,6 +45,11 @@ class Isa:
         """Whether the 8-bit dot product takes 128 off its unsigned operand: see VI_DOT_OFFSET."""
         return self.arch == "arm" and self.extension == "dot"
 
+    @property
+    def inserts_bytes(self) -> bool:
+        """Whether loading bytes into place for the dot product costs less than that saves."""
+        return self.arch == "x86" and self.extension == "dot"
+
     def lanes(self, element_size: int) -> int:
         return max(1, self.vector_bytes // element_size)
 

@@ -12,9 +12,6 @@ typedef struct {
 
 typedef void gemm_tiles_fn(const uk_gemm_args *p, gemm_cursor *at, size_t count);
 
-// The same pointer, but the compiler keeps it in a register rather than deriving it again.
-UK_INLINE const char *opaque(const char *p) { __asm__("" : "+r"(p)); return p; }
-
 UK_INLINE void gemm_rows(const uk_gemm_args *p, gemm_cursor *at, const char **row, size_t height) {
   const char *a = at->a;
   if (at->a_column + height < p->a_width) {

@@ -117,6 +117,30 @@ typedef struct {
 
 typedef void uk_finish_fn(const uk_finish_args *args);
 
+// One side of an image, and how a window slides along it. Strides are from pixel to pixel.
+typedef struct {
+  ptrdiff_t input, output; // pixels
+  ptrdiff_t input_stride, output_stride;
+  ptrdiff_t kernel, step, dilation, padding; // the padding is that before the first pixel
+  ptrdiff_t counted_before, counted_after;   // the padding that counts in an average
+} uk_slide;
+
+// Each channel of the output depends on a window of the same channel. Channels are contiguous.
+typedef struct {
+  const char *input;
+  char *output;
+  ptrdiff_t channels;
+  uk_slide y, x;
+  const char *weights; // [tap][channel]; the templates say what a tap is
+  ptrdiff_t weight_stride;
+  const char *bias, *scales, *weight_zeros; // one per channel
+  int activation;
+  int32_t input_zero, zero;
+  float scale, low, high;
+} uk_window_args;
+
+typedef void uk_window_fn(const uk_window_args *args);
+
 // Does `count` tiles of multiply-adds, or reads `count` tiles of `data`. Writes 64 bytes at most.
 typedef void uk_probe_fn(size_t count, const void *data, void *sink);
 

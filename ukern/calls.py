@@ -46,6 +46,7 @@ class CallBuilder(Builder):
         self.staging: View | None = None
         self.elementwise = False  # then an input laid out as `out` may be `out` itself
         self.wrap: Callable[[list[Array]], Any] | None = None
+        self.repacker: Callable[[], Callable[[], Any]] | None = None
         self._overlaps = overlaps
 
     def output(self, shape: Shape, dtype: DType) -> View:
@@ -97,7 +98,8 @@ class Request(NamedTuple):
         work = sum([max(step.work.bytes or BRIEF, step.work.multiply_adds) for step in b.steps])
         handle = int(ffi.cast("uintptr_t", c)), int(ffi.cast("uintptr_t", extents)), work < BRIEF
         return Program(
-            c, b.steps, outputs, extents, b.wrap, chooser.decisions, b.keep, b.constant_bytes, handle
+            c, b.steps, outputs, extents, b.wrap, chooser.decisions, b.keep, b.constant_bytes,
+            handle, b.repacker,
         )  # fmt: skip
 
     def overlaps(self, status: int) -> bool:

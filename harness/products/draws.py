@@ -54,7 +54,7 @@ def floats(d: Draw, operands: Operands) -> Trial:
     return trial(a, b, d.array(shape, dtype, dense), None, bias, clamp)
 
 
-def _zeros(d: Draw, dtype: Any, count: int = 1) -> Array:
+def zero_points(d: Draw, dtype: Any, count: int = 1) -> Array:
     info = np.iinfo(dtype)
     if count > 1 and d.flag():
         return d.values((count,), dtype).astype(int)
@@ -63,13 +63,13 @@ def _zeros(d: Draw, dtype: Any, count: int = 1) -> Array:
 
 def quant(d: Draw, dtype: Any, count: int) -> Quant:
     scales = 0.01 + d.rng.random(d.choice((1, max(count, 1)))) * 0.02
-    return Quant(scales, _zeros(d, dtype, count))
+    return Quant(scales, zero_points(d, dtype, count))
 
 
 def integers(d: Draw, operands: Operands, result: str) -> Trial:
     a, b, shape, dense = operands
     dtype = {"s32": "i4", "f32": "f4"}.get(result) or d.choice(BYTES)
-    quants: list[Any] = [int(_zeros(d, x.dtype)[0]) for x in (a, b)]
+    quants: list[Any] = [int(zero_points(d, x.dtype)[0]) for x in (a, b)]
     if result in ("f32", "u8"):
         quants[0] = quant(d, a.dtype, (1, *a.shape)[-2])
         quants[1] = d.choice((quant(d, b.dtype, b.shape[-1] if len(b.shape) > 1 else 1), quants[1]))
@@ -77,7 +77,7 @@ def integers(d: Draw, operands: Operands, result: str) -> Trial:
     clamp = d.choice((None, (-3, 20000)))
     out_quant: Any = None
     if result in ("u8", "fixed"):
-        zero, least = int(_zeros(d, dtype)[0]), np.iinfo(dtype).min
+        zero, least = int(zero_points(d, dtype)[0]), np.iinfo(dtype).min
         clamp = clamp and (least + 20, least + 200)
         scale = 0.02 * (0.02 if isinstance(quants[1], Quant) else 1) * typical / 40
         out_quant = Quant(scale * d.choice((1, 1, 2**-13, 2**14)), zero)

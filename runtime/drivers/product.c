@@ -152,13 +152,6 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
   }
 }
 
-// The remainder of *index by count, which leaves the quotient. Most counts are 1, and dividing is slow.
-static inline size_t split(size_t *index, size_t count) {
-  const size_t quotient = count == 1 ? *index : *index < count ? 0 : *index / count, rest = *index - quotient * count;
-  *index = quotient;
-  return rest;
-}
-
 void uk_drive_product(const void *job, const uk_frame *frame, size_t first, size_t last) {
   const uk_product_job *j = job;
   task t;
@@ -167,10 +160,10 @@ void uk_drive_product(const void *job, const uk_frame *frame, size_t first, size
   for (size_t p = 0; p < UK_PARTS; p++) t.b[p].source.at = NULL;
   for (size_t index = first; index < last; index++) {
     size_t rest = index;
-    const size_t m = split(&rest, j->m_blocks) * j->m_block, n = split(&rest, j->n_blocks) * j->n_block;
+    const size_t m = uk_split(&rest, j->m_blocks) * j->m_block, n = uk_split(&rest, j->n_blocks) * j->n_block;
     for (size_t o = 0; o < j->operand_count; o++) t.bases[o] = uk_at(frame, j->operands[o].ref);
     for (const uk_batch *batch = j->batches; rest; batch++) {
-      const ptrdiff_t at = (ptrdiff_t)split(&rest, batch->count);
+      const ptrdiff_t at = (ptrdiff_t)uk_split(&rest, batch->count);
       for (size_t o = 0; o < j->operand_count; o++)
         if (batch->stride[o]) t.bases[o] += at * batch->stride[o];
     }

@@ -50,6 +50,8 @@ class Program(NamedTuple):
     keep: list[Any]  # owners of the memory that the steps point to
     constant_bytes: int
     handle: tuple[int, int, bool]  # the addresses of `c` and `extents`, and whether it is brief
+    # Of a convolution: makes a call that packs its weights anew, for a profile to time.
+    repacker: Callable[[], Callable[[], Any]] | None
 
     @property
     def kernels(self) -> tuple[str, ...]:
@@ -61,7 +63,7 @@ class Program(NamedTuple):
 
 
 @cache
-def _driver(name: str) -> Any:
+def driver(name: str) -> Any:
     return ffi.addressof(lib, f"uk_drive_{name}")
 
 
@@ -120,7 +122,7 @@ class Builder:
 
     def finish(self, array_count: int) -> Any:
         """The uk_program."""
-        rows = [(_driver(s.driver), s.job, s.tasks, min(s.threads, s.tasks)) for s in self.steps]
+        rows = [(driver(s.driver), s.job, s.tasks, min(s.threads, s.tasks)) for s in self.steps]
         threads = max([row[3] for row in rows], default=1)
         return ffi.new(
             "uk_program *",

@@ -2,16 +2,15 @@
 
 from typing import Any
 
-import numpy as np
-
 from ..calls import CallBuilder, call
-from ..core.arrays import FLOAT32, INT8, INT32, UINT8, Array, as_int32
-from ..core.views import DType, Shape, View
-from ..quant import Clamp, FixedPoint, Quant, check_clamp, largest_sum, stored_range
+from ..core.arrays import INT8, UINT8, Array, as_int32
+from ..core.views import Shape, View
+from ..quant import Clamp, FixedPoint, Quant, check_clamp, largest_sum
 from ..steps.products.factors import Epilogue
 from ..steps.products.job import multiply
 from .operands import Side, operand, result, result_shape
 from .pack import Packing
+from .quants import as_input_quant, check_out_quant, checked_quant, quantised_type
 
 
 def qmatmul(
@@ -34,9 +33,8 @@ def qmatmul(
     """
     (a, a_packing), (b, b_packing) = operand(a, "a", True), operand(b, "b", True)
     if not (type(a_quant) is type(b_quant) is Quant or type(a_quant) is type(b_quant) is int):
-        a_quant, b_quant = _input_quant(a_quant, "a_quant"), _input_quant(b_quant, "b_quant")
-    if out_quant is not None and not isinstance(out_quant, Quant | FixedPoint):
-        raise TypeError(f"out_quant must be a Quant or FixedPoint, not {type(out_quant).__name__}")
+        a_quant, b_quant = as_input_quant(a_quant, "a_quant"), as_input_quant(b_quant, "b_quant")
+    check_out_quant(out_quant)
     inputs: tuple[Array, ...] = (a, b)
     largest_bias = 0
     if bias is not None:
@@ -48,31 +46,10 @@ def qmatmul(
     return product
 
 
-def _input_quant(quant: Any, name: str) -> Quant | int:
-    if isinstance(quant, Quant):
-        return quant
-    if isinstance(quant, bool) or not hasattr(quant, "__index__") or np.ndim(quant):
-        raise TypeError(f"{name} must be a Quant or an integer zero point, not {quant!r}")
-    try:
-        return int(quant.__index__())
-    except TypeError:
-        raise TypeError(f"{name} must be a Quant or an integer zero point, not {quant!r}") from None
-
-
 def _risky_magnitude(bias: Array, depth: Shape) -> int:
     """The largest magnitude in a bias; 0 if no sum can overflow with it, so that calls share a program."""
     largest = max(int(bias.max()), -int(bias.min()) - 1) if bias.size else 0
     return largest if largest + 255**2 * sum(depth) >= 2**31 else 0
-
-
-def _checked(quant: Quant | int, name: str, dtype: DType, channels: int, per: str) -> Quant:
-    if not isinstance(quant, Quant):
-        low, high = stored_range(dtype)
-        if not low <= quant <= high:
-            raise ValueError(f"{name} is the zero point {quant}, outside {dtype}'s {low}..{high}")
-        return Quant(1, quant)
-    quant.check(name, dtype, channels, per)
-    return quant
 
 
 def _compile(
@@ -94,22 +71,11 @@ def _compile(
             advice = ": use matmul for floats" * (side.dtype.kind == "f")
             raise TypeError(f"{name} must be uint8 or int8, not {side.dtype}{advice}")
     result_shape(a.shape, b.shape)
-    a_quant = _checked(a_given, "a_quant", a.dtype, (1, *a.shape)[-2], "row of a")
+    a_quant = checked_quant(a_given, "a_quant", a.dtype, (1, *a.shape)[-2], "row of a")
     columns = b.shape[-1] if len(b.shape) > 1 else 1
-    b_quant = _checked(b_given, "b_quant", b.dtype, columns, "column of b")
+    b_quant = checked_quant(b_given, "b_quant", b.dtype, columns, "column of b")
 
-    scaled = isinstance(a_given, Quant) or isinstance(b_given, Quant)
-    dtype = FLOAT32 if scaled else INT32
-    if out_quant:
-        if scaled and isinstance(out_quant, FixedPoint):
-            raise TypeError(
-                "a FixedPoint out_quant ignores scales: pass bare zero points as a_quant and b_quant"
-            )
-        dtype = builder.given_out.dtype if builder.given_out else a.dtype
-        if dtype not in (UINT8, INT8):
-            raise TypeError(f"out must be uint8 or int8 when out_quant is given, not {dtype}")
-        checked = out_quant.zero_point if isinstance(out_quant, FixedPoint) else out_quant
-        _checked(checked, "out_quant", dtype, 1, "")
+    dtype = quantised_type(a_given, b_given, out_quant, (builder.given_out or a).dtype)
 
     largest = largest_sum(a.shape[-1], a.dtype, a_quant, b.dtype, b_quant)
     if largest + largest_bias >= 2**31:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..core.views import View
-from ..quant import Clamp, Quant
+from ..quant import Clamp, FixedPoint, Quant
 from .elementwise import Map
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Window(NamedTuple):
 class Quants(NamedTuple):
     input: Quant
     weight: Quant  # one scale, or one per output channel
-    out: Quant
+    out: Quant | FixedPoint | None  # without one, the result is the sum as int32, or else float32
 
 
 class Conv(NamedTuple):

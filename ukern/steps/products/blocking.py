@@ -59,8 +59,8 @@ def for_caches(choose: Chooser, key: str, s: Sizes, kernel: Kernel, unit: int) -
         depth = group * choose.pick(key, "depth", 512 if l2 > 512 << 10 else 256, PACKED_DEPTHS)
         depth += depth // 4  # one block a little too deep beats two shallow ones
     k, segments = even(s.k, depth, 16 * group if depth > 64 else 8), 1
-    if k >= s.k:
-        k, segments = max(s.k, 1), even(s.segments, depth // max(s.k, 1))
+    if max(k, depth) >= s.k:
+        k, segments = max(s.k, 1), even(s.segments, max(depth, s.k) // max(s.k, 1))
     several = k < s.k or segments < s.segments
 
     columns = (l2 // 8) * (choose.pick(key, "b_eighths", 3, EIGHTHS_OF_L2) if s.n > unit else 3)

@@ -64,14 +64,14 @@ class Epilogue(NamedTuple):
     """What happens to the sums. Views broadcast to the result."""
 
     bias: View | None = None
-    start: View | None = None  # a second addend, for floats: a residual
+    start: View | None = None  # a second addend, such as a residual
     clamp: Clamp = None
     hard_swish: bool = False
     out_quant: Quant | FixedPoint | None = None
-    # 8-bit: the bias already makes up for the zero points, and the kernel itself applies these
-    # ratios, one per column, and the zero point of `out_quant`.
-    ratios: View | None = None
-    raw: bool = False  # 8-bit: the bias already makes up for the zero points
+    # The rest is for 8-bit weights whose quantisation was worked out beforehand.
+    raw: bool = False  # the addends already make up for the zero points
+    ratios: View | None = None  # from a sum to the result, for each column
+    inline: bool = False  # the product's own kernel can requantise, so there is no finish
 
 
 def sum_type(a: DType, b: DType) -> DType:

@@ -43,7 +43,7 @@ def plan_finish(b: Builder, a: Factor, w: Factor, dtype: DType, e: Epilogue) -> 
     if isinstance(quant, FixedPoint):
         strategy = "fixed"
         args |= {"multiplier": quant.multiplier, "shift": quant.shift}
-    elif dtype != INT32:
+    elif dtype != INT32 and not e.raw:
         rows, columns = (f.quant.scales if f.quant else np.ones(1, FLOAT32) for f in (a, w))
         out_scale = quant.scale if isinstance(quant, Quant) else 1
         if rows.size == 1:

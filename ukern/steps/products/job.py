@@ -100,7 +100,7 @@ class _Job:
         self.pads_a = self.integer and not self.dot and self.k % 4 != 0 and not a.padded
         adjusts = self.sums_a or self.sums_b or e.bias or e.clamp or b.choose.forces("finish")
         bare = c.dtype == INT32 and not adjusts
-        self.finishes = self.integer and not (bare or e.ratios)
+        self.finishes = self.integer and not (bare or e.inline)
 
     def _sizes(self) -> Sizes:
         a, w, c, m = self.a, self.w, self.c, self.a.length
@@ -122,11 +122,11 @@ class _Job:
         stages_a = not a.runs_along_k or (self.sums_a and not a.sums) or self.pads_a
         stages_a = stages_a or bool(self.a_flip) or (not self.integer and a.view.dtype != self.sums)
         turned = c.shape[-1] > 1 and c.strides[-1] != c.dtype.itemsize
-        stages_c = turned or self.finishes or (c.dtype != self.sums and not self.e.ratios)
+        stages_c = turned or self.finishes or (c.dtype != self.sums and not self.e.inline)
         a_size, b_size = (1, 1) if self.integer else (self.sums.itemsize, self.b_type.itemsize)
         return Sizes(
             m, w.length, self.k, len(a.image.offsets) if a.image else 1, a_size, b_size,
-            self.sums.itemsize, stages_a, stages_b, stages_c, streams, self.e.ratios is not None,
+            self.sums.itemsize, stages_a, stages_b, stages_c, streams, self.e.inline,
         )  # fmt: skip
 
     def add(self, cycles: float, phases: Phases) -> None:
@@ -139,7 +139,8 @@ class _Job:
         blocks = blocking.for_threads(blocks, sizes, batch, threads, kernel.rows, unit)
         down, across = ceil_div(sizes.m, blocks.m), ceil_div(sizes.n, blocks.n)
 
-        views: list[View | None] = [a.view, w.view, c, self.e.start, self.e.bias, self.e.ratios]
+        e = self.e
+        views = [a.view, w.view, c, e.start, e.bias, e.ratios if e.inline else None]
         fields = {
             "args": self._args(sizes), "m_block": blocks.m, "n_block": blocks.n, "m_blocks": down,
             "n_blocks": across, "k_block": blocks.k, "segment_block": blocks.segments,
@@ -169,7 +170,7 @@ class _Job:
             args["a_offsets"] = self.b.new("ptrdiff_t[]", image.offsets)
         if image and image.jump:
             args |= {"a_width": image.width, "a_jump": image.jump}
-        if e.ratios and e.out_quant:
+        if e.inline and e.out_quant:
             args["low"], args["high"] = stored_clamp(e.clamp, self.c.dtype)
             args["zero"] = e.out_quant.zero_point
         elif e.hard_swish:
@@ -248,7 +249,7 @@ class _Job:
             side(a.signed_zeros + self.a_shift, True),
             side(w.signed_zeros + self.b_shift, False),
             side(a_scales, True),
-            side(b_scales, False),
+            self.e.ratios or side(b_scales, False),
         )
         return {"finish": kernel.function, "finish_args": args}
 

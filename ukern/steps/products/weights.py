@@ -68,11 +68,12 @@ def _flipped(values: Array, dtype: DType) -> Array:
     return values if values.dtype == dtype else (values.view(UINT8) ^ 0x80).view(dtype)
 
 
-def packed(rows: Array, panels: Panels | None) -> tuple[Layout, Array]:
+def packed(rows: Array, panels: Panels | None, with_sums: bool = True) -> tuple[Layout, Array]:
     """Packs a (batch..., M or N, K) array."""
     dtype, sums = rows.dtype.newbyteorder("="), np.empty(0, INT32)
-    if dtype.itemsize == 1:
+    if dtype.itemsize == 1 and with_sums:
         sums = rows.sum(-1, INT32) - np.int64(128 * rows.shape[-1] * (dtype == UINT8)).astype(INT32)
+    if dtype.itemsize == 1:
         dtype = INT8 if panels else UINT8
         rows = _flipped(rows, dtype)
     layout = Layout(rows.shape, dtype, panels)

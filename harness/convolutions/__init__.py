@@ -1,0 +1,1 @@
+"""Trials of Conv2d, which the conv and depthwise families share."""

@@ -1,0 +1,39 @@
+"""The depthwise kernels."""
+
+from functools import partial
+
+from ukern.core.kernels import Kernel
+from ukern.steps.layers import Window
+
+from ..convolutions.cases import Layer, timed
+from ..convolutions.draws import any_window, convolution, input_sides
+from ..draws import Draw
+from ..trial import Case, Trial
+
+
+def _filter(kernel: Kernel) -> tuple[int, int]:
+    """The size and the stride that an unrolled variant is for."""
+    size, stride = kernel.strategy.partition("x")[2].split("s")
+    return int(size), int(stride)
+
+
+def draw(d: Draw, kernel: Kernel) -> Trial:
+    unrolled = kernel.strategy != "any"
+    window = any_window(d)
+    if unrolled:
+        size, stride = _filter(kernel)
+        top, left, bottom, right = (d.choice((size // 2, d.integer(0, size - 1))) for _ in range(4))
+        window = Window(
+            (size, size), (d.choice((stride, 3)), stride), padding=(top, left, bottom, right)
+        )
+    width = d.around(kernel.rows, 2, least=kernel.rows if unrolled else 1)
+    channels = d.around(kernel.columns, 2, least=max(kernel.columns * unrolled, 2))
+    image = d.integer(1, 2), *input_sides(d, window, d.integer(1, 6), width), channels
+    type = "float" if kernel.type == "f32" else "u8"
+    return convolution(d, image, channels, channels, window, type, plain=unrolled)
+
+
+def cases(kernel: Kernel) -> list[Case]:
+    size, stride = (3, 1) if kernel.strategy == "any" else _filter(kernel)
+    layer = Layer(48, 48, 28 * stride, size, stride, 48)
+    return [Case(layer.name, partial(timed, layer, "NHWC", kernel.type))]

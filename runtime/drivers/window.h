@@ -1,0 +1,19 @@
+// The driver of depthwise convolutions and pooling.
+#ifndef UK_WINDOW_H
+#define UK_WINDOW_H
+
+#include "driver.h"
+
+// A task is a strip of rows and a block of channels of one image. The last block takes what is left.
+typedef struct {
+  uk_window_fn *kernel;
+  uk_window_args args; // for a whole image, without the pointers
+  uk_ref input, output, weights, bias, scales, weight_zeros;
+  ptrdiff_t input_stride, output_stride; // from image to image
+  size_t strip, strips, channel_block, channel_blocks;
+  size_t size; // of an element
+} uk_window_job;
+
+void uk_drive_window(const void *job, const uk_frame *frame, size_t first, size_t last);
+
+#endif

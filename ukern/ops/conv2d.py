@@ -1,0 +1,228 @@
+"""ukern.Conv2d"""
+
+from functools import partial
+from operator import index
+from typing import Any
+
+import numpy as np
+
+from ..calls import CallBuilder, ProgramCache, call
+from ..core.arrays import FLOAT32, INT8, INT32, UINT8, Array, as_array, as_int32, as_quantised
+from ..core.choices import Decision
+from ..core.views import DType, View
+from ..quant import FixedPoint, Quant, check_clamp, largest_sum, stored_clamp
+from ..steps.chains import chain
+from ..steps.filters import Filter, pack_filter
+from ..steps.layers import Apply, Conv, Quants, Stage, Window
+from ..steps.maps import lookup
+from .quants import as_input_quant, checked_quant, quantised_type
+
+AXES = {"NCHW": (0, 2, 3, 1), "NHWC": (0, 1, 2, 3)}  # from each layout to NHWC
+MOST_PIXELS = 2**20  # of a stride, a dilation or padding
+FLIP = bytes(byte ^ 0x80 for byte in range(256))
+
+
+def _integers(value: Any, name: str, least: int, lengths: tuple[int, ...]) -> tuple[int, ...]:
+    """As many as the last of `lengths`; fewer are repeated."""
+    wanted = " or ".join(["an int", *(f"{n} ints" for n in lengths if n > 1)])
+    try:
+        given = [value] if np.ndim(value) == 0 else list(value)
+        numbers = tuple(index(number) for number in given if not isinstance(number, bool))
+    except (TypeError, ValueError):
+        given, numbers = [value], ()
+    if len(numbers) != len(given):
+        raise TypeError(f"{name} must be {wanted}, not {value!r}")
+    if len(numbers) not in (1, *lengths):
+        raise ValueError(f"{name} must be {wanted}, not {value!r}")
+    if not least <= min(numbers) <= max(numbers) <= MOST_PIXELS:
+        raise ValueError(f"{name} must be in {least}..{MOST_PIXELS}, not {value!r}")
+    return numbers * (lengths[-1] // len(numbers))
+
+
+def _as_float32(value: Any, name: str) -> Array:
+    """Lists have no type of their own, so they take the one that is wanted."""
+    array = as_array(value, name)
+    if isinstance(value, list | tuple) and array.dtype.kind in "if":
+        return array.astype(FLOAT32)
+    if array.dtype.newbyteorder("=") != FLOAT32:
+        raise TypeError(f"{name} must be float32, not {array.dtype}; convert it with astype")
+    return array
+
+
+class Conv2d:
+    """A two-dimensional convolution whose weights are packed once.
+
+    `weight` is (out, in / groups, height, width) in either layout. `padding` is an int, (h, w) or
+    (top, left, bottom, right). uint8 or int8 weights take 8-bit images and an int32 bias; their
+    quants, and the type of the result, are as for qmatmul.
+    """
+
+    def __init__(
+        self,
+        weight: Any,
+        bias: Any = None,
+        *,
+        stride: Any = 1,
+        padding: Any = 0,
+        dilation: Any = 1,
+        groups: int = 1,
+        clamp: tuple[float, float] | None = None,
+        layout: str = "NCHW",
+        input_quant: Quant | int | None = None,
+        weight_quant: Quant | int | None = None,
+        out_quant: Quant | FixedPoint | None = None,
+    ) -> None:
+        if not isinstance(layout, str) or layout not in AXES:
+            raise ValueError(f'layout must be "NCHW" or "NHWC", not {layout!r}')
+        given = input_quant, weight_quant, out_quant
+        quantised = any(quant is not None for quant in given)
+        array = as_quantised(weight, "weight") if quantised else as_array(weight, "weight")
+        if array.dtype in (UINT8, INT8):
+            bias = None if bias is None else as_int32(bias, "bias")
+        elif quantised:
+            raise TypeError(
+                f"weight must be uint8 or int8 when quants are given, not {array.dtype}"
+            )
+        else:
+            array = _as_float32(weight if isinstance(weight, list | tuple) else array, "weight")
+            bias = None if bias is None else _as_float32(bias, "bias")
+        if array.ndim != 4 or not array.size:
+            raise ValueError(f"weight must be (out, in / groups, height, width), not {array.shape}")
+        outputs, (groups,) = array.shape[0], _integers(groups, "groups", 1, (1,))
+        if outputs % groups:
+            raise ValueError(
+                f"weight has {outputs} output channels, which {groups} groups do not divide"
+            )
+        if bias is not None and bias.shape != (outputs,):
+            raise ValueError(
+                f"bias has shape {bias.shape}, but weight has {outputs} output channels"
+            )
+        geometry: Any = (
+            array.shape[2:],
+            _integers(stride, "stride", 1, (2,)),
+            _integers(dilation, "dilation", 1, (2,)),
+            _integers(padding, "padding", 0, (2, 4)),
+        )
+        self._window = Window(*geometry)
+        self.layout, self.clamp = layout, check_clamp(clamp)
+
+        quants = None
+        self._given_quants: tuple[Any, ...] = ()
+        if array.dtype in (UINT8, INT8):
+            names = "input_quant", "weight_quant"
+            x_quant, w_quant = (
+                as_input_quant(0 if q is None else q, n) for q, n in zip(given, names, strict=False)
+            )
+            self._given_quants = x_quant, w_quant, out_quant
+            quantised_type(x_quant, w_quant, out_quant, None)
+            low = (x_quant.zero_points.min() if isinstance(x_quant, Quant) else x_quant) < 0
+            quants = Quants(
+                checked_quant(x_quant, names[0], INT8 if low else UINT8),
+                checked_quant(w_quant, names[1], array.dtype, outputs, "output channel"),
+                out_quant,
+            )
+        planar = layout == "NCHW" and self._window[:2] == ((1, 1), (1, 1)) and not quants
+        as_rows = planar and not any(self._window.padding)
+        self._filter = pack_filter(array, bias, groups, quants, as_rows=as_rows)
+        self._programs = ProgramCache()
+        self._compile = partial(
+            _compile, self._filter, self._window, layout, self.clamp, self._given_quants
+        )
+
+    @property
+    def decisions(self) -> list[Decision]:
+        return self._filter.decisions
+
+    def __call__(self, x: Any, *, out: Any = None, threads: int | None = None) -> Array:
+        """Convolves a batch of images, (N, C, H, W) or (N, H, W, C) by the layout."""
+        if type(x) is not np.ndarray:
+            x = as_quantised(x, "x") if self._given_quants else _as_float32(x, "x")
+        result: Array = call(self._compile, (), (x,), out, threads, self._programs)
+        return result
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_programs"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _programs=ProgramCache())
+
+    def __repr__(self) -> str:
+        f, (_, stride, dilation, padding) = self._filter, self._window
+        return (
+            f"<ukern Conv2d: {f.shape} {f.dtype}, {stride=}, {padding=}, {dilation=}, "
+            f"groups={f.groups}, {self.layout}>"
+        )
+
+
+def _unsigned(quant: Any, dtype: DType) -> Any:
+    """For the same values stored as uint8, which is all that the kernels take."""
+    if dtype != INT8:
+        return quant
+    if isinstance(quant, FixedPoint):
+        return FixedPoint(quant.multiplier, quant.shift, quant.zero_point + 128)
+    return Quant(quant.scale, quant.zero_point + 128)
+
+
+def _quantised_stages(
+    b: CallBuilder, conv: Conv, given: tuple[Any, ...], x: DType
+) -> tuple[list[Stage], DType]:
+    f, (x_given, w_given, out_quant) = conv.filter, given
+    assert f.quants
+    if x not in (UINT8, INT8):
+        raise TypeError(f"x must be uint8 or int8, as the weights are 8-bit, not {x}")
+    x_quant = checked_quant(x_given, "input_quant", x)
+    dtype = quantised_type(x_given, w_given, out_quant, b.given_out.dtype if b.given_out else x)
+    largest = largest_sum(int(np.prod(f.shape[1:])), x, x_quant, f.dtype, f.quants.weight)
+    reach = int(np.abs(f.bias.astype(np.int64)).max())
+    if (dtype == INT32 or isinstance(out_quant, FixedPoint)) and largest + reach >= 2**31:
+        raise ValueError(f"bias reaches {reach} and the sums {largest}, which together pass int32")
+    quants = Quants(_unsigned(x_quant, x), f.quants.weight, _unsigned(out_quant, dtype))
+    if dtype == INT8:
+        low, high = stored_clamp(conv.clamp, dtype)
+        conv = conv._replace(clamp=(low + 128, high + 128))
+    flip: list[Stage] = [Apply(lookup(FLIP))]
+    conv = conv._replace(filter=f.with_quants(quants))
+    return [*flip * (x == INT8), conv, *flip * (dtype == INT8)], dtype
+
+
+def _compile(
+    f: Filter,
+    window: Window,
+    layout: str,
+    clamp: Any,
+    quants: tuple[Any, ...],
+    b: CallBuilder,
+    x: View,
+) -> None:
+    stages: list[Stage] = [conv := Conv(f, window, clamp)]
+    dtype = FLOAT32
+    if quants:
+        stages, dtype = _quantised_stages(b, conv, quants, x.dtype)
+    elif x.dtype.newbyteorder("=") != FLOAT32:
+        raise TypeError(f"x must be float32, not {x.dtype}; convert it with astype")
+    if len(x.shape) != 4:
+        raise ValueError(f"x must have the four axes {layout}, not the shape {x.shape}")
+    source = x.transposed(AXES[layout])
+    images, height, width, channels = source.shape
+    if channels != f.groups * f.shape[1]:
+        raise ValueError(
+            f"x of shape {x.shape} has {channels} channels in layout {layout}, but the weights take "
+            f"{f.groups * f.shape[1]} ({f.groups} groups of {f.shape[1]})"
+        )
+    sides = window.output(height, width)
+    if min(sides) < 1:
+        top, left, bottom, right = window.padding
+        raise ValueError(
+            f"the kernel spans {window.reach(0)}×{window.reach(1)} pixels, but the image of "
+            f"{height}×{width} is only {top + height + bottom}×{left + width + right} with its padding"
+        )
+    shape = (images, *sides, f.shape[0])
+    out = b.output(tuple(shape[AXES[layout].index(axis)] for axis in range(4)), dtype)
+    target = out.transposed(AXES[layout])
+    b.repacker = f.repacker
+    chain(
+        b,
+        stages,
+        source._replace(dtype=UINT8) if x.dtype == INT8 else source,
+        target._replace(dtype=UINT8) if dtype == INT8 else target,
+    )

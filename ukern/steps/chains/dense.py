@@ -1,0 +1,70 @@
+"""A dense or grouped convolution as a product whose rows are the pixels' windows, read in place."""
+
+from ...core.program import Builder
+from ...core.views import View
+from ..layers import Conv
+from ..products.factors import Epilogue, Factor, Image, padded_depth
+from ..products.job import multiply
+from .links import Link
+
+INPUT, KERNEL, MULTIPLICATION, OUTPUT = PHASES = (
+    "input transform", "kernel transform", "multiplication", "output transform",
+)  # fmt: skip
+
+
+def _rows_follow(view: View) -> bool:
+    return 1 in view.shape[1:3] or view.strides[1] == view.shape[2] * view.strides[2]
+
+
+def add_dense(b: Builder, link: Link, x: View, y: View) -> None:
+    """`x` holds its padding."""
+    conv, window, operands = link.stage, link.window, link.operands
+    assert isinstance(conv, Conv) and operands.weights
+    f, (images, height, width, outputs) = conv.filter, y.shape
+    groups, channels = f.groups, f.shape[1]
+    image, row, pixel, channel = x.strides
+    (rows, columns), (down, across) = window.kernel, window.dilation
+    depth = padded_depth(channels, x.dtype)
+    if groups == across == 1 and pixel == depth * x.dtype.itemsize:  # a row of taps is one run
+        depth, columns = depth * columns, 1
+    offsets = tuple(
+        ky * down * row + kx * across * pixel for ky in range(rows) for kx in range(columns)
+    )
+    offsets *= f.parts
+
+    # The image's rows make one matrix if the output allows, or else each is a matrix of its own.
+    steps = (image, window.stride[0] * row, window.stride[1] * pixel, channel)
+    corners = x.laid((images, height, width, groups * channels), steps)
+    joined = all(
+        map(_rows_follow, filter(None, (y, operands.other, None if link.panels else corners)))
+    )
+
+    def matrices(view: View, count: int) -> View:
+        image, row, pixel, channel = view.strides
+        if joined:
+            sides, strides = (1, groups, height * width), (0, pixel if width > 1 else row)
+        else:
+            sides, strides = (height, groups, width), (row, pixel)
+        each = view.shape[3] // groups * channel
+        return view.laid((images, *sides, count), (image, strides[0], each, strides[1], channel))
+
+    def by_group(view: View | None) -> View | None:
+        each = outputs // groups
+        return view and view.laid((groups, 1, each), (4 * each, 0, 4))
+
+    jump = steps[1] - width * steps[2] if joined and not _rows_follow(corners) else 0
+    gather = Image(offsets, width, jump) if jump or len(offsets) > 1 else None
+    left = Factor(matrices(corners, depth), image=gather, padded=True)
+    weights = operands.weights.mT
+    right = Factor(
+        weights.laid((*weights.shape[:2], depth), weights.strides), link.panels, padded=True
+    )
+    residual = operands.other and matrices(operands.other, outputs // groups)
+    epilogue = Epilogue(by_group(operands.bias), residual, conv.clamp, conv.hard_swish)
+    if f.quants:
+        narrow, start = f.requantising.narrow, by_group(operands.start)
+        epilogue = Epilogue(
+            start if narrow else epilogue.bias, None if narrow else start, conv.clamp,
+            out_quant=f.quants.out, raw=True, ratios=by_group(operands.ratios), inline=narrow,
+        )  # fmt: skip
+    multiply(b, left, right, matrices(y, outputs // groups), epilogue, PHASES)

@@ -1,0 +1,97 @@
+"""A link is a stage with its shapes worked out and its operands as views, so that tiles can slice them."""
+
+from collections.abc import Sequence
+from math import inf
+from typing import NamedTuple
+
+from ...core.arrays import FLOAT32
+from ...core.program import Builder
+from ...core.views import DType, View
+from ..layers import Apply, Conv, Sides, Stage, Window
+from ..products.factors import Panels
+
+Image = tuple[int, int, int]  # height, width, channels
+
+
+class Operands(NamedTuple):
+    """All but `other` have the output's channels along their last axis."""
+
+    other: View | None = None  # of an Apply, or a convolution's residual; shaped like the output
+    weights: View | None = None
+    bias: View | None = None
+    start: View | None = None
+    ratios: View | None = None
+    zeros: View | None = None
+
+
+class Link(NamedTuple):
+    stage: Stage
+    window: Window
+    input: Image
+    shape: Image  # of the output
+    dtype: DType
+    operands: Operands
+    counted: Sides = (0, 0, 0, 0)
+    panels: Panels | None = None
+    final: bool = False
+
+    @property
+    def is_product(self) -> bool:
+        return isinstance(self.stage, Conv) and not self.stage.filter.depthwise
+
+    @property
+    def keeps_channels(self) -> bool:
+        """Whether each channel of the output needs only the same one of the input."""
+        return not self.is_product and self.input[2] == self.shape[2]
+
+
+def _conv_operands(b: Builder, conv: Conv) -> tuple[Operands, Panels | None]:
+    f = conv.filter
+    weights, panels = b.shared(f.data), None
+    if f.layout:
+        weights, panels = f.layout.factor(weights).view.mT, f.layout.panels
+    if not f.quants:
+        return Operands(weights=weights, bias=b.shared(f.bias)), panels
+    bias, ratios, start, zeros = map(b.shared, (*f.requantising[:3], f.zeros))
+    if f.depthwise:
+        return Operands(weights=weights, bias=bias, ratios=ratios, zeros=zeros), panels
+    return Operands(None, weights, None if f.requantising.narrow else bias, start, ratios), panels
+
+
+def _takes_residual(link: Link, stage: Apply) -> bool:
+    conv, other = link.stage, stage.other
+    if not (isinstance(conv, Conv) and link.is_product and link.dtype == FLOAT32 and other):
+        return False
+    plain = not (conv.clamp or conv.hard_swish or link.operands.other)
+    adds = stage.map[:3] == ("arithmetic", "f32", "add")
+    return plain and adds and other.shape[1:] == link.shape and other.strides[3] == 4
+
+
+def linked(b: Builder, stages: Sequence[Stage], source: View, target: View) -> list[Link]:
+    images, height, width, channels = source.shape
+    shape, dtype = (height, width, channels), source.dtype.newbyteorder("=")
+    links: list[Link] = []
+    for stage in stages:
+        if isinstance(stage, Apply):
+            operands = Operands(stage.other and stage.other.broadcast((images, *shape)))
+            if links and _takes_residual(links[-1], stage) and isinstance(links[-1].stage, Conv):
+                bounds = stage.map.params["low"], stage.map.params["high"]
+                conv = links[-1].stage._replace(clamp=None if bounds == (-inf, inf) else bounds)
+                fused = links[-1].operands._replace(other=operands.other)
+                links[-1] = links[-1]._replace(stage=conv, operands=fused)
+            else:
+                links.append(Link(stage, Window(), shape, shape, dtype, operands))
+            continue
+        sides = stage.window.output(*shape[:2])
+        if isinstance(stage, Conv):
+            operands, panels = _conv_operands(b, stage)
+            quants = stage.filter.quants
+            dtype = target.dtype if quants and not quants.out else dtype
+            output = (*sides, stage.filter.shape[0])
+            links.append(Link(stage, stage.window, shape, output, dtype, operands, panels=panels))
+        else:
+            output = (*sides, shape[2])
+            links.append(Link(stage, stage.window, shape, output, dtype, Operands(), stage.counted))
+        shape = output
+    links[-1] = links[-1]._replace(final=True)
+    return links

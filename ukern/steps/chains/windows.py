@@ -1,0 +1,126 @@
+"""Plans depthwise convolutions and pooling."""
+
+from functools import cache
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ..._native import lib
+from ...core import cpu, kernels
+from ...core.arrays import FLOAT32
+from ...core.choices import size_class
+from ...core.kernels import Kernel
+from ...core.program import Builder, Step, Work
+from ...core.views import View, ceil_div
+from ...quant import stored_clamp
+from ..layers import Conv, Pool
+from ..products.blocking import even
+from ..products.finish import ratios
+from .links import Link
+
+TAPS_PER_NANOSECOND = 40  # a rough rate, to size jobs for threads
+CHANNEL_UNIT = 16  # the widest tile
+MOST_AVERAGED = 2**23  # bytes whose sum fits int32
+
+
+@cache
+def _depthwise_kernels(type: str, strategy: str, width: int, channels: int) -> tuple[Kernel, ...]:
+    """Those that can serve, best first."""
+    unrolled = kernels.usable("depthwise", type, strategy) if strategy else ()
+    fitting = [k for k in unrolled if k.rows <= width and k.columns <= channels]
+    general = kernels.usable("depthwise", type, "any")
+
+    def ranked(found: list[Kernel] | tuple[Kernel, ...]) -> list[Kernel]:
+        # A tile costs about two pixels more than it holds, at its ends.
+        return sorted(
+            found,
+            key=lambda k: (k.isa != found[0].isa, ceil_div(width, k.rows) * (max(k.rows, 5) + 1)),
+        )
+
+    if fitting and 2 * fitting[0].columns < min(channels, general[0].columns):
+        return (*ranked(general), *fitting)
+    return (*ranked(fitting), *ranked(general))
+
+
+def _depthwise(b: Builder, link: Link, conv: Conv, type: str) -> tuple[Kernel, dict[str, Any]]:
+    f, (kernel, stride, dilation, padding) = conv.filter, link.window
+    square = kernel[0] == kernel[1] > max(padding) and dilation == (1, 1)
+    args: dict[str, Any] = {"weight_stride": f.data.strides[0]}
+    if f.quants and f.quants.out:
+        square = square and f.requantising.narrow and not f.zeros.any()
+        args["low"], args["high"] = stored_clamp(conv.clamp, link.dtype)
+        args |= {"input_zero": f.quants.input.zero_point, "zero": f.quants.out.zero_point}
+    elif conv.hard_swish:
+        args["activation"] = lib.UK_HARD_SWISH
+    elif conv.clamp:
+        args |= {"activation": lib.UK_CLAMP, "low": conv.clamp[0], "high": conv.clamp[1]}
+    strategy = f"{kernel[0]}x{kernel[1]}s{stride[1]}" if square and min(link.input[:2]) else ""
+    width, channels = link.shape[1:]
+    options = _depthwise_kernels(type, strategy, min(width, 256), min(channels, CHANNEL_UNIT))
+    shape = f"{'sevens' if width % 7 == 0 else 'width'}_{size_class(width)}"
+    key = f"depthwise/{type}/{options[0].strategy}/{shape}{'/thin' * (channels < CHANNEL_UNIT)}"
+    return b.choose.kernel(key, options[0], options), args
+
+
+def _pool(b: Builder, link: Link, pool: Pool, type: str) -> tuple[Kernel, dict[str, Any]]:
+    args = {}
+    if pool.quants and pool.kind == "average":
+        given, wanted = pool.quants
+        if prod(link.window.kernel) > MOST_AVERAGED:
+            raise ValueError(f"an 8-bit average takes at most {MOST_AVERAGED} pixels at once")
+        scale = ratios(given.scales, np.ones(1, FLOAT32), wanted.scale).item()
+        args = {"scale": scale, "input_zero": given.zero_point, "zero": wanted.zero_point}
+    options, channels = kernels.usable("pool", type, pool.kind), link.shape[2]
+    best = kernels.best("pool", type, pool.kind)
+    default = min(best, key=lambda k: (ceil_div(channels, k.columns), k.columns))
+    return b.choose.kernel(
+        f"pool/{type}/{pool.kind}/{size_class(channels)}", default, options
+    ), args
+
+
+def add_window(b: Builder, link: Link, x: View, y: View) -> None:
+    stage, window, size = link.stage, link.window, x.dtype.itemsize
+    type = "u8" if size == 1 else "f32"
+    if isinstance(stage, Conv):
+        kernel, args = _depthwise(b, link, stage, type)
+    else:
+        assert isinstance(stage, Pool)
+        kernel, args = _pool(b, link, stage, type)
+    images, height, _, channels = y.shape
+    args["channels"] = channels
+    for axis, name in enumerate("yx"):
+        args[name] = (
+            x.shape[axis + 1], y.shape[axis + 1], x.strides[axis + 1], y.strides[axis + 1],
+            window.kernel[axis], window.stride[axis], window.dilation[axis], window.padding[axis],
+            *link.counted[axis::2],
+        )  # fmt: skip
+
+    taps = prod(y.shape) * prod(window.kernel)
+    threads = b.threads_for(kernel.family, taps / TAPS_PER_NANOSECOND)
+    # The kernel passes over a strip once for each vector of channels, so the strip stays in L2.
+    row = abs(x.strides[1]) * window.stride[0] + abs(y.strides[1])
+    strip = even(height, max(cpu.caches().l2 // 4 // max(row, 1), 4))
+    wanted, block = ceil_div(2 * threads, images) if threads > 1 else 1, channels
+    if height >= 7 * wanted:
+        strip = even(height, min(strip, ceil_div(height, wanted)))
+    elif wanted > 1:
+        block = min(channels, max(1, channels // wanted // 64) * 64)
+    strips, blocks = ceil_div(height, strip), channels // block
+
+    operands = link.operands
+    named = {
+        "weights": operands.weights,
+        "bias": operands.bias,
+        "scales": operands.ratios,
+        "weight_zeros": operands.zeros,
+    }
+    fields = {
+        "kernel": kernel.function, "args": args, "input": x.ref, "output": y.ref,
+        "input_stride": x.strides[0], "output_stride": y.strides[0], "strip": strip,
+        "strips": strips, "channel_block": block, "channel_blocks": blocks, "size": size,
+        **{name: view.ref for name, view in named.items() if view},
+    }  # fmt: skip
+    job = b.new("uk_window_job *", fields)
+    work = Work(x.nbytes + y.nbytes, taps * isinstance(stage, Conv), "f32" if size > 1 else "u8s8")
+    b.add(Step(kernel.family, "window", job, images * strips * blocks, threads, (kernel,), work))
