@@ -49,4 +49,4 @@ def share(
 
 def beyond_caches(total: int) -> bool:
     """Whether a copy of this many bytes finds little in the last cache, which others use too."""
-    return total > min(cpu.caches().l3, 64 << 20) // 4
+    return total >= min(cpu.caches().l3, 64 << 20) // 4
