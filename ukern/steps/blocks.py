@@ -11,6 +11,7 @@ from ..core.views import Axis, View, ceil_div, round_up
 
 ONE: Axis = (1, 0, 0)
 TASKS_PER_THREAD = 8
+BYTES_PER_NANOSECOND = 30  # a rough copy rate, to size jobs for threads
 
 
 def blocks(
@@ -50,3 +51,8 @@ def share(
 def beyond_caches(total: int) -> bool:
     """Whether a copy of this many bytes finds little in the last cache, which others use too."""
     return total >= min(cpu.caches().l3, 64 << 20) // 4
+
+
+def nearness(axis: Axis) -> int:
+    """The shorter stride of a copy's axis. Near axes go innermost, to finish lines on both sides."""
+    return min(abs(axis[1]), abs(axis[2]) or abs(axis[1]))

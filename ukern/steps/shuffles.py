@@ -16,7 +16,7 @@ from ..core.arrays import Array
 from ..core.kernels import Kernel
 from ..core.program import Builder, Step, Work
 from ..core.views import Axis, View
-from .blocks import ONE, beyond_caches, blocks, share
+from .blocks import ONE, beyond_caches, blocks, nearness, share
 
 TARGET, SOURCE = 1, 2  # their places in an Axis
 
@@ -98,6 +98,7 @@ def add_shuffle(
         moves.append((group[0][side] if side == planar else span, elements * run[side]))
     table = b.shared(_indices(tuple(axis[0] for axis in block_axes), tuple(strides), span))
 
+    loops = sorted(loops, key=nearness, reverse=True)
     rows = loops[-1] if loops else ONE
     block = share(threads, loops[:-1], rows[0], run[0], elements)
     fields, tasks = blocks(b, views, starts, loops[:-1], rows, run, block)

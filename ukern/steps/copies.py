@@ -1,0 +1,50 @@
+"""Copies that move one element, or one contiguous run, at a time. They serve any strides."""
+
+from math import prod
+from operator import itemgetter
+
+from ..core import kernels
+from ..core.choices import size_class
+from ..core.program import Builder, Step, Work
+from ..core.views import Axis, View
+from .blocks import BYTES_PER_NANOSECOND, ONE, blocks, nearness, share
+
+
+def _near_axes(loops: list[Axis]) -> list[Axis]:
+    """The last loops: those within a cache line on either side, or enough to fill a kernel call."""
+    count = 1
+    while count < len(loops) and (
+        nearness(loops[-count - 1]) < 64 or count < 2 or prod(a[0] for a in loops[-count:]) < 256
+    ):
+        count += 1
+    return loops[-count:]
+
+
+def add_copy(
+    b: Builder, views: tuple[View, View], offsets: list[int], axes: list[Axis], size: int
+) -> None:
+    total = views[0].nbytes
+    key = f"copy/{size_class(size)}/{size_class(total)}"
+    default = kernels.best("copy", "x8")[1]
+    kernel = b.choose.kernel(key, default, kernels.usable("copy", "x8"))
+    threads = b.threads_for(key, total / BYTES_PER_NANOSECOND + total / size / 3)
+    loops, layers = sorted(axes, key=nearness, reverse=True), ONE
+    if loops and size < 1024:
+        near = _near_axes(loops)
+        loops = loops[: -len(near)]
+        columns, rows = sorted([ONE, *near], key=itemgetter(0))[-2:]
+        if rest := [axis for axis in near if axis is not rows and axis is not columns]:
+            layers = rest.pop()
+        loops += rest
+        # The kernel takes a few rows at once, which should be the nearer side in the target.
+        if columns is not ONE and (rows[1] > columns[1]) == (min(rows[0], columns[0]) >= 4):
+            rows, columns = columns, rows
+        most_across = b.choose.pick(key, "columns", 256, (32, 64, 256, 1024))
+        across = min(columns[0], most_across if rows[0] >= 8 else 4 * most_across)
+        block = max(64, 4096 // across // 64 * 64), across
+    else:
+        rows, columns, size = loops.pop() if loops else ONE, (size, 1, 1), 0
+        block = share(threads, loops, rows[0], columns[0], 4096)
+    fields, tasks = blocks(b, views, offsets, loops, rows, columns, block)
+    job = b.new("uk_copy_job *", (fields, kernel.function, size, (layers[0], layers[1:])))
+    b.add(Step("copy", "copy", job, tasks, threads, (kernel,), Work(2 * total)))

@@ -1,0 +1,128 @@
+"""Copies between views that are contiguous along different axes: the tile, the order, the blocks."""
+
+from functools import cache, lru_cache
+from math import inf
+from operator import attrgetter
+
+from ..core import cpu, kernels
+from ..core.choices import size_class
+from ..core.kernels import Kernel
+from ..core.program import Builder, Step, Work
+from ..core.views import Axis, View, ceil_div, round_up
+from .blocks import BYTES_PER_NANOSECOND, beyond_caches, blocks, nearness, share
+
+TRANSPOSE_TYPES = {1: "x8", 2: "x16", 3: "x24", 4: "x32", 8: "x64"}
+VECTOR_COSTS = {64: 1.0, 32: 1.3, 16: 2.4, 4: 8.0}  # relative time per byte of a transpose tile
+BLOCK_BYTES = (256, 1024, 4096, 16384, 1 << 30)
+
+
+def fills_tiles(size: int, rows: Axis, columns: Axis) -> bool:
+    """Whether vectors beat moving the elements one by one."""
+    short, long = sorted((rows[0], columns[0]))
+    return size == 3 or short * size >= 16 or (short >= 8 and long >= 64)
+
+
+def _vector_bytes(kernel: Kernel) -> int:
+    return cpu.isas()[kernel.isa].vector_bytes
+
+
+def _crowding(size: int) -> int:
+    """At multiples of this stride, the rows of a tile compete for too few cache sets."""
+    return 512 if size <= 2 else 1024
+
+
+@cache
+def _plain_tiles(size: int) -> list[tuple[int, int, float, float, Kernel]]:
+    """Rows, columns and rough costs of a tile, with aligned and with ragged output rows."""
+    line, tiles = 64 // size if size != 3 else 16, []
+    for k in kernels.usable("transpose", TRANSPOSE_TYPES[size], ""):
+        vector = _vector_bytes(k)
+        if k.rows <= line and k.columns <= line:
+            # Short loads and stores cost more, unless whole ones would straddle two lines anyway.
+            area, cost = k.rows * k.columns * size, VECTOR_COSTS[vector]
+            aligned = area * (cost + 4 / (k.columns * size) + 8 / (k.rows * size)) + 60
+            ragged = area * (max(cost, 1.3) + 10 / (k.rows * size) + k.columns * size / 500) + 20
+            spills = 1.2 if area > 32 * vector else 1
+            tiles.append((k.rows, k.columns, aligned * spills, ragged * spills, k))
+    return tiles
+
+
+@lru_cache(maxsize=1024)
+def transpose_kernel(size: int, rows: int, columns: int) -> Kernel:
+    """The plain tile that covers a matrix of this shape at the least cost."""
+    ragged, least = rows * size % 64 != 0 and size != 3, inf
+    for tile_rows, tile_columns, aligned_cost, ragged_cost, kernel in _plain_tiles(size):
+        cost = (-rows // tile_rows) * (-columns // tile_columns)
+        staging = 1 + (tile_rows > rows) + (tile_columns > columns)
+        if (total := cost * staging * (ragged_cost if ragged else aligned_cost)) < least:
+            least, best = total, kernel
+    return best
+
+
+def _default_kernel(total: int, size: int, rows: Axis, columns: Axis, crowded: bool) -> Kernel:
+    """For `total` bytes of such matrices. templates/transpose_tiles.c.j2 describes the orders."""
+    plain = transpose_kernel(size, min(rows[0], 1024), min(columns[0], 1024))
+    caches, pitch = cpu.caches(), columns[1]
+    if 2 * total <= caches.l1:
+        return plain
+    # A little off a power of two, the rows are as crowded, and every store straddles two lines.
+    skewed = not crowded and pitch > 256 and (pitch + 8) % _crowding(size) <= 16
+    type, order = TRANSPOSE_TYPES[size], ""
+    if beyond_caches(total) and (rows[0] * size >= 512 or pitch == rows[0] * size):
+        order = "stream"
+    elif beyond_caches(total * (2 if size == 1 else 1)) or (crowded and 2 * total > caches.l2):
+        order = "prefetch"
+    elif crowded and size != 3 and columns[0] >= 128:
+        order = "diagonal"
+    elif skewed and size <= 2:
+        order = "prefetch"
+    elif skewed and size > 3 and total >= 2 * caches.l2:
+        order = "stream"
+    elif skewed and size > 3 and min(rows[0], columns[0]) >= 64:
+        narrow = (k for k in kernels.usable("transpose", type, "") if _vector_bytes(k) == 16)
+        return max(narrow, key=attrgetter("rows"), default=plain)
+    for kernel in kernels.best("transpose", type, order) if order else ():
+        # Its tile is large, and must not spend too much on overlap.
+        sides = (rows[0], kernel.rows), (columns[0], kernel.columns)
+        if all(tile <= count and round_up(count, tile) <= 1.3 * count for count, tile in sides):
+            return kernel
+    return plain
+
+
+def add_transpose(
+    b: Builder,
+    views: tuple[View, View],
+    offsets: list[int],
+    axes: list[Axis],
+    rows: Axis,
+    columns: Axis,
+    size: int,
+) -> None:
+    loops = [axis for axis in axes if axis is not rows and axis is not columns]
+    loops.sort(key=nearness, reverse=True)
+    if columns[2] < 0:  # a mirrored source is read forwards, and the target's rows run backwards
+        offsets = [at + (columns[0] - 1) * s for at, s in zip(offsets, columns[1:], strict=True)]
+        columns = (columns[0], -columns[1], size)
+    total, type = views[0].nbytes, TRANSPOSE_TYPES[size]
+    crowded = columns[1] % _crowding(size) == 0
+    default = _default_kernel(total, size, rows, columns, crowded)
+    shape = size_class(min(rows[0], columns[0], 256)) + ("/crowded" if crowded else "")
+    key = f"transpose/{type}/{size_class(total)}/{shape}"
+    kernel = b.choose.kernel(key, default, kernels.usable("transpose", type))
+    threads = b.threads_for(key, total / BYTES_PER_NANOSECOND)
+
+    down, across = rows[0], columns[0]
+    if total > cpu.caches().l1:
+        # A walk in panels blocks by itself; the others must not stray over too many pages.
+        run = BLOCK_BYTES[-1] if kernel.strategy in ("prefetch", "stream") else 4096
+        if run == 4096 and columns[1] % 64 and rows[0] * size <= 512:
+            run = 256  # output lines are filled piece by piece, so they must stay in L1
+        down = b.choose.pick(key, "output_run_bytes", BLOCK_BYTES[-1], BLOCK_BYTES) // size
+        across = b.choose.pick(key, "input_run_bytes", run, BLOCK_BYTES) // size
+        unit = max(64, 512 // size)
+        most_across, most_down = share(threads, loops, ceil_div(columns[0], unit), rows[0], 256)
+        down, across = min(down, most_down), min(across, unit * most_across)
+    block = round_up(down, kernel.rows), round_up(across, kernel.columns)
+    fields, tasks = blocks(b, views, offsets, loops, rows, columns, block)
+    job = b.new("uk_transpose_job *", (fields, kernel.function))
+    b.add(Step("transpose", "transpose", job, tasks, threads, (kernel,), Work(2 * total)))
