@@ -1,6 +1,6 @@
 """Where a plan's time goes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
 from time import perf_counter
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from . import limits
 from ._native import ffi, lib
 from .calls import raise_for
+from .core.program import Step
 from .core.text import printable
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 PROFILE_SECONDS = 0.05
 FEWEST_RUNS, MOST_RUNS = 3, 200
+TICK = 1e-9  # the seconds in a unit of the clock
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,10 @@ class Layer:
     def share(self) -> float:
         """Of the limit."""
         return self.limit / self.seconds
+
+    def times(self, longer: float, more_work: float) -> "Layer":
+        phases = {name: seconds * longer for name, seconds in self.phases.items()}
+        return Layer(self.name, self.kernels, self.seconds * longer, self.limit * more_work, phases)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,28 +65,53 @@ class Profile(Mapping[str, float]):
         return "\n".join(lines)
 
 
-def profile(plan: "Plan") -> Profile:
-    steps = plan.program.steps
+def _layers(step: Step, seconds: float, laps: Sequence[float]) -> list[Layer]:
+    """One for the step, or one for each of the layers that it fuses."""
+    threads = min(step.threads, step.tasks)
+    times = [max(seconds * lap / (sum(laps) or 1), TICK) for lap in laps]
+
+    def layer(part: Step, seconds: float, phases: dict[str, float]) -> Layer:
+        kernels = tuple(dict.fromkeys(k.name for k in part.kernels))
+        return Layer(part.label, kernels, seconds, limits.seconds(part.work) / threads, phases)
+
+    if step.parts and step.phases:
+        return [layer(part, time, {}) for part, time in zip(step.parts, times, strict=True)]
+    return [layer(step, seconds, _totals(zip(step.phases, times, strict=True)))]
+
+
+def _totals(times: Iterable[tuple[str, float]]) -> dict[str, float]:
+    totals: dict[str, float] = {}
+    for name, seconds in times:
+        totals[name] = totals.get(name, 0.0) + seconds
+    return totals
+
+
+def _measure(program: Any, steps: Sequence[Step], arrays: Any) -> list[Layer]:
     runs: list[Any] = []
     end = perf_counter() + PROFILE_SECONDS
     while len(runs) < FEWEST_RUNS or (len(runs) < MOST_RUNS and perf_counter() < end):
         runs.append(ffi.new("uk_step_time[]", len(steps)))
-        raise_for(lib.uk_run(plan.c.program, plan.c.arrays, ffi.NULL, runs[-1]))
+        raise_for(lib.uk_run(program, arrays, ffi.NULL, runs[-1]))
 
-    layers = []
+    layers: list[Layer] = []
     for i, step in enumerate(steps):
-        seconds = max(median(run[i].elapsed for run in runs), 1) * 1e-9
-        laps = [median(run[i].phases[p] for run in runs) for p in range(len(step.phases))]
-        phases = dict.fromkeys(step.phases, 0.0)
-        for name, lap in zip(step.phases, laps, strict=True):
-            phases[name] += seconds * lap / (sum(laps) or 1)
-        kernels = tuple(dict.fromkeys(k.name for k in step.kernels))
-        limit = limits.seconds(step.work) / min(step.threads, step.tasks)
-        layers.append(Layer(step.label, kernels, seconds, limit, phases))
+        seconds = max(median(run[i].elapsed for run in runs) * TICK, TICK)
+        if step.driver == "chunks":  # the first chunk tells how the batch's time is shared out
+            inner = _measure(step.job.program, step.parts, arrays)
+            factor = seconds / sum(layer.seconds for layer in inner)
+            layers += (layer.times(factor, step.tasks / step.threads) for layer in inner)
+        else:
+            laps = [median(run[i].phases[p] for run in runs) for p in range(len(step.phases))]
+            layers += _layers(step, seconds, laps)
+    return layers
 
-    totals: dict[str, float] = {}
-    for layer in layers:
-        by_phase = layer.phases and not plan.program.c.flush_subnormals
-        for name, seconds in layer.phases.items() if by_phase else [(layer.name, layer.seconds)]:
-            totals[name] = totals.get(name, 0.0) + seconds
-    return Profile(tuple(layers), totals)
+
+def profile(plan: "Plan") -> Profile:
+    layers = _measure(plan.c.program, plan.program.steps, plan.c.arrays)
+    is_network = plan.program.c.flush_subnormals
+    times = (
+        item
+        for layer in layers
+        for item in ((not is_network and layer.phases) or {layer.name: layer.seconds}).items()
+    )
+    return Profile(tuple(layers), _totals(times))

@@ -37,7 +37,7 @@ class Step(NamedTuple):
     kernels: Sequence[Kernel]
     work: Work
     phases: Sequence[str] = ()  # the names of the phases that the driver reports
-    parts: Sequence[Any] = ()  # the Steps that each task runs, if a task is a whole program
+    parts: Sequence[Any] = ()  # Steps: the layer behind each phase, or the program of each task
 
 
 class Program(NamedTuple):

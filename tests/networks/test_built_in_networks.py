@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+import ukern
+from ukern.harness.families import network
+from ukern.harness.networks.architectures import ARCHITECTURES, built_in
+
+# Of torchvision's and timm's models, less one of each batch normalisation's two vectors.
+PARAMETERS = {"mobilenet_v2": 3_487_816, "mobilenet_v3_small": 2_536_800}
+
+
+@pytest.mark.parametrize("int8", [False, True])
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_a_built_in_network_matches_the_reference(name, int8):
+    trial = network.timed(name, int8, width=0.25, resolution=45, batch=3)
+    trial.check(trial.plan(threads=2))
+    first, second, _ = trial.call()
+    assert np.abs(first - second).max() > 10 * trial.reference()[1], "the input must matter"
+
+
+@pytest.mark.parametrize("name", PARAMETERS)
+def test_the_tables_give_the_published_sizes(name):
+    layers = [node.attrs for node in built_in(name).nodes if "weight" in node.attrs]
+    assert sum(attrs["weight"].size + attrs["bias"].size for attrs in layers) == PARAMETERS[name]
+
+
+@pytest.mark.parametrize(("name", "int8"), [("mobilenet_v3_small", True), ("resnet18", False)])
+def test_the_peers_get_the_same_network(name, int8):
+    trial = network.timed(name, int8, width=0.25, resolution=45, batch=3)
+    assert np.array_equal(ukern.load(trial.onnx())(*trial.args), trial.call())
+
+
+def test_the_built_in_networks_need_no_onnx(python):
+    script = """
+        import sys
+        sys.modules["onnx"] = None
+        import ukern
+        from ukern.harness.families import network
+        trial = network.timed("mobilenet_v1", True, 0.25, 32)
+        trial.check(trial.call)
+        try:
+            ukern.load(b"")
+        except ImportError as error:
+            print(error)
+    """
+    assert "`onnx` extra" in python(script)

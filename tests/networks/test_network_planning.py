@@ -1,0 +1,73 @@
+"""Runs, placement and chunks, without running a kernel."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from small_models import block, conv, floats, model
+
+from ukern.core.views import View
+from ukern.networks.batches import batched_tensors
+from ukern.networks.bounds import DEFAULT_MAX_BYTES, Budget
+from ukern.networks.passes import optimise
+from ukern.networks.placement import reshaped
+from ukern.networks.reading.importer import read
+from ukern.networks.runs import find_runs
+from ukern.networks.shapes import resolve
+
+
+def concrete(nodes, shape):
+    graph = optimise(read(model(nodes, shape), DEFAULT_MAX_BYTES))
+    return resolve(graph, [shape], Budget(DEFAULT_MAX_BYTES))
+
+
+def runs(nodes):
+    return [" ".join(n.op for n in run.nodes) for run in find_runs(concrete(nodes, (1, 4, 6, 6)))]
+
+
+def test_chains_end_only_where_a_tensor_is_needed_twice_or_is_broadcast():
+    assert runs(block) == [
+        "Conv Conv", "Mean Conv HardSigmoid", "Mul Conv Add Mean", "Reshape", "Dense",
+    ]  # fmt: skip
+
+
+def test_the_longer_branch_takes_the_residual_add():
+    def nodes(w, x):
+        return w("Add", conv(w, x, size=1), conv(w, conv(w, x)))
+
+    assert runs(nodes) == ["Conv", "Conv Conv Add"]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "independent"),
+    [
+        (block, True),
+        (lambda w, x: w("Reshape", x, [0, -1]), True),
+        (lambda w, x: w("MatMul", x, x), True),
+        (lambda w, x: w("Softmax", x, axis=1), True),
+        (lambda w, x: w("Softmax", x, axis=-4), False),
+        (lambda w, x: w("Sub", x, w("ReduceMean", x, [0])), False),
+        (lambda w, x: w("Add", x, w("ReduceMean", x, [1, 2, 3], keepdims=0)), False),
+        (lambda w, x: w("Add", x, floats(4, 1, 1, 1)), False),
+        (lambda w, x: w("Transpose", x, perm=[1, 0, 2, 3]), False),
+        (lambda w, x: w("Pad", x, [1, 0, 0, 0, -1, 0, 0, 0]), False),
+        (lambda w, x: w("Concat", x, x, axis=0), False),
+        (lambda w, x: w("Reshape", x, [2, -1]), False),
+        (lambda w, x: w("MatMul", y := w("ReduceMean", x, [2, 3], keepdims=0), y), False),
+    ],
+)
+def test_a_batch_is_cut_only_where_its_items_are_independent(nodes, independent):
+    assert bool(batched_tensors(concrete(nodes, (4, 4, 4, 4)))) == independent
+
+
+@given(st.lists(st.sampled_from([1, 2, 3, 4, 6]), max_size=4), st.randoms(use_true_random=False))
+def test_a_reshape_is_a_view_exactly_where_numpy_makes_one(sizes, random):
+    memory = np.arange(np.prod(sizes, dtype=int), dtype=np.int32)
+    x = memory.reshape(sizes).transpose(random.sample(range(len(sizes)), len(sizes)))
+    shape = [1, 1, 1]
+    for factor in random.sample(sizes, len(sizes)):
+        shape[random.randrange(3)] *= factor
+    view = reshaped(View(0, 0, x.shape, x.strides, x.dtype), tuple(shape))
+    assert (view is not None) == np.shares_memory(x.reshape(shape), x)
+    if view:
+        assert (np.ndarray(shape, x.dtype, memory, 0, view.strides) == x.reshape(shape)).all()

@@ -1,0 +1,97 @@
+"""Cuts a batch into chunks that fit the caches, where its items do not depend on each other."""
+
+from collections.abc import Sequence
+from math import prod
+
+from ..core import cpu
+from ..core.program import Builder, Step, Work
+from ..core.threads import default_threads
+from ..core.views import Shape, View, ceil_div
+from .graph import Name, Node
+from .lowering import lower
+from .shapes import Concrete
+
+# Every chunk reads all the weights, so its largest tensor may grow to this part of them.
+SHARE_OF_WEIGHTS = 1 / 8
+# Threads take whole chunks, and so never wait for each other, if that keeps them this busy.
+BUSY = 0.8
+
+
+def _keeps_items(node: Node, batched: set[Name], shapes: dict[Name, Shape]) -> bool:
+    """Whether index i of the result's first axis needs only index i of the inputs'."""
+    result, attrs = shapes[node.output], node.attrs
+    if attrs.get("axis") == 0 or attrs.get("perm", [0])[0] or any(attrs.get("widths", [()])[0]):
+        return False
+    ranks = [len(shapes[name]) for name in node.inputs]
+    if (node.op == "Dense" and len(result) < 2) or (
+        node.op == "MatMul" and (len(result) < 3 or min(ranks) < 2)
+    ):
+        return False
+    for name, rank in zip(node.inputs, ranks, strict=True):
+        if name in batched:
+            if shapes[name][:1] != result[:1] or (rank < len(result) and len(ranks) > 1):
+                return False
+        elif rank == len(result) and shapes[name][0] != 1:
+            return False
+    return True
+
+
+def batched_tensors(concrete: Concrete) -> set[Name]:
+    """Those whose first axis is the batch. There are none unless the batch can be cut."""
+    graph, shapes = concrete
+    batch = shapes[graph.inputs[0].name][:1] if graph.inputs else ()
+    if batch <= (1,):
+        return set()
+    batched: set[Name] = {port.name for port in graph.inputs if shapes[port.name][:1] == batch}
+    for node in graph.nodes:
+        if not batched.isdisjoint(node.inputs):
+            if not _keeps_items(node, batched, shapes):
+                return set()
+            batched.add(node.output)
+    return batched if batched.issuperset(graph.results) else set()
+
+
+def chunk_length(concrete: Concrete, batched: set[Name], weight_bytes: int) -> int:
+    """It does not depend on the threads, and so neither do the results."""
+    graph, shapes = concrete
+    batch = shapes[graph.inputs[0].name][0]
+    largest = 4 * max([prod(shapes[name][1:]) for name in batched])
+    most = max(cpu.caches().l2, int(weight_bytes * SHARE_OF_WEIGHTS)) // max(largest, 1)
+    return ceil_div(batch, ceil_div(batch, max(most, 1)))
+
+
+def shortened(concrete: Concrete, batched: set[Name], length: int) -> Concrete:
+    shapes = {n: (length, *s[1:]) if n in batched else s for n, s in concrete.shapes.items()}
+    return Concrete(concrete.graph, shapes)
+
+
+def lower_chunks(
+    b: Builder, concrete: Concrete, batched: set[Name], length: int, arrays: Sequence[View]
+) -> None:
+    """`arrays` are the call's inputs and then its outputs."""
+    graph, batch = concrete.graph, arrays[0].shape[0]
+    count, inputs = ceil_div(batch, length), len(graph.inputs)
+    cut = [name in batched for name in (*[port.name for port in graph.inputs], *graph.results)]
+    available = b.threads or default_threads()
+    busy = batch / (ceil_div(count, available) * available * length)
+    threads = min(available, count) if busy >= BUSY else 1
+
+    builders, programs = [], []
+    for items in dict.fromkeys((length, batch - (count - 1) * length)):
+        inner = Builder(b.threads if threads == 1 else 1, b.choose)
+        views = [v.sliced(0, 0, items) if own else v for v, own in zip(arrays, cut, strict=True)]
+        lower(inner, shortened(concrete, batched, items), views[:inputs], views[inputs:])
+        program = inner.finish(len(arrays))
+        b.need_scratch(program.arena_bytes + program.threads * program.scratch_bytes)
+        b.keep += program, *inner.keep
+        b.constant_bytes += inner.constant_bytes
+        builders.append(inner)
+        programs.append(program)
+
+    strides = [length * v.strides[0] if own else 0 for v, own in zip(arrays, cut, strict=True)]
+    job = b.new(
+        "uk_chunks_job *", (programs[0], programs[-1], count, b.new("ptrdiff_t[]", strides))
+    )
+    kernels = [k for inner in builders for step in inner.steps for k in step.kernels]
+    b.flush_subnormals = True
+    b.add(Step("batch", "chunks", job, count, threads, kernels, Work(), parts=builders[0].steps))

@@ -1,0 +1,83 @@
+"""Plans one call of a network: checks its arrays and its memory, then lowers it."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from ..calls import CallBuilder
+from ..core.arrays import FLOAT32, FLOAT64, Array
+from ..core.views import Shape, View
+from .batches import batched_tensors, chunk_length, lower_chunks, shortened
+from .bounds import Budget
+from .graph import Graph, Name, Port
+from .lowering import lower
+from .passes.padding import fold_padding
+from .shapes import Concrete, resolve
+
+
+class Network(NamedTuple):
+    graph: Graph  # with its weights packed
+    weight_bytes: int
+    max_bytes: int
+
+
+class Sized(NamedTuple):
+    concrete: Concrete
+    batched: set[Name]  # empty if the batch runs whole
+    chunk: int
+    budget: Budget  # with the weights and the outputs spent
+
+
+def sized(network: Network, inputs: Sequence[Shape]) -> Sized:
+    """The network for inputs of these shapes. Raises if they do not suit it, or `max_bytes`."""
+    budget = Budget(network.max_bytes, network.weight_bytes)
+    graph, shapes = resolve(network.graph, inputs, budget)
+    concrete = largest = Concrete(fold_padding(graph), shapes)
+    for port, name in zip(graph.outputs, graph.results, strict=True):
+        budget.spend(f"the output {port.name!r}", shapes[name], port.dtype.itemsize)
+    batched, chunk = batched_tensors(concrete), 0
+    if batched:
+        chunk = chunk_length(concrete, batched, network.weight_bytes)
+        largest = shortened(concrete, batched, chunk)
+        batched = batched if chunk < inputs[0][0] else set()
+    for node in concrete.graph.nodes:
+        if node.output not in graph.results:
+            what = f"the result of {node.label!r}"
+            budget.check(what, largest.shapes[node.output], node.dtype.itemsize)
+    return Sized(concrete, batched, chunk, budget)
+
+
+def _check(port: Port, view: View) -> None:
+    dtype = view.dtype.newbyteorder("=")
+    if dtype != port.dtype and (dtype, port.dtype) != (FLOAT64, FLOAT32):
+        raise TypeError(f"input {port.name!r} must be {port.dtype}, not {view.dtype}")
+    if port.shape is not None and (
+        len(view.shape) != len(port.shape)
+        or any(isinstance(n, int) and n != m for n, m in zip(port.shape, view.shape, strict=True))
+    ):
+        raise ValueError(f"input {port.name!r} must have shape {port.shape}, not {view.shape}")
+
+
+def _by_name(names: list[str], arrays: list[Array]) -> dict[str, Array]:
+    return dict(zip(names, arrays, strict=True))
+
+
+def compile_call(b: CallBuilder, network: Network, by_name: bool, *inputs: View) -> None:
+    graph = network.graph
+    for port, view in zip(graph.inputs, inputs, strict=True):
+        _check(port, view)
+    concrete, batched, chunk, budget = sized(network, [view.shape for view in inputs])
+    outputs = [
+        b.output(concrete.shapes[name], port.dtype)
+        for port, name in zip(graph.outputs, concrete.graph.results, strict=True)
+    ]
+    if batched and not b.staging:
+        lower_chunks(b, concrete, batched, chunk, [*inputs, *outputs])
+    else:
+        lower(b, concrete, inputs, outputs)
+    threads = max([step.threads for step in b.steps], default=1)
+    budget.check("its workspace", [b.arena.size + threads * b.scratch_bytes])
+    if by_name:
+        b.wrap = partial(_by_name, [port.name for port in graph.outputs])
+    elif len(outputs) > 1:
+        b.wrap = tuple

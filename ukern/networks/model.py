@@ -1,0 +1,130 @@
+"""ukern.load, and the models that it returns."""
+
+import ctypes
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..calls import Deferred, ProgramCache, call
+from ..core.arrays import FLOAT32, Array, as_array, as_quantised
+from ..core.choices import Decision
+from ..core.threads import check_threads
+from ..steps.filters import Filter
+from .bounds import DEFAULT_MAX_BYTES
+from .compiler import Network, compile_call, sized
+from .graph import Graph, Port
+from .passes import optimise
+from .passes.packing import pack_weights
+
+
+class Model:
+    """A network with its weights packed. Any number of threads may call it at once."""
+
+    def __init__(self, packed: Graph, threads: int | None, max_bytes: int) -> None:
+        self._graph, self._threads = packed, threads
+        held = sum(f.nbytes for f in self._filters()) + sum(
+            c.nbytes for c in packed.constants.values()
+        )
+        self._network = Network(packed, held, max_bytes)
+        self._programs = ProgramCache()
+
+    @property
+    def inputs(self) -> list[Port]:
+        """The name, shape and dtype of each. A free size is its name in the file, or None."""
+        return list(self._graph.inputs)
+
+    @property
+    def outputs(self) -> list[Port]:
+        return list(self._graph.outputs)
+
+    @property
+    def nbytes(self) -> int:
+        """Of the packed weights and the other constants."""
+        return self._network.weight_bytes
+
+    @property
+    def decisions(self) -> list[Decision]:
+        """Those that packing made, for the tuner."""
+        return [decision for filter in self._filters() for decision in filter.decisions]
+
+    def __call__(self, *inputs: Any, out: Any = None, threads: int | None = None) -> Any:
+        """The output for these inputs, in the order of `inputs`; a tuple if there are several."""
+        graph = self._graph
+        if len(inputs) != len(graph.inputs):
+            names = [port.name for port in graph.inputs]
+            raise TypeError(f"the model takes the inputs {names}, but {len(inputs)} came")
+        if any(isinstance(value, dict) for value in inputs):
+            raise TypeError("a dict of inputs goes to model.run")
+        if out is not None and len(graph.outputs) > 1:
+            raise TypeError(f"out is for a model with one output, not {len(graph.outputs)}")
+        return self._call(inputs, False, out, threads)
+
+    def run(self, inputs: Mapping[str, Any], *, threads: int | None = None) -> dict[str, Array]:
+        """All outputs by name, from all inputs by name."""
+        if not isinstance(inputs, Mapping):
+            raise TypeError(f"inputs must be a dict of arrays by name, not {type(inputs).__name__}")
+        names = [port.name for port in self._graph.inputs]
+        if set(inputs) != set(names):
+            raise ValueError(f"the model takes the inputs {names}, not {list(inputs)}")
+        outputs: dict[str, Array] = self._call([inputs[n] for n in names], True, None, threads)
+        return outputs
+
+    def _call(self, inputs: Sequence[Any], by_name: bool, out: Any, threads: Any) -> Any:
+        if threads is None:
+            threads = self._threads
+        elif isinstance(threads, Deferred) and threads.threads is None:
+            threads = Deferred(self._threads)
+        arrays = tuple(map(_as_input, inputs, self._graph.inputs))
+        return call(compile_call, (self._network, by_name), arrays, out, threads, self._programs)
+
+    def _filters(self) -> list[Filter]:
+        filters = [node.attrs["filter"] for node in self._graph.nodes if "filter" in node.attrs]
+        return list({id(filter): filter for filter in filters}.values())
+
+    def __reduce__(self) -> tuple[type, tuple[Graph, int | None, int]]:
+        return Model, (self._graph, self._threads, self._network.max_bytes)
+
+    def __repr__(self) -> str:
+        inputs, outputs = (
+            ", ".join(f"{port.name!r}: {port.dtype} {port.shape}" for port in ports)
+            for ports in (self.inputs, self.outputs)
+        )
+        return f"<ukern model: {inputs} -> {outputs}>"
+
+
+def _as_input(value: Any, port: Port) -> Array:
+    name = f"input {port.name!r}"
+    if port.dtype != FLOAT32:
+        return as_quantised(value, name, port)
+    array = as_array(value, name)
+    whole_numbers = array.dtype.kind == "i" and isinstance(value, list | tuple | int)
+    return array.astype(FLOAT32) if whole_numbers else array
+
+
+def build(graph: Graph, threads: int | None = None, max_bytes: int = DEFAULT_MAX_BYTES) -> Model:
+    """A model from a graph as it was read."""
+    graph = optimise(graph)
+    shapes: Any = [port.shape for port in graph.inputs]
+    model = Model(pack_weights(graph), threads, max_bytes)
+    if all(shape is not None and all(isinstance(n, int) for n in shape) for shape in shapes):
+        sized(model._network, shapes)  # every call would fail alike, so it fails now
+    return model
+
+
+def load(source: Any, *, threads: int | None = None, max_bytes: int = DEFAULT_MAX_BYTES) -> Model:
+    """Reads an ONNX model from a path, bytes or a ModelProto, and packs its weights.
+
+    `max_bytes` limits the weights together with the outputs and workspace of one call.
+    """
+    if isinstance(max_bytes, bool) or not hasattr(max_bytes, "__index__"):
+        raise TypeError(f"max_bytes must be an int, not {type(max_bytes).__name__}")
+    threads, max_bytes = check_threads(threads), operator.index(max_bytes)
+    if max_bytes < 1:
+        raise ValueError(f"max_bytes must be positive, not {max_bytes}")
+    from .reading.importer import read  # it needs the onnx package
+
+    model = build(read(source, max_bytes), threads, max_bytes)
+    # glibc would keep the unpacked weights' memory, which lies between the packed ones'.
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(ctypes.c_size_t(0))
+    return model
