@@ -26,4 +26,5 @@ UK_ISA(neondot, UK_CPU_NEON | UK_CPU_NEONDOT, 16, "-march=armv8.2-a+dotprod")
 #include "quantise.h"
 #include "shuffle.h"
 #include "softmax.h"
+#include "stream.h"
 #include "transpose.h"

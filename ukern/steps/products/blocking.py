@@ -8,7 +8,7 @@ from ...core.kernels import Kernel
 from ...core.views import ceil_div, round_up
 
 PACKED_DEPTHS = (128, 256, 384, 512, 768, 1024)  # steps of K
-STREAMED_DEPTHS = (8, 16, 32, 64, 128, 1024)
+STREAMED_DEPTHS = (8, 16, 32, 64, 256, 2048)
 EIGHTHS_OF_L2 = (1, 2, 3, 4, 6)
 
 
@@ -45,14 +45,18 @@ def even(extent: int, most: int, unit: int = 1) -> int:
 
 def for_caches(choose: Chooser, key: str, s: Sizes, kernel: Kernel, unit: int) -> Blocks:
     """B's block stays in L2 while strips of A pass it. `unit` is the columns in a panel."""
-    l1, l2 = cpu.caches()[:2]
+    l1, l2, l3 = cpu.caches()
     group = s.sum_size // s.a_size
     if kernel.family == "dot":
         # One long row at a time is fine, but what is staged must fit scratch.
         rows = max(min(s.m, kernel.rows), min(s.n, unit) * s.stages_b)
         depth = even(s.k, max(l2 // 8 // (rows * s.a_size), 1024), 64)
     elif s.streams:
-        depth = group * choose.pick(key, "streamed_depth", 16, STREAMED_DEPTHS)
+        # From memory, B must come as a few long streams. From a cache, any order will do.
+        cached = s.n * s.k * s.b_size <= l3 // 4
+        depth = choose.pick(
+            key, "streamed_depth", STREAMED_DEPTHS[-1] if cached else 16 * group, STREAMED_DEPTHS
+        )
     elif s.whole_k or (s.m <= kernel.rows and not (s.stages_a or s.stages_b)):
         depth = max(s.k * s.segments, 1)
     else:
@@ -67,7 +71,8 @@ def for_caches(choose: Chooser, key: str, s: Sizes, kernel: Kernel, unit: int) -
     columns //= k * segments * s.b_size
     rows = l2 // 4 // (k * segments * s.a_size)
     if s.streams:  # the partial sums, and B's block if it is packed, stay in L1
-        columns = l1 // 2 // (s.m * s.sum_size + s.stages_b * k * s.b_size)
+        room = l1 // 2 if several else l2 // 8
+        columns = room // (s.m * s.sum_size + s.stages_b * k * s.b_size)
     elif s.m <= 2 * kernel.rows:  # B is not used again, so only what is staged takes room
         columns = l1 // 2 // (k * s.b_size) if s.stages_b else s.n
     if s.stages_c:

@@ -1,18 +1,20 @@
 """Picks a product's data flow: the family of its kernel, and which factor that takes as B."""
 
 from functools import cache
+from itertools import product, starmap
 from typing import NamedTuple
 
 from ...core import cpu, kernels
 from ...core.arrays import FLOAT16, FLOAT64, INT32
 from ...core.views import DType, View, ceil_div, round_up
 from .factors import Factor
+from .tiles import dot_edge
 
 STREAMED_ROWS = 16  # up to this many rows, packing B costs more than it saves
 
 
 class Flow(NamedTuple):
-    family: str  # "gemm" or "dot"
+    family: str  # "gemm", "dot" or "stream"
     swapped: bool  # it computes the transposed result
 
     @property
@@ -21,8 +23,7 @@ class Flow(NamedTuple):
 
 
 FLOWS = {
-    flow.name: flow
-    for flow in (Flow("gemm", False), Flow("gemm", True), Flow("dot", False), Flow("dot", True))
+    flow.name: flow for flow in starmap(Flow, product(("gemm", "dot", "stream"), (False, True)))
 }
 
 
@@ -46,8 +47,13 @@ def cycles(family: str, a: Factor, b: Factor, c: View, sums: DType) -> float:
     a_type, b_type, integer = a.view.dtype, b.view.dtype, sums == INT32
     lanes, steps = max(1, vector_bytes() // sums.itemsize), ceil_div(k, 4) if integer else k
     if family == "gemm":
-        vectors = ceil_div(n, lanes)
+        few = 0 if integer or b.panels else dot_edge(m, n, k, lanes)
+        vectors = ceil_div(n - few, lanes) + 2 * few / lanes
         total = (steps + 2) * max(m * vectors * (1.1 if vectors == 1 else 1), vectors + 3)
+        if (
+            m * k * a_type.itemsize > cpu.caches().l3 // 2
+        ):  # its short rows are slow to come from memory
+            total = max(total, m * k * a_type.itemsize / 3)
         if b.panels:
             pass
         elif not b.runs_across_k:
@@ -58,6 +64,13 @@ def cycles(family: str, a: Factor, b: Factor, c: View, sums: DType) -> float:
         elif n % lanes:
             total += _passing(k, lanes, b_type.itemsize)
         prepares_a = integer and (not a.to_signed or k % 4 != 0)
+    elif family == "stream":
+        tiles, vectors = (
+            ceil_div(m, kernels.best("stream", "u8s8")[-1].rows),
+            ceil_div(n, 4 * lanes),
+        )
+        total = vectors * (steps * (4 * m + 4 * tiles + 10 * bool(a.signed_zeros.any())) + 30 * m)
+        prepares_a = a.to_signed != 0 or k % 4 != 0
     else:
         outputs = m * round_up(n, 4) if n > 1 else 1.5 * m
         total = outputs * (ceil_div(steps, lanes) * (1 + 0.5 / min(m, 4)) + 4)
@@ -82,4 +95,9 @@ def ranked(left: Factor, right: Factor, out: View, sums: DType) -> dict[str, flo
         a, b, c = (right, left, out.mT) if swapped else (left, right, out)
         return {Flow("gemm", swapped).name: cycles("gemm", a, b, c, sums)}
     sides = (left, right, out), (right, left, out.mT)
-    return {name: cycles(f.family, *sides[f.swapped], sums) for name, f in FLOWS.items()}
+    streams = sums == INT32 and kernels.usable("stream", "u8s8")
+    return {
+        name: cycles(family, *sides[swapped], sums)
+        for name, (family, swapped) in FLOWS.items()
+        if family != "stream" or (streams and sides[swapped][1].runs_across_k)
+    }

@@ -70,7 +70,8 @@ def _key(left: Factor, right: Factor, out: View, sums: DType) -> str:
     order = "".join("P" if f.panels else "K" if f.runs_along_k else "X" for f in (left, right))
     sizes = "x".join(map(size_class, (left.length, left.view.shape[-1], right.length)))
     turned = "/turned" if out.shape[-1] > 1 and out.strides[-1] != out.dtype.itemsize else ""
-    return f"product/{kernel_type(sums, right.view.dtype)}/{order}{turned}/{sizes}"
+    types = (f.view.dtype.str[1:] for f in (left, right)) if sums != INT32 else ("u8s8",)
+    return f"product/{''.join(types)}/{order}{turned}/{sizes}"
 
 
 class _Job:
@@ -84,6 +85,7 @@ class _Job:
         self.type = kernel_type(sums, w.view.dtype)
         self.b_type = FLOAT16 if self.type == "f16" else sums
         self.k, self.dot, self.integer = a.view.shape[-1], family == "dot", sums == INT32
+        self.stream = family == "stream"
         self.parts = tiles.parts(b.choose, key, family, self.type, a, w)
         self.stager = Stager(b)
 
@@ -92,12 +94,13 @@ class _Job:
         self.sums_a = self.sums_b = False
         if self.integer:
             shift = unsigned_shift(self.parts[0].kernel)
-            self.a_shift, self.b_shift = (0, shift) if self.dot else (shift, 0)
-            self.a_flip = a.to_signed if self.dot else 0x80 - a.to_signed
+            self.a_shift, self.b_shift = (shift, 0) if family == "gemm" else (0, shift)
+            self.a_flip = 0x80 - a.to_signed if family == "gemm" else a.to_signed
             if self.k and not e.raw:
                 self.sums_a = bool((w.signed_zeros + self.b_shift).any())
                 self.sums_b = bool((a.signed_zeros + self.a_shift).any())
-        self.pads_a = self.integer and not self.dot and self.k % 4 != 0 and not a.padded
+        self.pads_a = self.integer and not self.dot and self.k % 4 != 0
+        self.pads_a &= self.stream or not a.padded
         adjusts = self.sums_a or self.sums_b or e.bias or e.clamp or b.choose.forces("finish")
         bare = c.dtype == INT32 and not adjusts
         self.finishes = self.integer and not (bare or e.inline)
@@ -108,6 +111,8 @@ class _Job:
         streams = False
         if w.panels:
             stages_b = False
+        elif self.stream:
+            stages_b, streams = self.sums_b and not w.sums, True
         elif self.dot:
             stages_b = converts_b or not w.runs_along_k or (self.sums_b and not w.sums)
         else:
@@ -196,7 +201,10 @@ class _Job:
                 staging = stager.rows(w, count, k, self.b_type, 0, False, sums)
                 written = [move["stride"] for move in staging["moves"] if move["scratch"] >= 0]
                 stride = written[-1] if written else across
-                to_next = panel * stride
+                to_next = w.view.nbytes > cpu.caches().l3 // 4 and not written
+                to_next = self.b.choose.pick(self.key, "spreads", int(to_next), (0, 1))
+            elif self.stream:
+                staging = stager.column_sums(w, sums) if sums >= 0 else NO_STAGING
             elif sizes.stages_b or (end - first) % panel:
                 staging, to_next = stager.panels(w, count, k, self.b_type, panel, sums)
                 stride = panel * size
@@ -211,7 +219,9 @@ class _Job:
             return NO_STAGING
         sums = self.stager.take(4 * (blocks.m + 8)) if self.sums_a and not self.a.sums else -1
         k = min(blocks.k, self.k)
-        return self.stager.rows(self.a, blocks.strip, k, self.sums, self.a_flip, self.pads_a, sums)
+        return self.stager.rows(
+            self.a, blocks.strip, k, self.sums, self.a_flip, self.pads_a, sums, self.stream
+        )
 
     def _stage_c(self, sizes: Sizes, blocks: Blocks) -> Fields:
         if not sizes.stages_c:

@@ -83,17 +83,36 @@ class Stager:
         return {"moves": moves, "count": len(moves), "across": across, "sums": sums}
 
     def rows(
-        self, factor: Factor, count: int, k: int, dtype: DType, flip: int, pads: bool, sums: int
+        self,
+        factor: Factor,
+        count: int,
+        k: int,
+        dtype: DType,
+        flip: int,
+        pads: bool,
+        sums: int,
+        zeros: bool = False,
     ) -> Fields:
-        """To rows that run along K. `sums` is their place in scratch, or -1."""
+        """To rows that run along K. `sums` is their place in scratch, or -1.
+
+        With `pads` their last group of four must be readable, and with `zeros` end in zeros.
+        """
         block, across = Block(count, k, factor.view.dtype), not factor.runs_along_k
         if across:
             self._transpose(Block(k, count, block.dtype))
         if dtype == INT32:
-            self._prepare(block, factor, flip, bool(flip) or (pads and not across), sums >= 0)
+            self._prepare(
+                block, factor, flip, bool(flip) or (pads and (zeros or not across)), sums >= 0
+            )
         else:
             self._convert(block, dtype)
         return self._finish(across, sums)
+
+    def column_sums(self, factor: Factor, sums: int) -> Fields:
+        """Leaves a row-major 8-bit B where it is."""
+        kernel = self._pack_kernel("groups")
+        self._add("pack", kernel, 0, unit=1, panel=kernel.columns, flip=factor.to_signed, sums=True)
+        return self._finish(True, sums)
 
     def panels(
         self, factor: Factor, count: int, k: int, dtype: DType, panel: int, sums: int

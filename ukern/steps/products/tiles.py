@@ -55,6 +55,12 @@ def default_dot(type: str, m: int, n: int) -> Kernel:
     return min(fitting, key=lambda k: (-(-m // k.rows), -k.columns, k.rows))
 
 
+def dot_edge(m: int, n: int, k: int, lanes: int) -> int:
+    """How many of a float product's last columns go to a dot-product kernel."""
+    worth = m >= DOT_EDGE_ROWS and k >= DOT_EDGE_DEPTH and n > lanes >= 4 * (n % lanes)
+    return n % lanes if worth else 0
+
+
 def panels_for(choose: Chooser, key: str, type: str, n: int) -> Panels:
     """The layout in which to pack a factor of `n` columns."""
     default = default_gemm(type, n)
@@ -76,15 +82,17 @@ def parts(choose: Chooser, key: str, family: str, type: str, a: Factor, b: Facto
     m, n, k = a.length, b.length, a.view.shape[-1]
     if family == "dot":
         return [Part(choose.kernel(key, default_dot(type, m, n), kernels.usable("dot", type)), n)]
+    if family == "stream":
+        default = kernels.best(family, type)[-1]
+        return [Part(choose.kernel(key, default, kernels.usable(family, type)), n)]
     few = 0
     if b.panels:
         options = _of_width(type, b.panels.width)
         kernel = choose.kernel(f"{key}/panels_of_{b.panels.width}", options[0], options)
         edge = _of_width(type, b.panels.last)[0]
     else:
-        lanes = _siblings(_largest(type))[0].columns
-        if type != "u8s8" and m >= DOT_EDGE_ROWS and k >= DOT_EDGE_DEPTH and n > lanes:
-            few = n % lanes if 4 * (n % lanes) <= lanes else 0
+        if type != "u8s8":
+            few = dot_edge(m, n, k, _siblings(_largest(type))[0].columns)
         kernel = choose.kernel(key, default_gemm(type, n - few), kernels.usable("gemm", type))
         edge = narrowest(kernel, (n - few) % kernel.columns)
     if kernel is choose.forced and (not b.panels or b.panels.width == b.panels.last):
