@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ukern.core.text import printable
+from ukern.profiling import TICK
 
 from .bench import Row
 from .ratios import by_rival, medians, operator_groups, races, shares, speedups
@@ -123,7 +124,8 @@ def _layer_table(row: Row) -> Table:
     for layer in row.layers:
         kernels = "\n".join(layer.kernels)
         made.add_row(text(layer.name), kernels, *times(layer.seconds), f"{layer.share:.0%}")
-        for phase, seconds in layer.phases.items() if len(layer.phases) > 1 else ():
+        phases = {name: seconds for name, seconds in layer.phases.items() if seconds > TICK}
+        for phase, seconds in phases.items() if len(phases) > 1 else ():
             made.add_row(text(f"  {phase}"), "", *times(seconds), style="dim")
     return made
 
@@ -132,7 +134,7 @@ def _phase_table(group: str, rows: list[Row]) -> Table:
     phases = list(dict.fromkeys(phase for row in rows for phase in row.phases))
     made = table(f"{group}: phases", "case", *phases, "workspace")
     for row in rows:
-        times = [duration(row.phases[p]) if row.phases.get(p) else "" for p in phases]
+        times = [duration(row.phases[p]) if row.phases.get(p, 0) > TICK else "none" for p in phases]
         made.add_row(text(row.name), *times, size(row.workspace_bytes))
     return made
 

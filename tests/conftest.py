@@ -4,6 +4,7 @@ import sys
 import tempfile
 import textwrap
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
@@ -67,6 +68,21 @@ def command(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def model_file(tmp_path):
+    """Two convolutions, the first with a name that a terminal would obey."""
+    pytest.importorskip("onnx")
+    from ukern.harness.networks.writing import Writer
+    from ukern.networks.graph import Port
+
+    w, rng, f4 = Writer(), np.random.default_rng(0), np.dtype("f4")
+    x = w("Conv", "x", rng.random((64, 16, 1, 1), f4), output="[red]first\x1b[2J")
+    w("Conv", x, rng.random((64, 1, 3, 3), f4), output="second", group=64)
+    model = w.model([Port("x", (1, 16, 9, 9), f4)], [Port("second", (1, 64, 7, 7), f4)])
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    return tmp_path / "model.onnx"
 
 
 @pytest.fixture

@@ -124,6 +124,21 @@ def test_operators_race_the_peers_on_each_thread_count(command, monkeypatch):
     assert "not installed: OpenCV" in output
 
 
+def test_a_model_gets_a_line_for_each_layer(command, model_file):
+    status, output, _ = command("bench", model_file, "--threads", "1,2")
+    assert status == 0 and "model.onnx/threads:2" in output and "\x1b" not in output
+    assert r"[red]first\x1b[2J" in output and "_gemm_" in output and "_depthwise_" in output
+    assert cells(output, "second")[-1].endswith("%")
+    model_file.write_bytes(model_file.read_bytes()[:99])
+    assert command("bench", model_file)[0] == 2
+
+
+def test_a_convolution_shows_its_phases_and_workspace(command):
+    status, output, _ = command("bench", "--filter", "^conv/1x1_nchw/256to256_16x16$")
+    phases = {"input transform", "kernel transform", "multiplication", "output transform"}
+    assert status == 0 and set(cells(output, "workspace")) == {*phases, "workspace"}
+
+
 def test_the_default_run_holds_every_variant_under_distinct_names():
     raced = {k.name for race in bench.variant_races(None) for k in race.args[2]}
     assert raced == kernels.variants().keys()

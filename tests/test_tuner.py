@@ -229,6 +229,18 @@ def test_a_users_packed_weights_are_timed_as_they_are(clock):
     assert results and all(0 < np.abs(result).max() < 40 for result in results)
 
 
+def test_a_model_is_tuned_for_its_own_layers(clock, command, model_file):
+    def plan():
+        return ukern.plan(ukern.load(model_file), np.zeros((1, 16, 9, 9), "f4"))
+
+    choice = next(d for d in plan().program.decisions if d.key.startswith("depthwise"))
+    other = next(name for name in choice.values if name != choice.default)
+    clock(favouring(other))
+    assert command("tune", model_file, "--filter", "nothing")[0] == 2
+    status, output, _ = command("tune", model_file, "--filter", "depthwise")
+    assert status == 0 and other in output and other in plan().kernels
+
+
 def test_entries_of_other_cpus_and_builds_survive(clock, other, tuning_file):
     stale = {"gone/class": {"kernel": "uk_gone"}}
     cpus = {"another CPU": {"a": {"b": 1}}, tuning.cpu_key(): stale}

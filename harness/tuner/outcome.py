@@ -73,9 +73,7 @@ class Outcome:
         if self.interrupted:
             yield text("interrupted; what was found is kept")
         elif self.unreached:
-            yield text(
-                f"the budget left {self.unreached} cases unfinished; a larger one goes further"
-            )
+            yield text(f"cases left unfinished: {self.unreached}; a larger budget goes further")
         yield text(f"tuning file: {self.path}")
 
     def __str__(self) -> str:

@@ -228,7 +228,7 @@ def search(subjects: Sequence[Subject], budget: float, wanted: Wanted = lambda _
                     break
                 show(max(done / len(subjects), (now - begin) / budget), subject.name)
                 # Part of what is left stays in hand, for the checks on other shapes.
-                until = now + (end - now) * min(0.7, SHARES / (len(subjects) - done))
+                until = now + (end - now) * min(0.85, SHARES / (len(subjects) - done))
                 try:
                     visit = Visit(subject, outcome, start, end)
                     visit.guard()
