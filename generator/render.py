@@ -66,6 +66,12 @@ def render(wide: bool) -> dict[str, str]:
             raise ValueError(f"two variants are named {v.name}")
         files[f"src/{v.name}.c"] = fill(v.template_file, v=v, isa=v.isa, **v.context)
         units[f"{v.template or v.family}_{v.isa.name}"].append(v)
+    for name in sorted({variants[0].template_file for variants in units.values()}):
+        # `ukern export` has no templates to hand out, so it gives their opening comments.
+        contract = (TEMPLATES / name).read_text().partition("#}")[0]
+        files[f"src/{name.removesuffix('.c.j2')}_contract.h"] = fill(
+            "build/contract.h.j2", contract=contract
+        )
     for unit, variants in units.items():
         files[f"units/{unit}.c"] = fill("build/unit.c.j2", variants=variants)
     files["units/units.cmake"] = fill("build/units.cmake.j2", isas=ISAS, units=units)

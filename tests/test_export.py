@@ -73,6 +73,12 @@ def test_the_default_is_what_this_cpu_supports(command, tmp_path):
     )
 
 
+def test_the_header_holds_the_contract_of_each_template(command, tmp_path):
+    command("export", "--filter", "qadd", "-o", tmp_path)
+    contract = (ROOT / "templates/qadd.c.j2").read_text().splitlines()[0].removeprefix("{# ")
+    assert f"// {contract}" in (tmp_path / "ukern_kernels.h").read_text()
+
+
 def test_an_extension_brings_the_variants_of_the_isa_that_it_extends(command, tmp_path):
     command("export", "--isa", "avx512vbmi", "--filter", "x(24|32)_transpose", "-o", tmp_path)
     found = {kernels.variants()[name] for name in exported(tmp_path)}

@@ -55,9 +55,15 @@ def _with_includes(files: dict[str, str]) -> dict[str, str]:
     return files
 
 
+def _template(k: Kernel) -> str:
+    """As the banner of its source names it."""
+    return _read(f"{k.name}.c").partition("templates/")[2].partition(".")[0]
+
+
 def _declarations(variants: Sequence[Kernel], uses: Uses) -> Iterator[str]:
-    for title, own in grouped(variants, lambda k: f"{k.family} of {k.type}, for {k.isa}").items():
-        yield f"\n// {title}: see uk_{own[0].signature}_fn above."
+    for template, own in grouped(variants, _template).items():
+        yield f"\n// -- The template {template} --\n//"
+        yield _read(f"{template}_contract.h").partition("\n")[2]
         for k in own:
             if classes := ", ".join(re.sub(r"[^\w/.+-]", "_", c) for c in uses.get(k.name, ())):
                 yield from (f"// {line}" for line in textwrap.wrap(f"Chosen for {classes}.", 96))
@@ -71,11 +77,7 @@ def _row(k: Kernel) -> str:
 
 
 def _makefile(files: dict[str, str], variants: Sequence[Kernel]) -> str:
-    def unit(k: Kernel) -> str:
-        template = re.search(r"templates/(\w+)", files[f"{k.name}.c"])
-        return f"{template[1] if template else k.family}_{k.isa}.o"
-
-    units, rules = grouped(variants, unit), []
+    units, rules = grouped(variants, lambda k: f"{_template(k)}_{k.isa}.o"), []
     for name, own in units.items():
         if flags := cpu.isas()[own[0].isa].flags:
             rules.append(f"{name}: ISA_FLAGS = {flags}")
