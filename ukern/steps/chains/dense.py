@@ -23,6 +23,7 @@ def add_dense(b: Builder, link: Link, x: View, y: View) -> None:
     f, (images, height, width, outputs) = conv.filter, y.shape
     groups, channels = f.groups, f.shape[1]
     image, row, pixel, channel = x.strides
+    channel = channel if x.shape[3] > 1 else x.dtype.itemsize  # a run of taps goes by this stride
     (rows, columns), (down, across) = window.kernel, window.dilation
     depth = padded_depth(channels, x.dtype)
     if groups == across == 1 and pixel == depth * x.dtype.itemsize:  # a row of taps is one run

@@ -54,6 +54,8 @@ def addend(b: Builder, bias: View, out: View, sums: DType) -> View:
             elementwise(b, convert(bias.dtype, sums), copy, bias)
         bias = copy
     strides = tuple(0 if n == 1 else s for n, s in zip(bias.shape, bias.strides, strict=True))
+    if bias.shape[-2] == out.shape[-1] == 1:  # without a stride, it would pass for one by row
+        strides = (*strides[:-1], sums.itemsize)
     return bias.laid(out.shape, strides)
 
 
