@@ -45,22 +45,23 @@ else()
   target_link_options(_native PRIVATE -Wl,-Bsymbolic)
 endif()
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  set(arch x86)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
-  set(arch arm)
-endif()
-
 include(CheckCSourceCompiles)
+include(CheckSymbolExists)
 set(CMAKE_REQUIRED_QUIET ON)
+
+# The compiler's target, which need not be the machine that it runs on.
+check_symbol_exists(__x86_64__ "" targets_x86)
+check_symbol_exists(__aarch64__ "" targets_arm)
+set(targets_any ON)
+
 set(CMAKE_REQUIRED_INCLUDES ${UKERN_GENERATED}/src)
 set(built_isas "")
 foreach(isa ${UKERN_ISAS})
   set(built 0)
-  if(UKERN_ARCH_${isa} MATCHES "^(any|${arch})$")
+  if(targets_${UKERN_ARCH_${isa}})
     # With UK_INLINE empty the whole vocabulary is emitted, which tries the assembler too.
     list(JOIN UKERN_FLAGS_${isa} " " CMAKE_REQUIRED_FLAGS)
-    check_c_source_compiles("#define UK_INLINE\n#include \"isa_${isa}.h\"\nint main(void) { return 0; }" compiles_${isa})
+    check_c_source_compiles("#undef UK_INLINE\n#define UK_INLINE\n#include \"isa_${isa}.h\"\nint main(void) { return 0; }" compiles_${isa})
     if(compiles_${isa})
       set(built 1)
       list(TRANSFORM UKERN_UNITS_${isa} PREPEND ${UKERN_GENERATED}/units/ OUTPUT_VARIABLE units)

@@ -30,8 +30,19 @@ class Call(NamedTuple):
         return ukern.plan(self.operator, *self.arguments(x), **options)
 
 
+def weights(x, dtype):
+    columns = x.shape[1]
+    return (np.arange(columns**2) % 7).astype(dtype).reshape(columns, columns)
+
+
+def product(x):
+    return x.astype(np.int32) @ weights(x, np.int32)
+
+
 CALLS = {
     "transpose": Call("i4", ukern.transpose, lambda x: (x,), np.transpose),
     "qadd": Call("u1", ukern.qadd, lambda x: (x, x, Q, Q, Q), lambda x: x + x),
+    "matmul": Call("f4", ukern.matmul, lambda x: (x, weights(x, "f4")), product),
+    "qmatmul": Call("u1", ukern.qmatmul, lambda x: (x, ukern.pack(weights(x, "i1"))), product),
 }
 every_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)

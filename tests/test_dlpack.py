@@ -9,10 +9,11 @@ import ukern
 
 
 class Tensor:
-    """Offers DLPack and nothing else."""
+    """Offers its elements by DLPack alone."""
 
     def __init__(self, array):
         self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+        self.shape = array.shape
 
 
 class OldTensor:
@@ -20,7 +21,7 @@ class OldTensor:
 
     def __init__(self, array):
         self.__dlpack__ = lambda stream=None: array.__dlpack__()
-        self.__dlpack_device__ = array.__dlpack_device__
+        self.__dlpack_device__, self.shape = array.__dlpack_device__, array.shape
 
 
 class GpuTensor:
