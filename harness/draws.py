@@ -79,13 +79,17 @@ class Draw:
                 sign = -1 if self.integer(0, 3) == 3 else 1
             strides[axis] = sign * span
             span *= max(1, values.shape[axis])
-        return self._guard(values, tuple(strides), self.flag())
+        # Against a page, one end is always on a cache line; a margin lets both be anywhere.
+        margin = self.choice((0, 0, 0, values.itemsize, 1))
+        return self._guard(
+            values, tuple(strides), self.flag(), margin and margin * self.integer(1, 63)
+        )
 
     def array(self, shape: Shape, dtype: Any, dense_axes: int | None = None) -> Array:
         return self.place(self.values(shape, dtype), dense_axes)
 
-    def _guard(self, values: Array, strides: Shape, at_end: bool) -> Array:
-        self._guarded.append(Guarded(values, strides, at_end))
+    def _guard(self, values: Array, strides: Shape, at_end: bool, margin: int = 0) -> Array:
+        self._guarded.append(Guarded(values, strides, at_end, margin))
         return self._guarded[-1].array
 
     def verify(self, trial: Trial, plan: ukern.Plan) -> None:

@@ -41,10 +41,11 @@ def random_array(shape: Shape, dtype: Any, seed: int = 0, past_line: int = 0) ->
 
 
 class Guarded:
-    """An array between two protected pages, touching one of them, with poison in its gaps."""
+    """An array between two protected pages, `margin` bytes from one, with poison in its gaps."""
 
-    def __init__(self, values: Array, strides: Shape, at_end: bool) -> None:
+    def __init__(self, values: Array, strides: Shape, at_end: bool, margin: int = 0) -> None:
         low, high = View(0, 0, values.shape, strides, values.dtype).extent()
+        low, high = low - margin, high + margin
         page = mmap.PAGESIZE
         inside = round_up(max(high - low, 1), page)
         whole = np.frombuffer(mmap.mmap(-1, inside + 2 * page), UINT8)

@@ -3,7 +3,7 @@
 .PHONY: build-arm test-arm test-neondot test-neon test-x86 test-nehalem test-haswell
 
 # The tests that run kernels, drivers and the pool. The rest test tools, which no build changes.
-KERNEL_TESTS = $(patsubst %,tests/test_%.py,variants layouts)
+KERNEL_TESTS = $(patsubst %,tests/test_%.py,variants worst_cases layouts)
 LIBRARY_TESTS = $(KERNEL_TESTS) $(patsubst %,tests/test_%.py,bad_input plans threads cpu dlpack)
 # EFFORT=ukern gives them as many random cases as `make test` has.
 EFFORT ?= brief

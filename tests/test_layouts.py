@@ -8,6 +8,7 @@ from calls import CALLS, Q, every_call
 from numpy.testing import assert_array_equal
 
 import ukern
+from ukern.core import kernels
 from ukern.harness.memory import Guarded
 
 
@@ -74,22 +75,32 @@ def test_lists_are_accepted():
     assert ukern.qadd([1, 200], [3, 4], Q, Q, Q).tolist() == [4, 204]
 
 
+def sparse(values):
+    """Three rows or columns, 2³¹ bytes apart, over memory that stays untouched between them."""
+    turned = values.shape[-1] == 3
+    rows = values.T if turned else values
+    memory = mmap.mmap(-1, 2**32 + 4096, flags=mmap.MAP_PRIVATE)
+    view = np.ndarray(rows.shape, rows.dtype, memory, 0, (2**31, rows.itemsize))
+    view[...] = rows
+    return view.T if turned else view
+
+
 @pytest.mark.host
 @every_call
 def test_offsets_past_32_bits_are_reached(call):
-    def sparse(values):
-        """Three rows, 2³¹ bytes apart, over memory that stays untouched between them."""
-        long_first = values.shape[-1] == 3
-        rows = values.T if long_first else values
-        memory = mmap.mmap(-1, 2**32 + 4096, flags=mmap.MAP_PRIVATE)
-        view = np.ndarray(rows.shape, rows.dtype, memory, 0, (2**31, rows.itemsize))
-        view[...] = rows
-        return view.T if long_first else view
-
     x = call.matrix(3, 16)
     assert_array_equal(call(sparse(x)), call.expected(x))
     assert_array_equal(call(sparse(x[::-1])[::-1]), call.expected(x))
     assert_array_equal(call(x, out=sparse(np.zeros_like(call(x)))), call.expected(x))
+
+
+@pytest.mark.host
+def test_every_transpose_variant_reaches_past_32_bits():
+    x = CALLS["transpose"].matrix(3, 40)
+    for kernel in kernels.usable("transpose", "x32"):
+        assert_array_equal(ukern.plan(ukern.transpose, sparse(x), kernel=kernel.name)(), x.T)
+        plan = ukern.plan(ukern.transpose, x.T.copy(), out=sparse(0 * x), kernel=kernel.name)
+        assert_array_equal(plan(), x)
 
 
 @every_call

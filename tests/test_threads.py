@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from calls import every_call
 
 import ukern
 from ukern.core import threads
@@ -205,6 +206,17 @@ def test_eight_python_threads_on_one_shape_each_get_their_own_answer():
 
     with ThreadPoolExecutor(8) as pool:
         assert all(pool.map(right, range(8)))
+
+
+@every_call
+def test_the_threads_of_a_large_job_keep_out_of_each_others_way(call):
+    # In Fortran order and the other byte order, the operands are staged in each thread's scratch.
+    x = call.matrix(2000, 200)
+    expected = call.expected(x)
+    plan = call.plan(x.astype(x.dtype.newbyteorder(), order="F"), threads=4)
+    assert plan.program.c.threads > 1
+    for _ in range(20):
+        assert (plan() == expected).all()
 
 
 def test_calls_on_one_plan_take_turns():

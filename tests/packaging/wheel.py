@@ -57,6 +57,15 @@ def test_it_exports_the_c_of_any_isa(run, tmp_path):
     for isa in ("neon", "avx2"):
         run("ukern", "export", "--filter", "x32_transpose", "--isa", isa, "-o", isa)
         assert list((tmp_path / isa).rglob(f"uk_x32_transpose_*__{isa}.c"))
+    run("ukern", "export", "--filter", "x32_transpose|f32_gemm", "--isa", "scalar", "-o", "scalar")
+    subprocess.run(["make", "-C", tmp_path / "scalar"], check=True)
+
+
+def test_it_has_the_harnesss_data_files():
+    harness = Path(__file__).parents[2] / "harness"
+    data = [path for path in harness.rglob("*.*") if path.suffix not in (".py", ".pyc")]
+    assert data
+    assert not [p for p in data if not (SITE / "ukern/harness" / p.relative_to(harness)).exists()]
 
 
 @pytest.mark.parametrize(
