@@ -49,13 +49,12 @@ test-pool:
 # One process for each CPU, since starting Python takes long there: `make -j` runs them side by side.
 define emulated
 	@$1 $(CURDIR)/make/emulated-python $(PYTEST) $3
-	@$1 $(CURDIR)/make/emulated-python -P tests/integer_digests.py $2 > build/digests-$2
-	diff build/digests-host build/digests-$2
+	@$1 $(CURDIR)/make/emulated-python -P tests/same_bits.py $2 build/host-bits
 endef
 
-.PHONY: build/digests-host
-build/digests-host: build
-	$(BIN)/python tests/integer_digests.py > $@
+.PHONY: build/host-bits
+build/host-bits: build
+	$(BIN)/python tests/same_bits.py record $@
 
 ARM = $(CURDIR)/build/arm
 ARM_OPTIONS = -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_C_FLAGS="-idirafter $(ARM)/root/usr/include" \
@@ -72,10 +71,10 @@ build-arm: sources build/arm/has-root
 
 test-arm: test-neondot test-neon ## Run them under qemu on Arm, with and without the dot product
 
-test-neondot: build-arm build/digests-host
+test-neondot: build-arm build/host-bits
 	$(call emulated,$(call on_arm,neoverse-n1),neondot,$(LIBRARY_TESTS))
 
-test-neon: build-arm build/digests-host
+test-neon: build-arm build/host-bits
 	$(call emulated,$(call on_arm,cortex-a72),neon,$(KERNEL_TESTS) -k "not __scalar")
 
 # Anything that pip builds from: WHEEL_FROM=git+file://$PWD takes the last commit.
@@ -104,8 +103,8 @@ HASWELL = Haswell-noTSX,-pcid,-x2apic,-tsc-deadline,-invpcid
 
 test-x86: test-nehalem test-haswell ## Run the kernels' tests on that wheel under qemu, as Nehalem and Haswell
 
-test-nehalem: test-wheel build/digests-host
+test-nehalem: test-wheel build/host-bits
 	$(call emulated,$(call on_x86,Nehalem),sse41,$(KERNEL_TESTS))
 
-test-haswell: test-wheel build/digests-host
+test-haswell: test-wheel build/host-bits
 	$(call emulated,$(call on_x86,$(HASWELL)),avx2,$(KERNEL_TESTS) -k "not __scalar and not __sse41")

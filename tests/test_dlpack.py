@@ -6,6 +6,7 @@ from calls import every_call
 from numpy.testing import assert_array_equal
 
 import ukern
+from ukern.harness.families import network
 
 
 class Tensor:
@@ -48,6 +49,15 @@ def test_a_tensor_can_be_out(call):
     tensor = Tensor(out)
     assert call(x, out=tensor) is tensor
     assert_array_equal(out, call.expected(x))
+
+
+def test_convolutions_and_models_take_tensors_without_a_copy():
+    trial = network.timed("mobilenet_v2", False, 0.35, 32)
+    [x], conv = trial.args, ukern.Conv2d(np.ones((4, 3, 3, 3), "f4"))
+    for operator in (conv, trial.operator):
+        plan = ukern.plan(operator, Tensor(x))
+        x += 1
+        assert_array_equal(plan(), operator(x))
 
 
 def test_a_tensor_on_another_device_is_refused_by_name():

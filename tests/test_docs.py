@@ -1,9 +1,10 @@
-"""Runs the Python examples of each page in order, in one interpreter and an empty folder."""
+"""Runs the Python examples of each page in order, in one interpreter and a new folder."""
 
 import re
 from pathlib import Path
 
 import pytest
+from calls import save_model
 
 ROOT = Path(__file__).parent.parent
 # A fence with a title is a whole file of the project; `make test-extending` builds those.
@@ -27,6 +28,8 @@ def script(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(page, python, tmp_path):
+    if "model.onnx" in script(page):
+        save_model(tmp_path / "model.onnx", resolution=224)
     code = f"exec(compile({script(page)!r}, {str(page)!r}, 'exec')); print('finished')"
     assert python(code, UKERN_PROFILE=str(tmp_path / "tuning.json")).endswith("finished")
 

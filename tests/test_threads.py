@@ -208,6 +208,7 @@ def test_eight_python_threads_on_one_shape_each_get_their_own_answer():
         assert all(pool.map(right, range(8)))
 
 
+@pytest.mark.host
 @every_call
 def test_the_threads_of_a_large_job_keep_out_of_each_others_way(call):
     # In Fortran order and the other byte order, the operands are staged in each thread's scratch.
