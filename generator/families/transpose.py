@@ -10,11 +10,11 @@ ELEMENT_SIZES = (1, 2, 3, 4, 8)
 ELEMENT_TILES = ((2, 2), (4, 4), (8, 8))
 
 # By vector size: (bytes loaded from a row at once, blocks down, blocks across).
-# A block is one output vector tall. Tiles of 64 bytes each way touch each cache line once.
+# A block is one output vector tall. Every ISA also gets the tile of 64 bytes each way.
 TILES = {
-    16: ((16, 1, 1), (16, 2, 2), (16, 4, 1), (16, 4, 4)),
-    32: ((16, 1, 1), (32, 1, 1), (16, 2, 1), (32, 2, 2)),
-    64: ((16, 1, 1), (32, 1, 1), (64, 1, 1), (64, 2, 1)),
+    16: ((16, 1, 1), (16, 2, 2), (16, 4, 1)),
+    32: ((16, 1, 1), (32, 1, 1), (16, 2, 1)),
+    64: ((16, 1, 1), (32, 1, 1), (64, 2, 1)),
 }
 # 24-bit elements are widened on loading, which takes whole vectors: (blocks down, across).
 TILES_24 = ((1, 1), (2, 1), (4, 1), (4, 4))
@@ -25,7 +25,12 @@ def _tiles(isa: Isa, size: int, wide: bool) -> list[tuple[int, int, int, str]]:
     line = 64 // vector
     plain = [(vector, *tile) for tile in TILES_24] if size == 3 else TILES[vector]
     tiles = [(*tile, "") for tile in plain]
-    tiles += [(vector, line, line, order) for order in ("diagonal", "prefetch", "stream")]
+    # A tile that touches each cache line once, in every order. Whole vectors of bytes would need
+    # twice AVX2's registers.
+    load = 16 if (vector, size) == (32, 1) else vector
+    tiles += [(load, line, 64 // load, order) for order in ("", "diagonal", "prefetch", "stream")]
+    if (vector, size) == (16, 1):
+        tiles.append((8, 1, 1, ""))  # for matrices of 8 to 15 columns
     if wide:
         tiles += product(sorted({tile[0] for tile in plain}), (1, 2, 4), (1, 2), ("", "diagonal"))
     return tiles
@@ -38,7 +43,7 @@ def _interleaving(isa: Isa, size: int, wide: bool) -> Iterator[Variant]:
         tile = (isa.lanes(held) * down, load // held * across)
         if (tile, strategy) not in seen:
             seen.add((tile, strategy))
-            per_lane, lanes = 16 // held, load // 16
+            per_lane, lanes = 16 // held, max(1, load // 16)
             context = {
                 "bits": 8 * held,
                 "load_bytes": load,
@@ -46,6 +51,7 @@ def _interleaving(isa: Isa, size: int, wide: bool) -> Iterator[Variant]:
                 "lanes": lanes,
                 "zip_stages": per_lane.bit_length() - 1,
                 "lane_stages": lanes.bit_length() - 1,
+                "blocks": down * across,
                 "stores_in_order": lanes == 1 and down == 1,
                 # A panel gives runs of several lines on both sides, and two fit in L2.
                 "panel_rows": 256 if size == 1 and strategy != "prefetch" else 128,

@@ -19,7 +19,7 @@ BLOCK_BYTES = (256, 1024, 4096, 16384, 1 << 30)
 def fills_tiles(size: int, rows: Axis, columns: Axis) -> bool:
     """Whether vectors beat moving the elements one by one."""
     short, long = sorted((rows[0], columns[0]))
-    return size == 3 or short * size >= 16 or (short >= 8 and long >= 64)
+    return size == 3 or short * size >= 16 or (short >= 8 and (long >= 64 or rows[0] >= 16))
 
 
 def _vector_bytes(kernel: Kernel) -> int:
@@ -40,9 +40,13 @@ def _plain_tiles(size: int) -> list[tuple[int, int, float, float, Kernel]]:
         if k.rows <= line and k.columns <= line:
             # Short loads and stores cost more, unless whole ones would straddle two lines anyway.
             area, cost = k.rows * k.columns * size, VECTOR_COSTS[vector]
-            aligned = area * (cost + 4 / (k.columns * size) + 8 / (k.rows * size)) + 60
+            aligned = (
+                area * (cost + (vector - 16) / (12 * k.columns * size) + 8 / (k.rows * size)) + 60
+            )
             ragged = area * (max(cost, 1.3) + 10 / (k.rows * size) + k.columns * size / 500) + 20
-            spills = 1.2 if area > 32 * vector else 1
+            spills = (
+                1.15 if vector > 16 and k.rows == k.columns == vector // size >= vector // 2 else 1
+            )
             tiles.append((k.rows, k.columns, aligned * spills, ragged * spills, k))
     return tiles
 
@@ -53,7 +57,7 @@ def transpose_kernel(size: int, rows: int, columns: int) -> Kernel:
     ragged, least = rows * size % 64 != 0 and size != 3, inf
     for tile_rows, tile_columns, aligned_cost, ragged_cost, kernel in _plain_tiles(size):
         cost = (-rows // tile_rows) * (-columns // tile_columns)
-        staging = 1 + (tile_rows > rows) + (tile_columns > columns)
+        staging = 1 + (tile_rows > rows) / 2 + 2 * (tile_columns > columns)
         if (total := cost * staging * (ragged_cost if ragged else aligned_cost)) < least:
             least, best = total, kernel
     return best
@@ -115,8 +119,6 @@ def add_transpose(
     if total > cpu.caches().l1:
         # A walk in panels blocks by itself; the others must not stray over too many pages.
         run = BLOCK_BYTES[-1] if kernel.strategy in ("prefetch", "stream") else 4096
-        if run == 4096 and columns[1] % 64 and rows[0] * size <= 512:
-            run = 256  # output lines are filled piece by piece, so they must stay in L1
         down = b.choose.pick(key, "output_run_bytes", BLOCK_BYTES[-1], BLOCK_BYTES) // size
         across = b.choose.pick(key, "input_run_bytes", run, BLOCK_BYTES) // size
         unit = max(64, 512 // size)
