@@ -1,44 +1,52 @@
 """Generated, tuned CPU microkernels, with NumPy operators on top."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .core import threadpools
-from .ops.conv2d import Conv2d
-from .ops.matmul import matmul
-from .ops.pack import Packed, pack
-from .ops.qadd import qadd
-from .ops.qmatmul import qmatmul
-from .ops.transpose import transpose
-from .plans import Plan, plan
-from .quant import FixedPoint, Quant
+
+# Each name is imported on first use, so that a program pays only for the operators that it calls.
+_HOMES = {
+    "Conv2d": "ops.conv2d",
+    "FixedPoint": "quant",
+    "Model": "networks.model",
+    "Packed": "ops.pack",
+    "Plan": "plans",
+    "Quant": "quant",
+    "load": "networks.model",
+    "matmul": "ops.matmul",
+    "pack": "ops.pack",
+    "plan": "plans",
+    "qadd": "ops.qadd",
+    "qmatmul": "ops.qmatmul",
+    "transpose": "ops.transpose",
+}
 
 if TYPE_CHECKING:
-    from .networks.model import Model, load
+    from .networks.model import Model as Model
+    from .networks.model import load as load
+    from .ops.conv2d import Conv2d as Conv2d
+    from .ops.matmul import matmul as matmul
+    from .ops.pack import Packed as Packed
+    from .ops.pack import pack as pack
+    from .ops.qadd import qadd as qadd
+    from .ops.qmatmul import qmatmul as qmatmul
+    from .ops.transpose import transpose as transpose
+    from .plans import Plan as Plan
+    from .plans import plan as plan
+    from .quant import FixedPoint as FixedPoint
+    from .quant import Quant as Quant
 else:
+    __all__ = list(_HOMES)
 
     def __getattr__(name: str) -> Any:
-        """Networks are imported on first use, which keeps `import ukern` quick."""
-        if name not in ("Model", "load"):
+        if name not in _HOMES:
             raise AttributeError(f"module 'ukern' has no attribute {name!r}")
-        from .networks import model
+        value = globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+        return value
 
-        return getattr(model, name)
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_HOMES})
 
-
-__all__ = [
-    "Conv2d",
-    "FixedPoint",
-    "Model",
-    "Packed",
-    "Plan",
-    "Quant",
-    "load",
-    "matmul",
-    "pack",
-    "plan",
-    "qadd",
-    "qmatmul",
-    "transpose",
-]
 
 threadpools.register()

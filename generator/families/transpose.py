@@ -28,7 +28,9 @@ def _tiles(isa: Isa, size: int, wide: bool) -> list[tuple[int, int, int, str]]:
     # A tile that touches each cache line once, in every order. Whole vectors of bytes would need
     # twice AVX2's registers.
     load = 16 if (vector, size) == (32, 1) else vector
-    tiles += [(load, line, 64 // load, order) for order in ("", "diagonal", "prefetch", "stream")]
+    # 24-bit tiles share lines with their neighbours, so a diagonal walk fetches those twice.
+    orders = ("", "prefetch", "stream") if size == 3 else ("", "diagonal", "prefetch", "stream")
+    tiles += [(load, line, 64 // load, order) for order in orders]
     if (vector, size) == (16, 1):
         tiles.append((8, 1, 1, ""))  # for matrices of 8 to 15 columns
     if wide:
