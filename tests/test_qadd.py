@@ -59,9 +59,11 @@ def test_a_tail_has_the_bits_of_the_body(kernel):
         assert np.array_equal(out.ravel()[: a.size], expected)
 
 
-@pytest.mark.parametrize("other", [(1, 1, 5), (2, 1, 5), (1, 333, 1), (2, 333, 1), (1, 1, 1)])
-def test_short_rows_broadcast(other):
+@pytest.mark.parametrize("count", [5, 72, 500])
+@pytest.mark.parametrize("kept", [(0, 0, 1), (1, 0, 1), (0, 1, 0), (1, 1, 0), (0, 0, 0)])
+def test_short_rows_broadcast(kept, count):
+    whole = 2, 333, count
     rng, quants = np.random.default_rng(1), (Quant(0.02, 3), Quant(0.035, 200), Quant(0.05, 90))
-    a, b = (rng.integers(0, 256, shape, np.uint8) for shape in ((2, 333, 5), other))
+    a, b = (rng.integers(0, 256, shape, np.uint8) for shape in (whole, np.where(kept, whole, 1)))
     expected = model(a, b, quants, None)
     assert np.array_equal(ukern.qadd(a, b, *quants, out=a), expected)

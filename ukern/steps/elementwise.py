@@ -13,7 +13,8 @@ from .relayout import relayout
 
 BYTES_PER_NANOSECOND = 80  # a rough rate over all operands, to size jobs for threads
 SHORT_ROW = 48  # elements; shorter rows waste enough lanes to be worth joining
-FEWEST_JOINED = 64  # rows; fewer do not pay for the extra steps
+RAGGED_ROW = 512  # and so do rows up to this length that end within a line, if one row repeats
+FEWEST_JOINED = 48  # rows; fewer do not pay for the extra steps
 JOINED_ROW = 2048
 
 
@@ -63,7 +64,8 @@ def elementwise(b: Builder, operation: Map, out: View, *inputs: View) -> None:
             elementwise(b, operation, *others)
             b.release(others[i])
             return
-    short = columns[0] < SHORT_ROW and len(axes) > 1 and axes[-2][0] >= FEWEST_JOINED
+    ragged = columns[0] < RAGGED_ROW and columns[0] * columns[1] % 64
+    short = (ragged or columns[0] < SHORT_ROW) and len(axes) > 1 and axes[-2][0] >= FEWEST_JOINED
     if not (short and _join_rows(b, operation, [merged(i) for i in range(len(views))])):
         _add_map(b, operation, views, offsets, axes)
 
@@ -84,7 +86,9 @@ def _join_rows(b: Builder, operation: Map, views: list[View]) -> bool:
     if any(all(views[i].strides[-2:]) for i in apart):
         return False
     periodic = all(views[i].strides[-2] == 0 for i in apart)
-    together = (min(rows // 4, JOINED_ROW // count) // 16 * 16) if periodic else rows
+    if not periodic and count >= SHORT_ROW:
+        return False
+    together = min(rows // 4, max(8, JOINED_ROW // count)) // 8 * 8 if periodic else rows
     for i in apart:
         view = views[i]
         held = (n if s else 1 for n, s in zip(outer, view.strides, strict=False))
