@@ -122,8 +122,8 @@ class Deferred(NamedTuple):
 class ProgramCache(dict[Hashable, Program]):
     """The programs of recent calls; the oldest make room."""
 
-    def __init__(self) -> None:
-        self._bytes = 0
+    def __init__(self, most: int = MAX_CACHED_PROGRAMS) -> None:
+        self._most, self._bytes = most, 0
         tuning.followers[id(self)] = self
 
     def planned(self, key: Hashable, request: Request, overlaps: bool = False) -> Program:
@@ -131,7 +131,7 @@ class ProgramCache(dict[Hashable, Program]):
         if program is None:
             program = request.program(Chooser(), overlaps)
             self._bytes += program.constant_bytes
-            if len(self) >= MAX_CACHED_PROGRAMS or self._bytes > MAX_CACHED_BYTES:
+            if len(self) >= self._most or self._bytes > MAX_CACHED_BYTES:
                 # A snapshot of the keys, since other threads may be adding theirs.
                 for old in list(self)[: len(self) // 2 + 1]:
                     self.pop(old, None)

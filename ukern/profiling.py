@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from statistics import median
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
@@ -106,12 +107,17 @@ def _measure(program: Any, steps: Sequence[Step], arrays: Any) -> list[Layer]:
     return layers
 
 
+def _joined(parts: list[Layer]) -> Layer:
+    kernels = tuple(dict.fromkeys(name for part in parts for name in part.kernels))
+    seconds, limit = sum(part.seconds for part in parts), sum(part.limit for part in parts)
+    return Layer(parts[0].name, kernels, seconds, limit, {})
+
+
 def profile(plan: "Plan") -> Profile:
     layers = _measure(plan.c.program, plan.program.steps, plan.c.arrays)
-    is_network = plan.program.c.flush_subnormals
+    if plan.program.c.flush_subnormals:  # a network, whose layers may take several steps each
+        layers = [_joined(list(parts)) for _, parts in groupby(layers, lambda layer: layer.name)]
     times = (
-        item
-        for layer in layers
-        for item in ((not is_network and layer.phases) or {layer.name: layer.seconds}).items()
+        item for layer in layers for item in (layer.phases or {layer.name: layer.seconds}).items()
     )
     return Profile(tuple(layers), _totals(times))

@@ -185,6 +185,7 @@ def test_a_pickled_model_repacks_for_another_isa_and_keeps_its_8_bit_results(pyt
 def test_the_profile_has_every_convolution(net, batch):
     profile = ukern.plan(net, floats(batch, 4, 150, 150)).profile()
     layers = {layer.name: layer for layer in profile.layers}
+    assert len(layers) == len(profile.layers)
     for node in BLOCK.graph.node:
         if node.op_type in ("Conv", "Gemm"):
             assert layers[node.name].kernels and layers[node.name].share > 0
@@ -229,3 +230,17 @@ def test_ukern_run_explains_and_loses_nothing(files, capsys, arguments, message)
 def test_ukern_bench_gives_each_layer_of_a_file(files, capsys):
     assert run(["bench", "m.onnx", "--threads", "1"]) == 0
     assert "conv_0" in capsys.readouterr().out
+
+
+def test_memory_does_not_grow_with_each_shape():
+    loaded = ukern.load(model(lambda w, x: w("Relu", x), FREE))
+
+    def held_after(widths):
+        for width in widths:
+            loaded(floats(1, 4, 3, width))
+        return tracemalloc.get_traced_memory()[0]
+
+    tracemalloc.start()
+    early, late = held_after(range(1, 65)), held_after(range(65, 193))
+    tracemalloc.stop()
+    assert late < 1.5 * early

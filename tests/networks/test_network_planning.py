@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from small_models import block, conv, floats, model
 
+from ukern.core.arena import Arena
 from ukern.core.views import View
 from ukern.networks.batches import batched_tensors
 from ukern.networks.bounds import DEFAULT_MAX_BYTES, Budget
@@ -71,3 +72,16 @@ def test_a_reshape_is_a_view_exactly_where_numpy_makes_one(sizes, random):
     assert (view is not None) == np.shares_memory(x.reshape(shape), x)
     if view:
         assert (np.ndarray(shape, x.dtype, memory, 0, view.strides) == x.reshape(shape)).all()
+
+
+@given(st.lists(st.integers(-5, 5), max_size=60))
+def test_the_arena_gives_the_lowest_free_lines(moves):
+    arena, held = Arena(), {}
+    for move in moves:
+        if move > 0:
+            used = set().union(*held.values())
+            lowest = next(at for at in range(400) if used.isdisjoint(range(at, at + move)))
+            assert arena.take(64 * move - 1) == 64 * lowest
+            held[lowest] = range(lowest, lowest + move)
+        elif held:
+            arena.release(64 * held.pop(list(held)[move % len(held)])[0])

@@ -16,6 +16,8 @@ from .graph import Graph, Port
 from .passes import optimise
 from .passes.packing import pack_weights
 
+CACHED_SHAPES = 64  # a MobileNet's program takes about 100 KB
+
 
 class Model:
     """A network with its weights packed. Any number of threads may call it at once."""
@@ -26,7 +28,7 @@ class Model:
             c.nbytes for c in packed.constants.values()
         )
         self._network = Network(packed, held, max_bytes)
-        self._programs = ProgramCache()
+        self._programs = ProgramCache(CACHED_SHAPES)
 
     @property
     def inputs(self) -> list[Port]:
