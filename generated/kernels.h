@@ -2,10 +2,10 @@
 // UK_ISA(name, CPU features, vector bytes, compiler flags), lowest first.
 UK_ISA(scalar, 0, 4, "")
 UK_ISA(sse41, UK_CPU_SSE41, 16, "-msse4.1")
-UK_ISA(avx2, UK_CPU_AVX2, 32, "-mavx2 -mfma -mf16c -mbmi2")
-UK_ISA(avx512, UK_CPU_AVX512, 64, "-mavx2 -mfma -mf16c -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl")
-UK_ISA(avx512vnni, UK_CPU_AVX512 | UK_CPU_AVX512VNNI, 64, "-mavx2 -mfma -mf16c -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni")
-UK_ISA(avx512vbmi, UK_CPU_AVX512 | UK_CPU_AVX512VBMI, 64, "-mavx2 -mfma -mf16c -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vbmi")
+UK_ISA(avx2, UK_CPU_AVX2, 32, "-mtune=skylake -mavx2 -mfma -mf16c -mbmi2")
+UK_ISA(avx512, UK_CPU_AVX512, 64, "-mtune=skylake -mavx2 -mfma -mf16c -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl")
+UK_ISA(avx512vnni, UK_CPU_AVX512 | UK_CPU_AVX512VNNI, 64, "-mtune=skylake -mavx2 -mfma -mf16c -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni")
+UK_ISA(avx512vbmi, UK_CPU_AVX512 | UK_CPU_AVX512VBMI, 64, "-mtune=skylake -mavx2 -mfma -mf16c -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vbmi")
 UK_ISA(neon, UK_CPU_NEON, 16, "")
 UK_ISA(neondot, UK_CPU_NEON | UK_CPU_NEONDOT, 16, "-march=armv8.2-a+dotprod")
 

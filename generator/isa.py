@@ -58,7 +58,8 @@ class Isa:
         return replace(self, name=name, extension=extension, flags=flags, features=features)
 
 
-_AVX2_FLAGS = ("-mavx2", "-mfma", "-mf16c", "-mbmi2")
+# With its generic tuning GCC parks pointers in vector registers, and the moves take vector ports.
+_AVX2_FLAGS = ("-mtune=skylake", "-mavx2", "-mfma", "-mf16c", "-mbmi2")
 _AVX512_FLAGS = (*_AVX2_FLAGS, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl")
 _AVX512 = Isa("avx512", "x86", "avx512", _AVX512_FLAGS, ("AVX512",), 64, 32)
 _NEON = Isa("neon", "arm", "neon", (), ("NEON",), 16, 32)

@@ -2,8 +2,9 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
-enum { LARGEST_KEPT = 64 << 20 };
+enum { LARGEST_KEPT = 64 << 20, HUGE_PAGE = 2 << 20 };
 
 static _Thread_local struct {
   void *memory;
@@ -18,7 +19,13 @@ static void resize(size_t bytes) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, make_key);
   free(own.memory);
-  if (!bytes || posix_memalign(&own.memory, 64, bytes)) own.memory = NULL;
+  // On huge pages a tile that is sized for L2 spreads evenly over its sets, and misses no TLB.
+  const size_t unit = bytes >= HUGE_PAGE / 4 ? HUGE_PAGE : 64;
+  bytes = (bytes + unit - 1) / unit * unit;
+  if (!bytes || posix_memalign(&own.memory, unit, bytes)) own.memory = NULL;
+#ifdef MADV_HUGEPAGE
+  if (own.memory && unit == HUGE_PAGE) madvise(own.memory, bytes, MADV_HUGEPAGE);
+#endif
   own.bytes = own.memory ? bytes : 0;
   pthread_setspecific(freed_at_exit, own.memory);
 }

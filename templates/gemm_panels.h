@@ -8,24 +8,20 @@ typedef struct {
   char *c;
   ptrdiff_t start_stride, c_stride, fetched;
   size_t a_column;
+  // What all tiles need, in the form that costs them least.
+  const ptrdiff_t *last_offset;
+  ptrdiff_t run; // the bytes of a segment
+  float low, high;
+  byte_range bytes;
 } gemm_cursor;
 
 typedef void gemm_tiles_fn(const uk_gemm_args *p, gemm_cursor *at, size_t count);
 
-UK_INLINE void gemm_rows(const uk_gemm_args *p, gemm_cursor *at, const char **row, size_t height) {
-  const char *a = at->a;
-  if (at->a_column + height < p->a_width) {
-#pragma GCC unroll 16
-    for (size_t i = 0; i < height; i++, a += p->a_stride) row[i] = a;
-    at->a_column += height;
-  } else {
-#pragma GCC unroll 1
-    for (size_t i = 0; i < height; i++) {
-      row[i] = a, a += p->a_stride;
-      if (++at->a_column == p->a_width) at->a_column = 0, a += p->a_jump;
-    }
-  }
-  at->a = a;
+UK_INLINE const char *next_row(const uk_gemm_args *p, gemm_cursor *at) {
+  const char *row = at->a;
+  at->a += p->a_stride;
+  if (++at->a_column == p->a_width) at->a_column = 0, at->a += p->a_jump;
+  return row;
 }
 
 // Copies `bytes` of each row, and zeroes the rest of the `width` bytes that a row of `to` holds.
@@ -35,17 +31,19 @@ UK_INLINE void widen_rows(char *to, size_t width, const char *from, ptrdiff_t st
 }
 
 // `spare` holds mr + 2 rows of a tile. The rows are shared evenly, since a low tile is a slow one.
-UK_INLINE void gemm_panels(const uk_gemm_args *p, gemm_tiles_fn *const *by_height, size_t mr, size_t nr, size_t size, char *spare) {
+UK_INLINE void gemm_panels(const uk_gemm_args *p, gemm_tiles_fn *const *by_height, size_t mr, size_t nr, size_t size, size_t steps, char *spare) {
   const size_t tiles = (p->m + mr - 1) / mr, width = nr * size, c_size = p->scales ? 1 : size;
   const size_t height = tiles > 1 ? p->m / tiles : p->m, taller = p->m - height * tiles;
   const char *b = p->b;
+  gemm_cursor at;
+  at.last_offset = p->a_offsets + p->segments, at.run = (ptrdiff_t)(steps * size);
+  at.low = (float)p->low, at.high = (float)p->high, at.start_stride = p->start_stride, at.c_stride = p->c_stride;
+  if (p->scales) at.bytes = to_byte_range(p->zero, (int)p->low, (int)p->high);
   for (size_t j = 0; j < p->n; j += nr, b += p->b_panel) {
-    gemm_cursor at = {
-        .a = p->a, .a_column = p->a_column, .b = b, .row_bias = p->row_bias,
-        .start = p->start ? p->start + j * size : NULL, .start_stride = p->start_stride,
-        .column_bias = p->column_bias ? p->column_bias + j * size : NULL,
-        .scales = p->scales ? p->scales + j * size : NULL,
-        .c = p->c + j * c_size, .c_stride = p->c_stride};
+    at.a = p->a, at.a_column = p->a_column, at.b = b, at.c = p->c + j * c_size, at.fetched = 0;
+    at.start = p->start ? p->start + j * size : NULL, at.row_bias = p->row_bias;
+    at.column_bias = p->column_bias ? p->column_bias + j * size : NULL;
+    at.scales = p->scales ? p->scales + j * size : NULL;
     if (j + nr <= p->n) {
       if (taller) by_height[height + 1](p, &at, taller);
       by_height[height](p, &at, tiles - taller);

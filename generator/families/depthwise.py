@@ -3,32 +3,32 @@
 from collections.abc import Iterator
 from itertools import product
 
-from ..isa import ISAS, Isa
+from ..isa import isas
 from ..variant import Variant
 
 UNROLLED = tuple(product((3, 5), (1, 2)))  # filter size and stride
-# By the ISA's registers. Images are often a multiple of 7 or of 8 wide.
+# Images are often a multiple of 7 or of 8 wide. Longer tiles need 32 registers to gain anything.
 PIXELS = {32: (4, 7, 8, 14), 16: (2, 4, 7, 8)}
 ANY_PIXELS = (2, 4, 7, 8)
 
 
-def _variants(type: str, isa: Isa, wide: bool) -> Iterator[Variant]:
-    size, lanes = 4 if type == "f32" else 1, isa.lanes(4)
-    for pixels in ANY_PIXELS if isa.is_vector else (4,):
-        yield Variant(
-            "depthwise", type, (pixels, lanes), isa, "window", size, "any", "depthwise_any"
-        )
-    for kernel, step in UNROLLED if isa.is_vector else ():
-        for pixels in (
-            range(2, min(17, isa.registers - kernel - 1)) if wide else PIXELS[isa.registers]
-        ):
-            yield Variant(
-                "depthwise", type, (pixels, lanes), isa, "window", size,
-                f"{kernel}x{kernel}s{step}", context={"kernel": kernel, "step": step},
-            )  # fmt: skip
-
-
 def variants(wide: bool) -> Iterator[Variant]:
-    for type, isa in product(("f32", "u8"), ISAS):
-        if isa.extension is None or (type == "u8" and isa.inserts_bytes):
-            yield from _variants(type, isa, wide)
+    for (type, size), isa in product((("f32", 4), ("u8", 1)), isas()):
+        for pixels in ANY_PIXELS if isa.is_vector else (4,):
+            tile = pixels, isa.lanes(4)
+            yield Variant("depthwise", type, tile, isa, "window", size, "any", "depthwise_any")
+
+    for isa in filter(lambda isa: isa.is_vector, isas("dot")):
+        flows = [("u8", 1, "depthwise_zip", isa.lanes(1))]
+        if isa.inserts_bytes:
+            flows.append(("u8", 1, "depthwise_insert", isa.lanes(4)))
+        if not isa.extension:
+            flows.append(("f32", 4, "depthwise", isa.lanes(4)))
+        for (type, size, template, channels), (kernel, step) in product(flows, UNROLLED):
+            # Without a dot instruction the 8-bit code is long, and longer tiles only crowd the cache.
+            lengths = (2, 3, 4, 7) if size == 1 and not isa.extension else PIXELS[isa.registers]
+            for pixels in range(1, min(17, isa.registers - kernel - 1)) if wide else lengths:
+                yield Variant(
+                    "depthwise", type, (pixels, channels), isa, "window", size,
+                    f"{kernel}x{kernel}s{step}", template, {"kernel": kernel, "step": step},
+                )  # fmt: skip

@@ -6,7 +6,7 @@ from ..products import arithmetics
 from ..variant import Variant
 
 # By the vectors in a row: the most rows. More gain nothing, and each takes an address register.
-MOST_ROWS = {1: 12, 2: 12, 3: 8, 4: 6}
+MOST_ROWS = {1: 8, 2: 10, 3: 8, 4: 6}
 MOST_ROWS_ON_16_REGISTERS = {1: 8, 2: 6, 3: 4, 4: 2}
 SCALAR_TILES = ((4, 2), (2, 4))
 

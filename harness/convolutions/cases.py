@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from ukern.steps.layers import Window
 
 from ..draws import Draw
 from ..memory import random_array
+from ..networks.architectures import ARCHITECTURES, MOBILENETS
+from ..networks.sketch import Sketch, Tensor
 from ..trial import Case, Trial
 from .references import trial
 
@@ -62,8 +64,47 @@ def case(layer: Layer, layout: str, group: str, type: str = "f32") -> Case:
     return Case(f"conv/{group}/{layer.name}", partial(timed, layer, layout, type), f"conv/{group}")
 
 
-def standard(mobile: list[Layer], residual: list[Layer]) -> Iterator[Case]:
-    """With the layers of the MobileNets and of ResNet-18."""
+class _Tracer(Sketch):
+    """Notes an architecture's layers at 224², in place of building it."""
+
+    def __init__(self) -> None:
+        self.layers: list[Layer] = []
+        self.input = self._tensor(3, 224)
+
+    def _tensor(self, channels: int, side: int) -> Tensor:
+        return Tensor("", np.empty((0, channels, side, side)))
+
+    def conv(
+        self,
+        x: Tensor,
+        channels: int,
+        size: int,
+        stride: int,
+        activation: str = "",
+        groups: int = 1,
+    ) -> Tensor:
+        side = x.sample.shape[2]
+        self.layers.append(Layer(x.channels, channels, side, size, stride, groups))
+        return self._tensor(channels, -(-side // stride))
+
+    def mean(self, x: Tensor) -> Tensor:
+        return self._tensor(x.channels, 1)
+
+    def operator(self, op: str, *inputs: Tensor, activation: str = "", **attrs: Any) -> Tensor:
+        x = inputs[0]
+        return self._tensor(x.channels, x.sample.shape[2] // 2) if op == "MaxPool" else x
+
+
+def _layers(*names: str) -> list[Layer]:
+    """The different convolutions of these networks, but for those on a single pixel."""
+    tracer = _Tracer()
+    for name in names:
+        ARCHITECTURES[name](tracer, 1)
+    return [layer for layer in dict.fromkeys(tracer.layers) if layer.side > 1]
+
+
+def standard() -> Iterator[Case]:
+    mobile, residual = _layers(*MOBILENETS), _layers("resnet18")
     for channels, outputs, side in product((256, 512, 1024), (256, 512, 1024), (16, 26, 52)):
         yield case(Layer(channels, outputs, side), "NCHW", "1x1_nchw")
     for layout in "NCHW", "NHWC":

@@ -2,12 +2,9 @@
 
 from ..convolutions import cases
 from ..convolutions.draws import any_window, convolution, input_sides
-from ..convolutions.references import model
 from ..draws import Draw
 from ..products.draws import RESULTS
 from ..trial import Case, Trial
-
-__all__ = ["draw_call", "model", "standard", "sweep"]
 
 
 def draw_call(d: Draw) -> Trial:
@@ -27,7 +24,7 @@ def draw_call(d: Draw) -> Trial:
 
 
 def standard() -> list[Case]:
-    return list(cases.standard([], []))
+    return list(cases.standard())
 
 
 sweep = cases.swept

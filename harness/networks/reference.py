@@ -12,7 +12,8 @@ from ukern.networks.passes import MEANING
 from ukern.networks.shapes import Concrete, resolve
 from ukern.steps.layers import Pool, Quants, Window
 
-from ..families import conv, pool, qadd
+from ..convolutions import references as conv
+from ..families import pool, qadd
 
 
 def unfused(graph: Graph, inputs: Sequence[Array]) -> Concrete:

@@ -11,7 +11,7 @@ from ..core.arrays import FLOAT32, INT8, INT32, UINT8, Array, aligned_empty
 from ..core.choices import Chooser, size_class
 from ..core.views import Shape, ceil_div
 from ..quant import Quant, largest_sum
-from .layers import Quants
+from .layers import Quants, Window
 from .products.factors import padded_depth
 from .products.staging import line_stride
 from .products.tiles import panels_for
@@ -23,12 +23,13 @@ class Filter:
     """The weights of a dense or grouped convolution as a product's factor, or a depthwise one's taps.
 
     A row of the factor is (part, ky, kx, channel). 8-bit weights, less their zero point, are the
-    sum of one to three int8 parts, and their channels are padded to groups of four.
+    sum of one to three int8 parts, and each run of K is padded to groups of four. A run is one tap's
+    channels, or with `whole_rows` a row of taps, which suits an image of few channels.
     """
 
     def __init__(
         self, weight: Array, bias: Array | None, groups: int, quants: Quants | None,
-        chooser: Chooser, as_rows: bool,
+        chooser: Chooser, as_rows: bool, dilated: bool = False,
     ) -> None:  # fmt: skip
         self.shape: Shape = weight.shape  # (out, in / groups, height, width)
         self.dtype = weight.dtype.newbyteorder("=")
@@ -41,6 +42,9 @@ class Filter:
         self.depthwise = channels == 1 < groups and (not quants or isinstance(quants.out, Quant))
         self.layout: Layout | None = None
         self.parts = 1
+        self.whole_rows = (
+            groups == 1 and not dilated and padded_depth(channels, self.dtype) > channels
+        )
         if quants:
             weight = (weight.view(UINT8) ^ 0x80).view(INT8) if self.dtype == UINT8 else weight
             zeros = quants.weight.zero_points - 128 * (self.dtype == UINT8)
@@ -48,6 +52,10 @@ class Filter:
             self._measure(weight.reshape(outputs, -1))
         self.data = self._taps(weight[:, 0]) if self.depthwise else self._factor(weight, chooser)
         self.decisions = chooser.decisions
+
+    @property
+    def _run(self) -> int:
+        return self.shape[1] * (self.shape[3] if self.whole_rows else 1)
 
     def _measure(self, rows: Array) -> None:
         """Each channel's sum, and a bound on the sum of its magnitudes: exact where a bias is huge."""
@@ -78,8 +86,9 @@ class Filter:
                 parts.append(np.clip(rest, -128, 127).astype(INT8))
                 rest = rest - parts[-1]
             rows, self.parts = np.concatenate(parts, 1), len(parts)
-        if missing := padded_depth(self.shape[1], self.dtype) - self.shape[1]:
-            rows = np.pad(rows, [(0, 0)] * 4 + [(0, missing)])
+        rows = rows.reshape(len(rows), -1, self._run)
+        if missing := padded_depth(self._run, self.dtype) - self._run:
+            rows = np.pad(rows, [(0, 0), (0, 0), (0, missing)])
         rows = rows.reshape(self.groups, len(rows) // self.groups, -1)
         type, (n, k) = "u8s8" if self.quants else "f32", rows.shape[1:]
         key = f"conv/{type}/packing/{size_class(k)}x{size_class(n)}"
@@ -104,12 +113,19 @@ class Filter:
         vars(other).pop("requantising", None)
         return other
 
+    def for_window(self, window: Window) -> "Filter":
+        """Itself, unless its runs of K span taps that lie apart in this window."""
+        if not self.whole_rows or window.dilation[1] == 1:
+            return self
+        return Filter(self.unpack(), self.bias, self.groups, self.quants, Chooser(), False, True)
+
     def unpack(self) -> Array:
         """The weights that were packed."""
         outputs, channels, height, width = self.shape
         if self.layout:
             rows = unpacked(self.layout, self.data, self.layout.dtype)
-            rows = rows.reshape(outputs, self.parts, height, width, -1)[..., :channels]
+            rows = rows.reshape(outputs, -1, padded_depth(self._run, self.dtype))[..., : self._run]
+            rows = rows.reshape(outputs, self.parts, height, width, channels)
             total = rows.sum(1) + self.zeros.reshape(-1, 1, 1, 1) if self.quants else rows[:, 0]
             weight = total.transpose(0, 3, 1, 2)
         elif self.quants:

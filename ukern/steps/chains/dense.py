@@ -26,8 +26,9 @@ def add_dense(b: Builder, link: Link, x: View, y: View) -> None:
     channel = channel if x.shape[3] > 1 else x.dtype.itemsize  # a run of taps goes by this stride
     (rows, columns), (down, across) = window.kernel, window.dilation
     depth = padded_depth(channels, x.dtype)
-    if groups == across == 1 and pixel == depth * x.dtype.itemsize:  # a row of taps is one run
-        depth, columns = depth * columns, 1
+    adjoin = groups == across == 1 and pixel == channels * x.dtype.itemsize and depth == channels
+    if f.whole_rows or adjoin:  # a row of taps is one run
+        depth, columns = padded_depth(channels * columns, x.dtype), 1
     offsets = tuple(
         ky * down * row + kx * across * pixel for ky in range(rows) for kx in range(columns)
     )

@@ -66,7 +66,7 @@ def _padded(b: Builder, link: Link, x: View) -> View:
     images, height, width, channels = x.shape
     top, left, bottom, right = link.window.padding
     dtype, quants = x.dtype.newbyteorder("="), link.stage.filter.quants
-    pixel = padded_depth(channels, dtype) * dtype.itemsize
+    pixel = channels * dtype.itemsize
     rows, columns = top + height + bottom, left + width + right
     copy = _buffer(b, (images, rows, columns, channels), dtype, pixel, slack=4)
     image, row = copy.strides[:2]

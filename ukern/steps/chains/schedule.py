@@ -6,7 +6,7 @@ nothing. Between pieces a whole tensor is written and read back.
 """
 
 from collections.abc import Iterator, Sequence
-from math import inf, isqrt, prod
+from math import inf, isqrt, lcm, prod
 from typing import NamedTuple
 
 from ..._native import lib
@@ -27,7 +27,7 @@ MOST_LAYERS = 4  # in one piece, elementwise ones aside
 STEP_CYCLES, BARRIER_CYCLES = 250, 3000
 SIXTEENTHS_OF_L2 = (2, 4, 6, 8, 12)  # for a tile's tensors
 # Cycles for a byte that is written and read back: beyond L2, and from another core's L2.
-FAR_BYTE, SHARED_BYTE = 0.09, 0.03
+FAR_BYTE, SHARED_BYTE = 0.16, 0.03
 
 
 def pixel_cycles(link: Link) -> float:
@@ -117,11 +117,17 @@ class _Costs:
             channels = channels if link.keeps_channels else link.input[2]
         return most
 
+    def _room(self, first: int, last: int) -> int:
+        """Without a product there is little to repeat, and a smaller tile stays closer."""
+        return self.room // (1 if any(link.is_product for link in self.links[first:last]) else 4)
+
     def _fitted(self, first: int, last: int, channels: int, blocks: int) -> Tile:
         height, width, _ = self.links[last - 1].shape
 
         def fits(rows: int, columns: int) -> bool:
-            return self._footprint(first, last, (rows, columns, channels)) <= self.room
+            return self._footprint(first, last, (rows, columns, channels)) <= self._room(
+                first, last
+            )
 
         pieces, rows, columns = 1, height, width
         while not fits(rows, columns) and rows * columns > 1:
@@ -149,9 +155,16 @@ class _Costs:
             shared = [
                 (shared[a] - 1) * link.window.stride[a] + link.window.reach(a) for a in (0, 1)
             ]
+        # A planar tile is transposed, which is slow unless its channels hold long runs of pixels.
+        run = tile[1] * (tile[0] if counts[1] == 1 else 1)
+        for copied, shape, index in (
+            (self.copies[first], self.links[first].input, first),
+            (end.final and self.copies[-1], end.shape, last - 1),
+        ):
+            total += copied * self._bytes(shape, index) / vector_bytes() * 64 / run
         weights = sum(self.weights[first:last])
         if weights > self.l2 // 4:  # each tile fetches them anew
-            total += weights * FAR_BYTE / 3 * (prod(counts) - 1 / self.images)
+            total += weights * FAR_BYTE / 5 * (prod(counts) - 1 / self.images)
         if (
             blocks > 1 and self.links[first].is_product
         ):  # each block reads, or copies, all of the input
@@ -181,11 +194,13 @@ class _Costs:
             if links[0].keeps_channels:
                 unit = 64 // links[0].dtype.itemsize
             elif isinstance(head, Conv) and head.filter.groups == 1 and links[0].panels:
-                unit = links[0].panels.width * ceil_div(16, links[0].panels.width)
+                unit = lcm(links[0].panels.width, 64 // links[0].dtype.itemsize)
             else:
                 return
             whole = self._footprint(first, last, links[-1].shape)
-            pieces = max(ceil_div(4 * whole, self.room), 2 * self.threads * (self.threads > 1))
+            pieces = max(
+                ceil_div(4 * whole, self._room(first, last)), 2 * self.threads * (self.threads > 1)
+            )
             block = even(channels, max(channels // max(pieces, 1), unit), unit)
             if block < channels - 15:
                 yield self._tiled(first, last, block)

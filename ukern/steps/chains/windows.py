@@ -20,7 +20,7 @@ from ..products.finish import ratios
 from .links import Link
 
 TAPS_PER_NANOSECOND = 40  # a rough rate, to size jobs for threads
-CHANNEL_UNIT = 16  # the widest tile
+WIDEST_TILE = 64  # channels
 MOST_AVERAGED = 2**23  # bytes whose sum fits int32
 
 
@@ -29,18 +29,19 @@ def _depthwise_kernels(type: str, strategy: str, width: int, channels: int) -> t
     """Those that can serve, best first."""
     unrolled = kernels.usable("depthwise", type, strategy) if strategy else ()
     fitting = [k for k in unrolled if k.rows <= width and k.columns <= channels]
-    general = kernels.usable("depthwise", type, "any")
+    order, best_dot = list(cpu.isas()), kernels.best("gemm", "u8s8")[0].isa
 
-    def ranked(found: list[Kernel] | tuple[Kernel, ...]) -> list[Kernel]:
-        # A tile costs about two pixels more than it holds, at its ends.
-        return sorted(
-            found,
-            key=lambda k: (k.isa != found[0].isa, ceil_div(width, k.rows) * (max(k.rows, 5) + 1)),
+    def cost(k: Kernel) -> tuple[float, int]:
+        vectors = k.columns * 4 / cpu.isas()[k.isa].vector_bytes  # of sums, in one pixel
+        each = (3 if k.strategy == "any" else 1) * max(1, vectors * 0.6)
+        slow = type == "u8" and not (k.isa == best_dot or k.strategy == "any")
+        # A tile costs about one pixel more than it holds, at its ends.
+        pixels = ceil_div(width, k.rows) * (max(k.rows, 4) + 1)
+        return ceil_div(channels, k.columns) * pixels * each * (2 if slow else 1), -order.index(
+            k.isa
         )
 
-    if fitting and 2 * fitting[0].columns < min(channels, general[0].columns):
-        return (*ranked(general), *fitting)
-    return (*ranked(fitting), *ranked(general))
+    return tuple(sorted([*fitting, *kernels.usable("depthwise", type, "any")], key=cost))
 
 
 def _depthwise(b: Builder, link: Link, conv: Conv, type: str) -> tuple[Kernel, dict[str, Any]]:
@@ -57,9 +58,9 @@ def _depthwise(b: Builder, link: Link, conv: Conv, type: str) -> tuple[Kernel, d
         args |= {"activation": lib.UK_CLAMP, "low": conv.clamp[0], "high": conv.clamp[1]}
     strategy = f"{kernel[0]}x{kernel[1]}s{stride[1]}" if square and min(link.input[:2]) else ""
     width, channels = link.shape[1:]
-    options = _depthwise_kernels(type, strategy, min(width, 256), min(channels, CHANNEL_UNIT))
+    options = _depthwise_kernels(type, strategy, min(width, 256), min(channels, 4 * WIDEST_TILE))
     shape = f"{'sevens' if width % 7 == 0 else 'width'}_{size_class(width)}"
-    key = f"depthwise/{type}/{options[0].strategy}/{shape}{'/thin' * (channels < CHANNEL_UNIT)}"
+    key = f"depthwise/{type}/{options[0].strategy}/{shape}/{size_class(min(channels + 1, 4 * WIDEST_TILE))}"
     return b.choose.kernel(key, options[0], options), args
 
 
@@ -105,7 +106,7 @@ def add_window(b: Builder, link: Link, x: View, y: View) -> None:
     if height >= 7 * wanted:
         strip = even(height, min(strip, ceil_div(height, wanted)))
     elif wanted > 1:
-        block = min(channels, max(1, channels // wanted // 64) * 64)
+        block = min(channels, max(1, channels // wanted // WIDEST_TILE) * WIDEST_TILE)
     strips, blocks = ceil_div(height, strip), channels // block
 
     operands = link.operands

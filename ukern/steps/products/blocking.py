@@ -60,7 +60,8 @@ def for_caches(choose: Chooser, key: str, s: Sizes, kernel: Kernel, unit: int) -
     elif s.whole_k or (s.m <= kernel.rows and not (s.stages_a or s.stages_b)):
         depth = max(s.k * s.segments, 1)
     else:
-        depth = group * choose.pick(key, "depth", 512 if l2 > 512 << 10 else 256, PACKED_DEPTHS)
+        default = (512 if l2 > 512 << 10 else 256) * (1 if s.stages_b else 2)
+        depth = group * choose.pick(key, "depth", default, PACKED_DEPTHS)
         depth += depth // 4  # one block a little too deep beats two shallow ones
     k, segments = even(s.k, depth, 16 * group if depth > 64 else 8), 1
     if max(k, depth) >= s.k:
