@@ -1,5 +1,7 @@
 """Each pass alone: what it leaves of the graph, and that the results stay the evaluator's."""
 
+from functools import partial, reduce
+
 import numpy as np
 import pytest
 from small_models import IMAGE, answer, assert_close, conv, floats, model, quantised_conv, rounded
@@ -10,7 +12,7 @@ from ukern.networks.model import Model, build
 from ukern.networks.passes import MEANING, optimise
 from ukern.networks.passes.activations import fuse_activations
 from ukern.networks.passes.normalisation import fold_normalisation
-from ukern.networks.passes.packing import pack_weights
+from ukern.networks.passes.packing import pack_weights, unpack_weights
 from ukern.networks.passes.padding import fold_padding
 from ukern.networks.passes.quantised import dequantise_weights, group_quantised, hoist_quantise
 from ukern.networks.passes.scalars import squeeze_scalars
@@ -123,7 +125,7 @@ def test_constants_of_one_element_become_scalars_unless_they_add_axes():
 def test_activations_join_the_operator_that_only_they_use(nodes, left):
     graph = fuse_activations(read(model(nodes), DEFAULT_MAX_BYTES))
     assert " ".join(node.op for node in graph.nodes) == left
-    assert_close(Model(pack_weights(graph), 1, DEFAULT_MAX_BYTES)(X), answer(model(nodes), X))
+    assert_close(Model(graph, 1, DEFAULT_MAX_BYTES)(X), answer(model(nodes), X))
 
 
 @pytest.mark.parametrize(
@@ -209,5 +211,21 @@ def test_tied_weights_are_packed_once():
         weight = w.constant(floats(4, 4, 1, 1))
         return w("Conv", w("Conv", x, weight), weight)
 
-    first, second = pack_weights(read(model(nodes), DEFAULT_MAX_BYTES)).nodes
-    assert first.attrs["filter"] is second.attrs["filter"]
+    packed = pack_weights(read(model(nodes), DEFAULT_MAX_BYTES))
+    for graph in packed, pack_weights(unpack_weights(packed)):
+        first, second = graph.nodes
+        assert first.attrs["filter"] is second.attrs["filter"]
+
+
+def test_large_weights_lie_in_order_from_a_huge_page_on():
+    weights = [floats(6, 512), floats(512, 1024), floats(1024, 16)]
+
+    def nodes(w, x):
+        return reduce(partial(w, "MatMul"), weights, x)
+
+    graph = pack_weights(read(model(nodes), DEFAULT_MAX_BYTES))
+    first, second, third = (node.attrs["filter"].data for node in graph.nodes)
+    assert first.ctypes.data % (2 << 20) == 0
+    assert third.ctypes.data == first.ctypes.data + first.nbytes + second.nbytes
+    for node, weight in zip(unpack_weights(graph).nodes, weights, strict=True):
+        assert np.array_equal(node.attrs["weight"], weight.T)

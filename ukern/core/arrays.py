@@ -1,5 +1,6 @@
 """Turning what callers pass into arrays, and making new ones."""
 
+from collections.abc import Callable
 from math import prod
 from typing import Any
 
@@ -10,6 +11,7 @@ from .._native import lib
 from .views import DType, Shape
 
 Array = NDArray[Any]
+Allocate = Callable[[Shape, DType], Array]
 
 UINT8, INT8, INT32 = np.dtype(np.uint8), np.dtype(np.int8), np.dtype(np.int32)
 FLOAT16, FLOAT32, FLOAT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)

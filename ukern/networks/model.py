@@ -14,7 +14,7 @@ from .bounds import DEFAULT_MAX_BYTES
 from .compiler import Network, compile_call, sized
 from .graph import Graph, Port
 from .passes import optimise
-from .passes.packing import pack_weights
+from .passes.packing import pack_weights, unpack_weights
 
 CACHED_SHAPES = 64  # a MobileNet's program takes about 100 KB
 
@@ -22,7 +22,8 @@ CACHED_SHAPES = 64  # a MobileNet's program takes about 100 KB
 class Model:
     """A network with its weights packed. Any number of threads may call it at once."""
 
-    def __init__(self, packed: Graph, threads: int | None, max_bytes: int) -> None:
+    def __init__(self, optimised: Graph, threads: int | None, max_bytes: int) -> None:
+        packed = pack_weights(optimised)
         self._graph, self._threads = packed, threads
         held = sum(f.nbytes for f in self._filters()) + sum(
             c.nbytes for c in packed.constants.values()
@@ -84,7 +85,7 @@ class Model:
         return list({id(filter): filter for filter in filters}.values())
 
     def __reduce__(self) -> tuple[type, tuple[Graph, int | None, int]]:
-        return Model, (self._graph, self._threads, self._network.max_bytes)
+        return Model, (unpack_weights(self._graph), self._threads, self._network.max_bytes)
 
     def __repr__(self) -> str:
         inputs, outputs = (
@@ -107,7 +108,7 @@ def build(graph: Graph, threads: int | None = None, max_bytes: int = DEFAULT_MAX
     """A model from a graph as it was read."""
     graph = optimise(graph)
     shapes: Any = [port.shape for port in graph.inputs]
-    model = Model(pack_weights(graph), threads, max_bytes)
+    model = Model(graph, threads, max_bytes)
     if all(shape is not None and all(isinstance(n, int) for n in shape) for shape in shapes):
         sized(model._network, shapes)  # every call would fail alike, so it fails now
     return model

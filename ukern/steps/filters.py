@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import FLOAT32, INT8, INT32, UINT8, Array, aligned_empty
+from ..core.arrays import FLOAT32, INT8, INT32, UINT8, Allocate, Array, aligned_empty
 from ..core.choices import Chooser, size_class
 from ..core.views import Shape, ceil_div
 from ..quant import Quant, largest_sum
@@ -29,7 +29,7 @@ class Filter:
 
     def __init__(
         self, weight: Array, bias: Array | None, groups: int, quants: Quants | None,
-        chooser: Chooser, as_rows: bool, dilated: bool = False,
+        chooser: Chooser, as_rows: bool, dilated: bool = False, allocate: Allocate = aligned_empty,
     ) -> None:  # fmt: skip
         self.shape: Shape = weight.shape  # (out, in / groups, height, width)
         self.dtype = weight.dtype.newbyteorder("=")
@@ -50,7 +50,10 @@ class Filter:
             zeros = quants.weight.zero_points - 128 * (self.dtype == UINT8)
             self.zeros = np.ascontiguousarray(np.broadcast_to(zeros, outputs), INT32)
             self._measure(weight.reshape(outputs, -1))
-        self.data = self._taps(weight[:, 0]) if self.depthwise else self._factor(weight, chooser)
+        if self.depthwise:
+            self.data = self._taps(weight[:, 0], allocate)
+        else:
+            self.data = self._factor(weight, chooser, allocate)
         self.decisions = chooser.decisions
 
     @property
@@ -65,20 +68,20 @@ class Filter:
         risky = np.abs(self.bias.astype(np.int64)) + 255 * self.magnitudes >= 2**31
         self.magnitudes[risky] = np.abs(rows[risky] - self.zeros[risky, None]).sum(1)
 
-    def _taps(self, weight: Array) -> Array:
+    def _taps(self, weight: Array, allocate: Allocate) -> Array:
         """As templates/depthwise_any.c.j2 lays them out."""
         outputs, height, width = weight.shape
         if self.quants:
             padded = np.zeros((outputs, width, ceil_div(height, 4) * 4), INT8)
             padded[..., :height] = weight.mT
             weight = padded.view(INT32).mT
-        taps = aligned_empty(
+        taps = allocate(
             (weight[0].size, line_stride(4 * outputs) // 4), weight.dtype.newbyteorder("=")
         )
         taps[:, :outputs] = weight.reshape(outputs, -1).T
         return taps[:, :outputs]
 
-    def _factor(self, weight: Array, chooser: Chooser) -> Array:
+    def _factor(self, weight: Array, chooser: Chooser, allocate: Allocate) -> Array:
         rows = weight.transpose(0, 2, 3, 1)[:, None]
         if self.quants and self.zeros.any():
             rest, parts = rows - self.zeros.reshape(-1, 1, 1, 1, 1), list[Array]()
@@ -93,7 +96,7 @@ class Filter:
         type, (n, k) = "u8s8" if self.quants else "f32", rows.shape[1:]
         key = f"conv/{type}/packing/{size_class(k)}x{size_class(n)}"
         panels = None if self.as_rows else panels_for(chooser, key, type, n)
-        self.layout, data = packed(rows, panels, with_sums=False)
+        self.layout, data = packed(rows, panels, with_sums=False, allocate=allocate)
         return data
 
     @property

@@ -1,9 +1,12 @@
 """Replaces each layer's weight and bias by a packed filter, which every input shape then shares."""
 
 from collections.abc import Hashable
+from functools import cache
 
 from ...core.arrays import Array, address
-from ...steps.filters import Filter, pack_filter
+from ...core.choices import Chooser
+from ...core.pages import Block
+from ...steps.filters import Filter
 from ...steps.layers import Quants
 from ..graph import WEIGHTED, Graph, Node
 
@@ -13,19 +16,37 @@ def _identity(array: Array | None) -> Hashable:
 
 
 def pack_weights(graph: Graph) -> Graph:
-    filters: dict[Hashable, Filter] = {}  # layers with tied weights share one
+    """The filters lie in one block, in the order of their layers. Tied weights share a filter."""
+    weights = [node.attrs["weight"] for node in graph.nodes if node.op in WEIGHTED]
+    block = Block(sum({_identity(weight): weight.nbytes for weight in weights}.values()))
+    filters: dict[Hashable, Filter] = {}
 
     def packed(node: Node) -> Node:
         attrs = dict(node.attrs)
         weight, bias = attrs.pop("weight"), attrs.pop("bias")
         groups, quants = attrs.get("groups", 1), attrs.get("quants")
-        weight = weight[:, :, None, None] if node.op == "Dense" else weight
-        key = _identity(weight), _identity(bias), groups, quants
+        dilated = node.op == "Conv" and attrs["geometry"].dilation[1] > 1
+        key = node.op, _identity(weight), _identity(bias), groups, quants, dilated
         if key not in filters:
-            try:
-                filters[key] = pack_filter(weight, bias, groups, quants and Quants(*quants))
-            except ValueError as error:
-                raise ValueError(f"{node.op} {node.label!r}: {error}") from None
+            weight = weight[:, :, None, None] if node.op == "Dense" else weight
+            layer = weight, bias, groups, quants and Quants(*quants)
+            filters[key] = Filter(*layer, Chooser(), False, dilated, block.take)
         return node._replace(attrs={**attrs, "filter": filters[key]})
 
     return graph.rebuilt(packed(node) if node.op in WEIGHTED else node for node in graph.nodes)
+
+
+def unpack_weights(graph: Graph) -> Graph:
+    """The graph that was packed."""
+
+    @cache
+    def plain(filter: Filter, op: str) -> dict[str, Array]:
+        weight = filter.unpack()
+        return {"weight": weight[:, :, 0, 0] if op == "Dense" else weight, "bias": filter.bias}
+
+    def unpacked(node: Node) -> Node:
+        attrs = dict(node.attrs)
+        weights = plain(attrs.pop("filter"), node.op)
+        return node._replace(attrs=attrs | weights)
+
+    return graph.rebuilt(unpacked(node) if node.op in WEIGHTED else node for node in graph.nodes)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...calls import CallBuilder, call
-from ...core.arrays import INT8, INT32, UINT8, Array, aligned_empty
+from ...core.arrays import INT8, INT32, UINT8, Allocate, Array, aligned_empty
 from ...core.views import DType, Shape, View, dense_strides, round_up
 from ..relayout import relayout
 from .factors import Factor, Panels, padded_depth
@@ -68,7 +68,9 @@ def _flipped(values: Array, dtype: DType) -> Array:
     return values if values.dtype == dtype else (values.view(UINT8) ^ 0x80).view(dtype)
 
 
-def packed(rows: Array, panels: Panels | None, with_sums: bool = True) -> tuple[Layout, Array]:
+def packed(
+    rows: Array, panels: Panels | None, with_sums: bool = True, allocate: Allocate = aligned_empty
+) -> tuple[Layout, Array]:
     """Packs a (batch..., M or N, K) array."""
     dtype, sums = rows.dtype.newbyteorder("="), np.empty(0, INT32)
     if dtype.itemsize == 1 and with_sums:
@@ -77,7 +79,7 @@ def packed(rows: Array, panels: Panels | None, with_sums: bool = True) -> tuple[
         dtype = INT8 if panels else UINT8
         rows = _flipped(rows, dtype)
     layout = Layout(rows.shape, dtype, panels)
-    data = aligned_empty((layout.values_bytes + sums.nbytes,), UINT8)
+    data = allocate((layout.values_bytes + sums.nbytes,), UINT8)
     if layout.values_bytes != rows.nbytes:
         data.fill(0)
     call(_pack, (layout,), (rows,), data, 1)
