@@ -70,6 +70,11 @@ static inline uk_vector along(const task *t, int operand, size_t m, size_t n) {
   return (uk_vector){element(t, operand, m, n), o->row + o->column};
 }
 
+static inline uk_vector column_sums(const task *t, size_t m, size_t n) {
+  const ptrdiff_t staged = t->job->parts[0].b.sums;
+  return staged < 0 ? along(t, UK_B_SUMS, m, n) : (uk_vector){t->frame->scratch + staged, 4};
+}
+
 // From a strip of sums in scratch to its place in C. The strip is `above` rows into its block.
 static void write_out(const task *t, char *tile, size_t m, size_t n, size_t rows, size_t columns, size_t above) {
   const uk_product_job *j = t->job;
@@ -80,7 +85,7 @@ static void write_out(const task *t, char *tile, size_t m, size_t n, size_t rows
     f.rows = rows, f.columns = columns, f.input = tile, f.input_stride = j->tile_stride;
     f.output = j->c.count ? tile : c, f.output_stride = j->c.count ? j->tile_stride : c_stride;
     f.row_sums = j->a.sums < 0 ? along(t, UK_A_SUMS, m, n) : (uk_vector){scratch + j->a.sums + 4 * above, 4};
-    f.column_sums = j->parts[0].b.sums < 0 ? along(t, UK_B_SUMS, m, n) : (uk_vector){scratch + j->parts[0].b.sums, 4};
+    f.column_sums = column_sums(t, m, n);
     f.row_zeros = along(t, UK_A_ZEROS, m, n), f.row_scales = along(t, UK_A_SCALES, m, n);
     f.column_zeros = along(t, UK_B_ZEROS, m, n), f.column_scales = along(t, UK_B_SCALES, m, n);
     f.bias = (uk_vector){element(t, UK_BIAS, m, n), j->operands[UK_BIAS].column};
@@ -94,6 +99,14 @@ static void write_out(const task *t, char *tile, size_t m, size_t n, size_t rows
     b = move(step, b, last ? c : scratch + step->scratch, last ? c_stride : step->stride, NULL, 0);
   }
   uk_lap(t->frame, UK_PHASE_C);
+}
+
+static const char *column_terms(const task *t, size_t m, size_t n, size_t columns) {
+  const char *sums = column_sums(t, m, n).at;
+  uint32_t *terms = (uint32_t *)(t->frame->scratch + t->job->terms);
+  memcpy(terms, sums, 4 * columns);
+  for (size_t i = 0; i < columns; i++) terms[i] *= (uint32_t)t->job->term_factor;
+  return (const char *)terms;
 }
 
 // One block of K, from element `k` of `segment` on, for the block of C at (m, n).
@@ -121,6 +134,7 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
     uk_lap(t->frame, UK_PHASE_B);
   }
 
+  const char *terms = j->term_factor && last ? column_terms(t, m, n, columns) : NULL;
   for (size_t above = 0; above < rows; above += j->strip) {
     const size_t y = m + above;
     args->m = uk_min(j->strip, rows - above);
@@ -143,7 +157,7 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
       const size_t skip = starts[p] * j->sum_size;
       args->b = b[p], args->b_stride = part->b_stride, args->b_panel = part->b_panel;
       args->b_flip = part->b_flip, args->start = shifted(start, skip), args->scales = shifted(scales, skip);
-      args->column_bias = bias->column ? shifted(biases, skip) : NULL;
+      args->column_bias = shifted(bias->column ? biases : terms, skip);
       args->c = c + (scales ? starts[p] : skip);
       part->kernel(args);
     }

@@ -64,6 +64,10 @@ typedef struct {
   // Unless the stride is 0, the kernel writes to scratch. Strips after the first lie `tile_row` on.
   ptrdiff_t tile, tile_stride, tile_row;
   size_t sum_size;
+  // Unless 0, A's zero point is all there is to correct, and the kernel starts each column from B's
+  // sum times this. Those terms are kept at `terms` in scratch.
+  int32_t term_factor;
+  ptrdiff_t terms;
   uk_finish_fn *finish;
   uk_finish_args finish_args;
   uk_operand operands[UK_OPERANDS];

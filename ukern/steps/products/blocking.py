@@ -53,7 +53,7 @@ def for_caches(choose: Chooser, key: str, s: Sizes, kernel: Kernel, unit: int) -
         depth = even(s.k, max(l2 // 8 // (rows * s.a_size), 1024), 64)
     elif s.streams:
         # From memory, B must come as a few long streams. From a cache, any order will do.
-        cached = s.n * s.k * s.b_size <= l3 // 4
+        cached = s.n * s.k * s.b_size <= l3 // 8
         depth = choose.pick(
             key, "streamed_depth", STREAMED_DEPTHS[-1] if cached else 16 * group, STREAMED_DEPTHS
         )
@@ -68,7 +68,7 @@ def for_caches(choose: Chooser, key: str, s: Sizes, kernel: Kernel, unit: int) -
         k, segments = max(s.k, 1), even(s.segments, max(depth, s.k) // max(s.k, 1))
     several = k < s.k or segments < s.segments
 
-    columns = (l2 // 8) * (choose.pick(key, "b_eighths", 3, EIGHTHS_OF_L2) if s.n > unit else 3)
+    columns = (l2 // 8) * (choose.pick(key, "b_eighths", 4, EIGHTHS_OF_L2) if s.n > unit else 4)
     columns //= k * segments * s.b_size
     rows = l2 // 4 // (k * segments * s.a_size)
     if s.streams:  # the partial sums, and B's block if it is packed, stay in L1

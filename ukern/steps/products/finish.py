@@ -1,23 +1,38 @@
-"""Plans the output stage of an 8-bit product; templates/finish.c.j2 has the formula."""
+"""Plans how an 8-bit product gets rid of its zero points; templates/finish.c.j2 has the formula."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core import kernels
-from ...core.arrays import FLOAT32, INT8, INT32, Array
+from ...core.arrays import FLOAT32, INT8, INT32, UINT8, Array
 from ...core.kernels import Kernel
 from ...core.program import Builder
-from ...core.views import DType
+from ...core.views import DType, View
 from ...quant import FixedPoint, Quant, stored_clamp
 from .factors import Epilogue, Factor
+
+TERM_ROWS = 16  # from this many rows on, working out a term for each column beats a finish
+
+
+class Corrections(NamedTuple):
+    """The defaults are those of a float product."""
+
+    a_flip: int = 0  # the XOR that gives A the sign that the kernel takes
+    # How far above its int8 value the kernel sees each factor's bytes.
+    a_shift: int = 0
+    b_shift: int = 0
+    # A factor's sums are needed only if the other has a zero point, as the kernel sees it.
+    sums_a: bool = False
+    sums_b: bool = False
+    term_factor: int = 0  # see uk_product_job
+    finishes: bool = False
 
 
 class Finish(NamedTuple):
     kernel: Kernel
     args: dict[str, Any]
-    a_scales: Array | None
-    b_scales: Array | None
+    operands: list[View | None]  # the driver's last four
 
 
 def unsigned_shift(kernel: Kernel) -> int:
@@ -32,28 +47,73 @@ def ratios(a_scales: Array, b_scales: Array, out_scale: float) -> Array:
     return np.asarray(np.minimum(exact, np.finfo(FLOAT32).max))
 
 
-def plan_finish(b: Builder, a: Factor, w: Factor, dtype: DType, e: Epilogue) -> Finish:
-    quant, up = e.out_quant, 128 if dtype == INT8 else 0
+def _scales(factor: Factor) -> Array:
+    return factor.quant.scales if factor.quant else np.ones(1, FLOAT32)
+
+
+def along(view: View | None, rows: bool) -> View | None:
+    """A stack of vectors as the driver's operand, with one value for each row or each column."""
+    if not view:
+        return None
+    step = view.strides[-1] if view.shape[-1] > 1 else 0
+    strides = (step, 0) if rows else (0, step)
+    return view.laid((*view.shape[:-1], 1, 1), (*view.strides[:-1], *strides))
+
+
+def corrections(
+    b: Builder, kernel: Kernel, a: Factor, w: Factor, dtype: DType, e: Epilogue
+) -> tuple[Corrections, Epilogue]:
+    """Also returns the epilogue, with the requantisation inline if that can be."""
+    gemm, shift = kernel.family == "gemm", unsigned_shift(kernel)
+    c = Corrections(0x80 - a.to_signed, shift, 0) if gemm else Corrections(a.to_signed, 0, shift)
+    if e.raw:
+        return c._replace(finishes=not e.inline), e
+    zeros, deep = a.signed_zeros + c.a_shift, a.view.shape[-1] > 0
+    sums_a = deep and bool((w.signed_zeros + c.b_shift).any())
+    c = c._replace(sums_a=sums_a, sums_b=deep and bool(zeros.any()))
+    if sums_a or e.bias or zeros.size > 1 or b.choose.forces("finish"):
+        return c._replace(finishes=True), e
+    if c.sums_b and not (gemm and a.length >= TERM_ROWS):
+        return c._replace(finishes=True), e
+    direct = c._replace(term_factor=-zeros.item() * c.sums_b)
+    if dtype == INT32 and not e.clamp:
+        return direct, e
+    if gemm and dtype == UINT8 and isinstance(e.out_quant, Quant) and _scales(a).size == 1:
+        each = ratios(_scales(a), _scales(w), e.out_quant.scale)
+        if a.length >= TERM_ROWS and (each < 1).all():
+            view = along(b.constant(np.broadcast_to(each, w.length)), rows=False)
+            return direct, e._replace(ratios=view, inline=True)
+    return c._replace(finishes=True), e
+
+
+def plan_finish(
+    b: Builder, a: Factor, w: Factor, dtype: DType, e: Epilogue, c: Corrections
+) -> Finish:
+    quant, up, depth = e.out_quant, 128 if dtype == INT8 else 0, a.view.shape[-1]
     low, high = (e.clamp or (-np.inf, np.inf)) if dtype == FLOAT32 else stored_clamp(e.clamp, dtype)
-    args: dict[str, Any] = {"low": low + up, "high": high + up, "flip": up, "out_scale": 1}
-    args |= {"depth": a.view.shape[-1], "zero": quant.zero_point + up if quant else 0}
+    args: dict[str, Any] = {
+        "low": low + up, "high": high + up, "zero": quant.zero_point + up if quant else 0,
+        "flip": up, "out_scale": 1, "depth": depth,
+        "row_offset": c.a_shift * depth, "column_offset": c.b_shift * depth,
+    }  # fmt: skip
     type, strategy = {FLOAT32: "f32", INT32: "s32"}.get(dtype, "u8"), ""
-    a_scales: Array | None = None
-    b_scales: Array | None = None
+    scales: tuple[Array | None, Array | None] = None, None
     if isinstance(quant, FixedPoint):
         strategy = "fixed"
         args |= {"multiplier": quant.multiplier, "shift": quant.shift}
     elif dtype != INT32 and not e.raw:
-        rows, columns = (f.quant.scales if f.quant else np.ones(1, FLOAT32) for f in (a, w))
-        out_scale = quant.scale if isinstance(quant, Quant) else 1
+        rows, columns, out_scale = _scales(a), _scales(w), quant.scale if quant else 1
         if rows.size == 1:
-            b_scales = ratios(rows, columns, out_scale)
+            scales = None, ratios(rows, columns, out_scale)
         elif columns.size == 1:
-            a_scales = ratios(rows, columns, out_scale)
+            scales = ratios(rows, columns, out_scale), None
         else:
-            a_scales, b_scales, args["out_scale"] = rows, columns, out_scale
-    options = kernels.usable("finish", type, strategy)
-    kernel = b.choose.kernel(
-        "/".join(filter(None, ("finish", type, strategy))), options[0], options
-    )
-    return Finish(kernel, args, a_scales, b_scales)
+            scales, args["out_scale"] = (rows, columns), out_scale
+    vectors = a.signed_zeros + c.a_shift, w.signed_zeros + c.b_shift, *scales
+    operands = [
+        None if values is None else along(b.constant(values), rows=i % 2 == 0)
+        for i, values in enumerate(vectors)
+    ]
+    operands[-1] = e.ratios or operands[-1]
+    key, options = f"finish/{strategy or type}", kernels.usable("finish", type, strategy)
+    return Finish(b.choose.kernel(key, options[0], options), args, operands)

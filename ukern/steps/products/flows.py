@@ -2,6 +2,7 @@
 
 from functools import cache
 from itertools import product, starmap
+from math import prod
 from typing import NamedTuple
 
 from ...core import cpu, kernels
@@ -10,7 +11,8 @@ from ...core.views import DType, View, ceil_div, round_up
 from .factors import Factor
 from .tiles import dot_edge
 
-STREAMED_ROWS = 16  # up to this many rows, packing B costs more than it saves
+STREAMED_ROWS = 16  # up to this many rows, even a B from memory is read where it lies
+UNPACKED_ROWS = 128  # and up to this many, one from the caches
 
 
 class Flow(NamedTuple):
@@ -32,6 +34,12 @@ def vector_bytes() -> int:
     return cpu.isas()[kernels.best("gemm", "f32")[0].isa].vector_bytes
 
 
+def packs(m: int, b: Factor) -> bool:
+    """Whether a row-major float B is worth packing."""
+    size, (l1, _, l3) = prod(b.view.shape[-2:]) * b.view.dtype.itemsize, cpu.caches()
+    return size > l1 and m > (UNPACKED_ROWS if size <= l3 // 8 else STREAMED_ROWS)
+
+
 def _transposing(rows: int, columns: int, size: int) -> float:
     side = max(1, vector_bytes() // 4)
     return 40 + 3 * round_up(rows, side) * round_up(columns, side) * max(size, 2) / vector_bytes()
@@ -50,16 +58,19 @@ def cycles(family: str, a: Factor, b: Factor, c: View, sums: DType) -> float:
         few = 0 if integer or b.panels else dot_edge(m, n, k, lanes)
         vectors = ceil_div(n - few, lanes) + 2 * few / lanes
         total = (steps + 2) * max(m * vectors * (1.1 if vectors == 1 else 1), vectors + 3)
-        if (
-            m * k * a_type.itemsize > cpu.caches().l3 // 2
-        ):  # its short rows are slow to come from memory
-            total = max(total, m * k * a_type.itemsize / 3)
+        for factor in a, b:  # short rows, read side by side, are slow to come from memory
+            size = factor.length * k * factor.view.dtype.itemsize
+            total += (
+                size
+                / 8
+                * (size > cpu.caches().l3 // 4 and factor.runs_along_k and not factor.panels)
+            )
         if b.panels:
             pass
         elif not b.runs_across_k:
             total += _transposing(n, steps, 4 if integer else b_type.itemsize)
             total += _passing(n, k, 1) if integer else 0
-        elif integer or m > STREAMED_ROWS:
+        elif integer or packs(m, b):
             total += (2 if integer else 1) * _passing(k, n, b_type.itemsize)
         elif n % lanes:
             total += _passing(k, lanes, b_type.itemsize)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..._native import ffi, lib
 from ...core import cpu
-from ...core.arrays import FLOAT16, INT32, Array
+from ...core.arrays import FLOAT16, INT32
 from ...core.choices import size_class
 from ...core.program import Builder, Step, Work
 from ...core.views import DType, View, ceil_div
@@ -14,7 +14,7 @@ from ..relayout import relayout
 from . import blocking, flows, operands, tiles
 from .blocking import Blocks, Sizes
 from .factors import Epilogue, Factor, kernel_type, padded_depth, sum_type
-from .finish import plan_finish, unsigned_shift
+from .finish import Corrections, along, corrections, plan_finish
 from .staging import NO_STAGING, Fields, Stager, line_stride
 
 Phases = tuple[str, str, str, str]
@@ -88,22 +88,11 @@ class _Job:
         self.stream = family == "stream"
         self.parts = tiles.parts(b.choose, key, family, self.type, a, w)
         self.stager = Stager(b)
-
-        # Each factor's sums are needed only if the other has a zero point, as the kernel sees it.
-        self.a_flip = self.a_shift = self.b_shift = 0
-        self.sums_a = self.sums_b = False
+        self.fix = Corrections()
         if self.integer:
-            shift = unsigned_shift(self.parts[0].kernel)
-            self.a_shift, self.b_shift = (shift, 0) if family == "gemm" else (0, shift)
-            self.a_flip = 0x80 - a.to_signed if family == "gemm" else a.to_signed
-            if self.k and not e.raw:
-                self.sums_a = bool((w.signed_zeros + self.b_shift).any())
-                self.sums_b = bool((a.signed_zeros + self.a_shift).any())
+            self.fix, self.e = corrections(b, self.parts[0].kernel, a, w, c.dtype, e)
         self.pads_a = self.integer and not self.dot and self.k % 4 != 0
         self.pads_a &= self.stream or not a.padded
-        adjusts = self.sums_a or self.sums_b or e.bias or e.clamp or b.choose.forces("finish")
-        bare = c.dtype == INT32 and not adjusts
-        self.finishes = self.integer and not (bare or e.inline)
 
     def _sizes(self) -> Sizes:
         a, w, c, m = self.a, self.w, self.c, self.a.length
@@ -112,22 +101,24 @@ class _Job:
         if w.panels:
             stages_b = False
         elif self.stream:
-            stages_b, streams = self.sums_b and not w.sums, True
+            stages_b, streams = self.fix.sums_b and not w.sums, True
         elif self.dot:
-            stages_b = converts_b or not w.runs_along_k or (self.sums_b and not w.sums)
+            stages_b = converts_b or not w.runs_along_k or (self.fix.sums_b and not w.sums)
         else:
             small = w.length * self.k * w.view.dtype.itemsize <= cpu.caches().l1
             stages_b = self.integer or converts_b or not w.runs_across_k
             if not stages_b and not small:
                 stages_b = bool(
-                    self.b.choose.pick(self.key, "packs", int(m > flows.STREAMED_ROWS), (0, 1))
+                    self.b.choose.pick(self.key, "packs", int(flows.packs(m, w)), (0, 1))
                 )
             stages_b = stages_b or self.b.choose.forces("pack") is not None
             streams = m <= flows.STREAMED_ROWS and w.runs_across_k and not small
-        stages_a = not a.runs_along_k or (self.sums_a and not a.sums) or self.pads_a
-        stages_a = stages_a or bool(self.a_flip) or (not self.integer and a.view.dtype != self.sums)
+        stages_a = not a.runs_along_k or (self.fix.sums_a and not a.sums) or self.pads_a
+        stages_a = (
+            stages_a or bool(self.fix.a_flip) or (not self.integer and a.view.dtype != self.sums)
+        )
         turned = c.shape[-1] > 1 and c.strides[-1] != c.dtype.itemsize
-        stages_c = turned or self.finishes or (c.dtype != self.sums and not self.e.inline)
+        stages_c = turned or self.fix.finishes or (c.dtype != self.sums and not self.e.inline)
         a_size, b_size = (1, 1) if self.integer else (self.sums.itemsize, self.b_type.itemsize)
         return Sizes(
             m, w.length, self.k, len(a.image.offsets) if a.image else 1, a_size, b_size,
@@ -154,8 +145,8 @@ class _Job:
             "parts": self._parts(sizes, blocks), "a": self._stage_a(sizes, blocks),
             **self._stage_c(sizes, blocks),
         }  # fmt: skip
-        if self.finishes:
-            fields |= self._finish(views)
+        if self.integer:
+            fields |= self._corrections(views, blocks)
         fields |= self._operands(views)
 
         b.need_scratch(self.stager.size)
@@ -188,7 +179,7 @@ class _Job:
         w, stager, k = self.w, self.stager, min(blocks.k, self.k)
         across, along = w.view.strides[-2:]
         size = self.b_type.itemsize
-        sums = stager.take(4 * (blocks.n + 64)) if self.sums_b and not w.sums else -1
+        sums = stager.take(4 * (blocks.n + 64)) if self.fix.sums_b and not w.sums else -1
         found, first = [], 0
         for kernel, end in self.parts:
             count, panel = min(end - first, blocks.n), kernel.columns
@@ -201,7 +192,7 @@ class _Job:
                 staging = stager.rows(w, count, k, self.b_type, 0, False, sums)
                 written = [move["stride"] for move in staging["moves"] if move["scratch"] >= 0]
                 stride = written[-1] if written else across
-                to_next = w.view.nbytes > cpu.caches().l3 // 4 and not written
+                to_next = w.view.nbytes > cpu.caches().l3 // 8 and not written
                 to_next = self.b.choose.pick(self.key, "spreads", int(to_next), (0, 1))
             elif self.stream:
                 staging = stager.column_sums(w, sums) if sums >= 0 else NO_STAGING
@@ -217,10 +208,10 @@ class _Job:
     def _stage_a(self, sizes: Sizes, blocks: Blocks) -> Fields:
         if not (sizes.stages_a and self.k):
             return NO_STAGING
-        sums = self.stager.take(4 * (blocks.m + 8)) if self.sums_a and not self.a.sums else -1
+        sums = self.stager.take(4 * (blocks.m + 8)) if self.fix.sums_a and not self.a.sums else -1
         k = min(blocks.k, self.k)
         return self.stager.rows(
-            self.a, blocks.strip, k, self.sums, self.a_flip, self.pads_a, sums, self.stream
+            self.a, blocks.strip, k, self.sums, self.fix.a_flip, self.pads_a, sums, self.stream
         )
 
     def _stage_c(self, sizes: Sizes, blocks: Blocks) -> Fields:
@@ -237,30 +228,20 @@ class _Job:
             "c": self.stager.result(blocks.strip, columns, dtype, self.c),
         }
 
-    def _finish(self, views: list[View | None]) -> Fields:
-        """Also appends the operands that only the finish reads."""
-        a, w, b = self.a, self.w, self.b
-        kernel, args, a_scales, b_scales = plan_finish(b, a, w, self.c.dtype, self.e)
-        self.stager.kernels.append(kernel)
-        args |= {"row_offset": self.a_shift * self.k, "column_offset": self.b_shift * self.k}
-
-        def side(values: Array | View | None, rows: bool) -> View | None:
-            if values is None:
-                return None
-            view = values if isinstance(values, View) else b.constant(values)
-            step = view.strides[-1] if view.shape[-1] > 1 or view is values else 0
-            return view.laid(
-                (*view.shape[:-1], 1, 1), (*view.strides[:-1], *((step, 0) if rows else (0, step)))
-            )
-
+    def _corrections(self, views: list[View | None], blocks: Blocks) -> Fields:
+        """Also appends the operands that only they read."""
+        a, w, fix = self.a, self.w, self.fix
         views += (
-            side(a.sums if self.sums_a else None, True),
-            side(w.sums if self.sums_b else None, False),
-            side(a.signed_zeros + self.a_shift, True),
-            side(w.signed_zeros + self.b_shift, False),
-            side(a_scales, True),
-            self.e.ratios or side(b_scales, False),
+            along(a.sums if fix.sums_a else None, True),
+            along(w.sums if fix.sums_b else None, False),
         )
+        if fix.term_factor:
+            return {"term_factor": fix.term_factor, "terms": self.stager.take(4 * blocks.n)}
+        if not fix.finishes:
+            return {}
+        kernel, args, more = plan_finish(self.b, a, w, self.c.dtype, self.e, fix)
+        self.stager.kernels.append(kernel)
+        views += more
         return {"finish": kernel.function, "finish_args": args}
 
     def _operands(self, views: list[View | None]) -> Fields:
