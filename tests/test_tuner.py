@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -149,6 +150,23 @@ def test_a_gain_that_other_shapes_of_its_class_lack_is_withdrawn(
 
     clock(microseconds)
     outcome = search.search([subjects.of_case(CASE)], 60)
+    assert outcome.withdrawn and entries(tuning_file) == {}
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["searched first", "searched last"])
+def test_a_gain_that_slows_another_case_of_its_class_is_withdrawn(clock, other, tuning_file, order):
+    def microseconds(plan):
+        return favouring(other, 1.1 if plan.request.out is plan.request.inputs[0] else 0.5)(plan)
+
+    clock(microseconds)
+    in_place = []  # of each call that is built; only the other case is searched
+
+    def build(flag):
+        in_place.append(flag)
+        return qadd.timed((60, 256), (1, 1, 1), "u1", flag)
+
+    cases = [Case("", partial(build, flag)) for flag in (False, True)][::order]
+    outcome = search.search([*map(subjects.of_case, cases)], 60, lambda _: not in_place[-1])
     assert outcome.withdrawn and entries(tuning_file) == {}
 
 

@@ -1,7 +1,7 @@
 """The search: case after case, one knob at a time.
 
 The first case that meets a decision searches it. What it finds must then hold on neighbouring
-shapes, and on every later case of the class; otherwise the class gets its old settings back.
+shapes, and on every other case of the class; otherwise the class gets its old settings back.
 """
 
 import math
@@ -30,9 +30,11 @@ LEAST_MEAN_GAIN = 0.01  # over the other shapes
 NEIGHBOURS = 2
 # Most cases meet no new decision, so one that does may take several even shares of the time left.
 SHARES = 4
+SEARCHING = 0.9  # of the budget; the rest is for the checks on other shapes
 RUNS_PER_KNOB = 60  # about what racing and confirming take
 
 Wanted = Callable[[Decision], bool]
+Show = Callable[[float, str], None]
 
 
 def _decisions(call: Call, plan: Plan) -> list[Decision]:
@@ -169,11 +171,13 @@ class Visit:
         for key in keys:
             outcome.checks.pop(key, None)
 
-    def guard(self) -> None:
-        """Withdraws what earlier subjects found, if it slows this one."""
+    def classes(self) -> set[str]:
         plans = (self.call.plan(self.settings, threads) for threads in self.subject.threads)
-        met = {d.key for plan in plans for d in _decisions(self.call, plan)}
-        if keys := met & self.outcome.changes.keys():
+        return {d.key for plan in plans for d in _decisions(self.call, plan)}
+
+    def guard(self) -> None:
+        """Withdraws what other subjects found, if it slows this one."""
+        if keys := self.classes() & self.outcome.changes.keys():
             before = self._untuned(keys)
             _, times = self._measure(before, self.call)
             if any(map(_loses, times)):
@@ -213,37 +217,64 @@ def _loses(times: Times) -> bool:
     return times.after > times.before * (1 + MOST_LOSS)
 
 
+class Run:
+    """The subjects' turns. It saves each one's findings as soon as they are confirmed."""
+
+    def __init__(self, subjects: Sequence[Subject], budget: float, wanted: Wanted) -> None:
+        self.budget, self.wanted, self.end = budget, wanted, perf_counter() + budget
+        store.save({})  # a file that cannot be written fails now, not after the search
+        self.start, self.outcome = tuning.in_force(), Outcome(tuning.path())
+        self.unfinished = dict.fromkeys(subjects)
+        self.seen: dict[Subject, Settings] = {}  # the settings of its classes, as it left them
+
+    def _visit(self, subject: Subject, until: float | None) -> None:
+        """Checks the others' findings on a subject, and searches it until then, if ever."""
+        try:
+            visit = Visit(subject, self.outcome, self.start, self.end)
+            visit.guard()
+            if until is not None:
+                try:
+                    finished = [visit.search(n, self.wanted, until) for n in subject.threads]
+                except KeyboardInterrupt:
+                    self.outcome.interrupted = True
+                    visit.conclude()  # a model is one subject, and may have taken the whole run
+                    raise
+                visit.conclude()
+                if all(finished):
+                    del self.unfinished[subject]
+            self.seen[subject] = {key: tuning.in_force().get(key, {}) for key in visit.classes()}
+        except Mismatch as mismatch:
+            self.outcome.rejected[f"the untuned plan of {subject.name}"] = str(mismatch)
+            self.unfinished.pop(subject, None)
+
+    def search(self, show: Show) -> None:
+        stop, subjects = self.end - (1 - SEARCHING) * self.budget, list(self.unfinished)
+        for done, subject in enumerate(subjects):
+            if (now := perf_counter()) > stop:
+                return
+            show(1 - (self.end - now) / self.budget, subject.name)
+            self._visit(subject, now + (stop - now) * min(1, SHARES / (len(subjects) - done)))
+
+    def recheck(self, show: Show) -> None:
+        """Returns to the subjects whose classes were changed after their turn."""
+        for subject, seen in list(self.seen.items()):
+            if (now := perf_counter()) > self.end:
+                return
+            if any(tuning.in_force().get(key, {}) != knobs for key, knobs in seen.items()):
+                show(1 - (self.end - now) / self.budget, subject.name)
+                self._visit(subject, None)
+
+
 def search(subjects: Sequence[Subject], budget: float, wanted: Wanted = lambda _: True) -> Outcome:
-    """Saves each subject's findings as soon as they are confirmed."""
     if not isinstance(budget, Real) or not 0 < budget < math.inf:
         raise ValueError(f"budget must be a positive number of seconds, not {budget!r}")
-    begin = perf_counter()
-    end = begin + budget
-    store.save({})  # a file that cannot be written fails now, not after the search
-    start, outcome = tuning.in_force(), Outcome(tuning.path(), unreached=len(subjects))
+    run = Run(subjects, budget, wanted)
     try:
-        with terminal.progress_bar("tuning") as show:
-            for done, subject in enumerate(subjects):
-                if (now := perf_counter()) > end:
-                    break
-                show(max(done / len(subjects), (now - begin) / budget), subject.name)
-                # Part of what is left stays in hand, for the checks on other shapes.
-                until = now + (end - now) * min(0.85, SHARES / (len(subjects) - done))
-                try:
-                    visit = Visit(subject, outcome, start, end)
-                    visit.guard()
-                    try:
-                        finished = [visit.search(count, wanted, until) for count in subject.threads]
-                    except KeyboardInterrupt:
-                        outcome.interrupted = True
-                        visit.conclude()  # a model is one subject, and may have taken the whole run
-                        raise
-                    visit.conclude()
-                    outcome.unreached -= all(finished)
-                except Mismatch as mismatch:
-                    outcome.rejected[f"the untuned plan of {subject.name}"] = str(mismatch)
-    except OutOfTime:
-        pass
+        with suppress(OutOfTime), terminal.progress_bar("tuning, of the budget") as show:
+            run.search(show)
+            run.search(show)  # the slow subjects share what the quick ones left
+            run.recheck(show)
     except KeyboardInterrupt:
-        outcome.interrupted = True
-    return outcome
+        run.outcome.interrupted = True
+    run.outcome.unreached = len(run.unfinished)
+    return run.outcome
