@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy import empty, ndarray
 
 from . import _native
 from ._native import ffi, lib
@@ -153,7 +154,7 @@ def raise_for(status: int) -> None:
 def new_outputs(program: Program) -> list[Array]:
     outputs = []  # a comprehension would cost a call more
     for shape, dtype, size in program.outputs:
-        outputs.append(np.empty(shape, dtype) if size < ALIGN_FROM else aligned_empty(shape, dtype))
+        outputs.append(empty(shape, dtype) if size < ALIGN_FROM else aligned_empty(shape, dtype))
     return outputs
 
 
@@ -166,12 +167,12 @@ def call(
     programs: ProgramCache = PROGRAMS,
 ) -> Any:
     """Runs an operator. This is the hot path of every one-shot call."""
-    out = given_out if given_out is None or type(given_out) is np.ndarray else as_output(given_out)
+    out = given_out if given_out is None or type(given_out) is ndarray else as_output(given_out)
     if threads is not None and type(threads) is not int:
         if type(threads) is Deferred:
             return Request(compile, options, inputs, out, threads.threads)
         threads = check_threads(threads)
-    arrays = inputs if out is None else (*inputs, out)
+    arrays = inputs if out is None else inputs + (out,)  # noqa: RUF005 (twice as quick)
     key = compile, options, threads, len(inputs), _layouts(arrays)
     program = programs.get(key) or programs.planned(
         key, Request(compile, options, inputs, out, threads)

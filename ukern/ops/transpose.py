@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from operator import index
 from typing import Any
 
+from numpy import ndarray
+
 from ..calls import CallBuilder, call
 from ..core.arrays import Array, as_array
 from ..core.views import View
@@ -14,13 +16,24 @@ def transpose(
     x: Any, axes: Sequence[int] | None = None, *, out: Any = None, threads: int | None = None
 ) -> Array:
     """A C-contiguous copy of `np.transpose(x, axes)`, or that array written to `out`."""
-    if axes is not None:
-        try:
-            axes = tuple(map(index, axes))
-        except TypeError:
-            raise TypeError(f"axes must be a sequence of ints or None, not {axes!r}") from None
-    result: Array = call(_compile, (axes,), (as_array(x, "x"),), out, threads)
+    # The usual arguments pass without a call, since each costs as much as a small transpose.
+    if type(axes) is tuple:
+        for axis in axes:
+            if type(axis) is not int:
+                axes = _as_axes(axes)
+                break
+    elif axes is not None:
+        axes = _as_axes(axes)
+    inputs = (x if type(x) is ndarray else as_array(x, "x"),)
+    result: Array = call(_compile, (axes,), inputs, out, threads)
     return result
+
+
+def _as_axes(axes: Sequence[int]) -> tuple[int, ...]:
+    try:
+        return tuple(map(index, axes))
+    except TypeError:
+        raise TypeError(f"axes must be a sequence of ints or None, not {axes!r}") from None
 
 
 def _compile(b: CallBuilder, axes: tuple[int, ...] | None, x: View) -> None:
