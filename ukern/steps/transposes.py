@@ -2,7 +2,6 @@
 
 from functools import cache, lru_cache
 from math import inf
-from operator import attrgetter
 
 from ..core import cpu, kernels
 from ..core.choices import size_class
@@ -13,7 +12,7 @@ from .blocks import BYTES_PER_NANOSECOND, beyond_caches, blocks, nearness, share
 
 TRANSPOSE_TYPES = {1: "x8", 2: "x16", 3: "x24", 4: "x32", 8: "x64"}
 VECTOR_COSTS = {64: 1.0, 32: 1.3, 16: 2.4, 4: 8.0}  # relative time per byte of a transpose tile
-BLOCK_BYTES = (256, 1024, 4096, 16384, 1 << 30)
+BLOCK_BYTES = (32, 256, 1024, 4096, 16384, 1 << 30)
 
 
 def fills_tiles(size: int, rows: Axis, columns: Axis) -> bool:
@@ -22,13 +21,14 @@ def fills_tiles(size: int, rows: Axis, columns: Axis) -> bool:
     return size == 3 or short * size >= 16 or (short >= 8 and (long >= 64 or rows[0] >= 16))
 
 
-def _vector_bytes(kernel: Kernel) -> int:
-    return cpu.isas()[kernel.isa].vector_bytes
-
-
 def _crowding(size: int) -> int:
     """At multiples of this stride, the rows of a tile compete for too few cache sets."""
     return 512 if size <= 2 else 1024
+
+
+def _is_skewed(stride: int, size: int) -> bool:
+    """A little off such a stride, a tile's rows are as crowded, and its stores straddle two lines."""
+    return stride > 256 and stride % 64 != 0 and (stride + 8) % _crowding(size) <= 16
 
 
 @cache
@@ -36,18 +36,16 @@ def _plain_tiles(size: int) -> list[tuple[int, int, float, float, Kernel]]:
     """Rows, columns and rough costs of a tile, with aligned and with ragged output rows."""
     line, tiles = 64 // size if size != 3 else 16, []
     for k in kernels.usable("transpose", TRANSPOSE_TYPES[size], ""):
-        vector = _vector_bytes(k)
-        if k.rows <= line and k.columns <= line:
-            # Short loads and stores cost more, unless whole ones would straddle two lines anyway.
-            area, cost = k.rows * k.columns * size, VECTOR_COSTS[vector]
-            aligned = (
-                area * (cost + (vector - 16) / (12 * k.columns * size) + 8 / (k.rows * size)) + 60
-            )
-            ragged = area * (max(cost, 1.3) + 10 / (k.rows * size) + k.columns * size / 500) + 20
-            spills = (
-                1.15 if vector > 16 and k.rows == k.columns == vector // size >= vector // 2 else 1
-            )
-            tiles.append((k.rows, k.columns, aligned * spills, ragged * spills, k))
+        if k.rows > line or k.columns > line:
+            continue
+        vector = cpu.isas()[k.isa].vector_bytes
+        cost, load, store = VECTOR_COSTS[vector], k.columns * size, k.rows * size
+        spills = vector > 16 and load == store == vector and 2 * k.rows >= vector
+        area = k.rows * load * (1.15 if spills else 1)
+        # Short loads and stores cost more, unless whole ones would straddle two lines anyway.
+        aligned = area * (cost + (vector - 16) / (12 * load) + 8 / store) + 60
+        ragged = area * (max(cost, 1.3) + load / 500 + 10 / store) + 20
+        tiles.append((k.rows, k.columns, aligned, ragged, k))
     return tiles
 
 
@@ -67,10 +65,9 @@ def _default_kernel(total: int, size: int, rows: Axis, columns: Axis, crowded: b
     """For `total` bytes of such matrices. templates/transpose_tiles.c.j2 describes the orders."""
     plain = transpose_kernel(size, min(rows[0], 1024), min(columns[0], 1024))
     caches, pitch = cpu.caches(), columns[1]
-    if 2 * total <= caches.l1:
+    # A matrix smaller than a page has nothing to reorder, and a fence after each would cost more.
+    if 2 * total <= caches.l1 or rows[0] * columns[0] * size < 4096:
         return plain
-    # A little off a power of two, the rows are as crowded, and every store straddles two lines.
-    skewed = not crowded and pitch > 256 and (pitch + 8) % _crowding(size) <= 16
     type, order = TRANSPOSE_TYPES[size], ""
     if beyond_caches(total) and (rows[0] * size >= 512 or pitch == rows[0] * size):
         order = "stream"
@@ -78,13 +75,8 @@ def _default_kernel(total: int, size: int, rows: Axis, columns: Axis, crowded: b
         order = "prefetch"
     elif crowded and size != 3 and columns[0] >= 128:
         order = "diagonal"
-    elif skewed and size <= 2:
-        order = "prefetch"
-    elif skewed and size > 3 and total >= 2 * caches.l2:
-        order = "stream"
-    elif skewed and size > 3 and min(rows[0], columns[0]) >= 64:
-        narrow = (k for k in kernels.usable("transpose", type, "") if _vector_bytes(k) == 16)
-        return max(narrow, key=attrgetter("rows"), default=plain)
+    elif size != 3 and total > caches.l2 * max(1, size // 4) and _is_skewed(pitch, size):
+        order = "prefetch" if size <= 2 else "stream"
     for kernel in kernels.best("transpose", type, order) if order else ():
         # Its tile is large, and must not spend too much on overlap.
         sides = (rows[0], kernel.rows), (columns[0], kernel.columns)
@@ -110,7 +102,9 @@ def add_transpose(
     total, type = views[0].nbytes, TRANSPOSE_TYPES[size]
     crowded = columns[1] % _crowding(size) == 0
     default = _default_kernel(total, size, rows, columns, crowded)
-    shape = size_class(min(rows[0], columns[0], 256)) + ("/crowded" if crowded else "")
+    skewed = _is_skewed(columns[1], size)
+    shape = size_class(min(rows[0], columns[0], 256))
+    shape += "/crowded" if crowded else "/skewed" if skewed else ""
     key = f"transpose/{type}/{size_class(total)}/{shape}"
     kernel = b.choose.kernel(key, default, kernels.usable("transpose", type))
     threads = b.threads_for(key, total / BYTES_PER_NANOSECOND)
@@ -119,6 +113,8 @@ def add_transpose(
     if total > cpu.caches().l1:
         # A walk in panels blocks by itself; the others must not stray over too many pages.
         run = BLOCK_BYTES[-1] if kernel.strategy in ("prefetch", "stream") else 4096
+        if not kernel.strategy and size > 3 and skewed:
+            run = BLOCK_BYTES[0]  # straight down, so that few output rows are open at a time
         down = b.choose.pick(key, "output_run_bytes", BLOCK_BYTES[-1], BLOCK_BYTES) // size
         across = b.choose.pick(key, "input_run_bytes", run, BLOCK_BYTES) // size
         unit = max(64, 512 // size)
