@@ -68,7 +68,8 @@ def measure(races: Sequence[Race], passes: int = PASSES) -> list[Row]:
     one visit shows. With passes, the spread includes them.
     """
     rows: dict[str, Row] = {}
-    visits = [(Pass(not i, timing.REPETITIONS // passes), r) for i in range(passes) for r in races]
+    repetitions = timing.REPETITIONS // min(passes, PASSES)
+    visits = [(Pass(not i, repetitions), race) for i in range(passes) for race in races]
     for visit, race in progress(visits, "timing"):
         for row in race(visit):
             known = rows.setdefault(row.name, row)

@@ -50,7 +50,7 @@ def _race_on(case: Case, trial: Trial, threads: int | None, visit: Pass) -> list
     name, count = f"{case.name}/threads:{threads or 'default'}", threads or default_threads()
     plan = trial.plan(threads=threads)
     own = own_row(name, case.group, plan)
-    if error := error_of(trial, plan):
+    if visit.first and (error := error_of(trial, plan)):
         return [replace(own, error=error)]
     call = partial(trial.operator, *trial.args, **trial.kwargs, threads=threads)
     rivals = {peer: timing.in_python(run) for peer, run in peers(trial, count).items()}

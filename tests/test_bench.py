@@ -168,6 +168,7 @@ def test_passes_pool_their_samples_and_only_the_first_checks():
     pooled, wrong = bench.measure([race])
     assert visits == [True, False, False] and pooled.timing.spread == pytest.approx(1)
     assert wrong.error and not wrong.timing
+    assert len(bench.measure([race], passes=20)[0].timing.samples) == 60
 
 
 def test_each_list_gets_its_mean_and_lowest_against_each_peer_and_the_best():

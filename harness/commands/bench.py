@@ -41,6 +41,10 @@ def configure(parser: ArgumentParser) -> None:
     add("--threads", type=thread_counts, metavar="1,2", help="default: 1; for networks, 1 to all")
     add("--peers", action="store_true", help="time the installed peers too")
     add("--layers", action="store_true", help="show each step of every case")
+    add(
+        "--passes", type=partial(whole_number, 1), metavar="N",
+        help=f"times through the list; more are steadier (default: {bench.PASSES}; for a sweep, 1)",
+    )  # fmt: skip
     add("--json", type=output_file, metavar="FILE", help="write Google Benchmark's format")
     add("--html", type=output_file, metavar="FILE", help="write a page of charts")
     add = parser.add_argument_group("random cases").add_argument
@@ -89,7 +93,7 @@ def run(args: Namespace) -> int:
     if missing and (args.peers or args.sweep):
         console.print(f"not installed: {', '.join(missing)}; the `peers` extra has them")
 
-    rows = bench.measure(races, 1 if args.sweep else bench.PASSES)
+    rows = bench.measure(races, args.passes or (1 if args.sweep else bench.PASSES))
     parts = list((sweep if args.sweep else tables).report(rows))
     try:
         for part in parts:
