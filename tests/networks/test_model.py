@@ -244,3 +244,11 @@ def test_memory_does_not_grow_with_each_shape():
     early, late = held_after(range(1, 65)), held_after(range(65, 193))
     tracemalloc.stop()
     assert late < 1.5 * early
+
+
+@pytest.mark.parametrize("op", ["GlobalAveragePool", "ReduceMean"])
+def test_the_mean_of_a_large_image_stays_accurate(op):
+    x = floats(1, 2, 700, 701) / 100 + 0.7
+    y = ukern.load(model(lambda w, x: w(op, x), FREE[:1] + x.shape[1:]))(x)
+    expected = x.mean((2, 3) if op == "GlobalAveragePool" else None, np.float64, keepdims=True)
+    np.testing.assert_allclose(y, expected, rtol=1e-5)

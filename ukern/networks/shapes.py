@@ -14,6 +14,8 @@ from ..core.views import Shape
 from .bounds import Budget, TooLarge
 from .graph import BINARY, RESHAPES, UNARY, Graph, Name, Node
 
+LONG_SUM = 1 << 16  # past this, a float mean goes axis by axis, which keeps its error small
+
 
 class Concrete(NamedTuple):
     graph: Graph
@@ -203,7 +205,12 @@ class _Resolver:
             axes = axes or list(range(len(shape) * node.attrs["empty_is_all"]))
         if any(shape[axis] == 0 for axis in axes):
             raise ValueError("the mean of no elements is not defined")
-        mean = node.having(axes=tuple(axes))._replace(inputs=node.inputs[:1])
+        x, left = node.inputs[0], list(shape)
+        while node.dtype == FLOAT32 and prod([left[axis] for axis in axes]) > LONG_SUM:
+            longest = max(axes, key=left.__getitem__)
+            left[longest] = 1
+            x = self.emit(node.becomes("Mean", x, axes=(longest,)), tuple(left), f"axis {longest}")
+        mean = node.having(axes=tuple(axes))._replace(inputs=(x,))
         kept = tuple(1 if axis in axes else n for axis, n in enumerate(shape))
         if node.attrs["keepdims"]:
             self.emit(mean, kept)
