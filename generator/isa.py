@@ -41,6 +41,11 @@ class Isa:
         return self.arch == "arm" or "-mfma" in self.flags
 
     @property
+    def masks(self) -> bool:
+        """Whether moving part of a vector costs about as much as moving all of it."""
+        return "-mavx512bw" in self.flags
+
+    @property
     def centres_dot(self) -> bool:
         """Whether the 8-bit dot product takes 128 off its unsigned operand: see VI_DOT_OFFSET."""
         return self.arch == "arm" and self.extension == "dot"

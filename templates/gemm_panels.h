@@ -10,7 +10,9 @@ typedef struct {
   size_t a_column;
   // What all tiles need, in the form that costs them least.
   const ptrdiff_t *last_offset;
-  ptrdiff_t run; // the bytes of a segment
+  ptrdiff_t a_step, run; // the bytes from one step to the next, and in a segment
+  ptrdiff_t left;        // columns in the panel's last vector
+  int padded;            // B may be read past them
   float low, high;
   byte_range bytes;
 } gemm_cursor;
@@ -31,12 +33,13 @@ UK_INLINE void widen_rows(char *to, size_t width, const char *from, ptrdiff_t st
 }
 
 // `spare` holds mr + 2 rows of a tile. The rows are shared evenly, since a low tile is a slow one.
-UK_INLINE void gemm_panels(const uk_gemm_args *p, gemm_tiles_fn *const *by_height, size_t mr, size_t nr, size_t size, size_t steps, char *spare) {
+UK_INLINE void gemm_panels(const uk_gemm_args *p, gemm_tiles_fn *const *by_height, size_t mr, size_t nr, size_t size, size_t steps, int masks, char *spare) {
   const size_t tiles = (p->m + mr - 1) / mr, width = nr * size, c_size = p->scales ? 1 : size;
   const size_t height = tiles > 1 ? p->m / tiles : p->m, taller = p->m - height * tiles;
   const char *b = p->b;
   gemm_cursor at;
-  at.last_offset = p->a_offsets + p->segments, at.run = (ptrdiff_t)(steps * size);
+  at.last_offset = p->a_offsets + p->segments, at.a_step = p->a_step ? p->a_step : (ptrdiff_t)size;
+  at.run = (ptrdiff_t)steps * at.a_step, at.left = (ptrdiff_t)(sizeof(vi) / size), at.padded = p->b_padded;
   at.low = (float)p->low, at.high = (float)p->high, at.start_stride = p->start_stride, at.c_stride = p->c_stride;
   if (p->scales) at.bytes = to_byte_range(p->zero, (int)p->low, (int)p->high);
   for (size_t j = 0; j < p->n; j += nr, b += p->b_panel) {
@@ -44,13 +47,14 @@ UK_INLINE void gemm_panels(const uk_gemm_args *p, gemm_tiles_fn *const *by_heigh
     at.start = p->start ? p->start + j * size : NULL, at.row_bias = p->row_bias;
     at.column_bias = p->column_bias ? p->column_bias + j * size : NULL;
     at.scales = p->scales ? p->scales + j * size : NULL;
-    if (j + nr <= p->n) {
+    if (j + nr <= p->n || (masks && j + nr - p->n < sizeof(vi) / size)) {
+      if (j + nr > p->n) at.left -= (ptrdiff_t)(j + nr - p->n);
       if (taller) by_height[height + 1](p, &at, taller);
       by_height[height](p, &at, tiles - taller);
       continue;
     }
 
-    // Tiles move whole vectors, so those of a ragged panel pass through `spare`.
+    // Otherwise tiles move whole vectors, so those of a ragged panel pass through `spare`.
     const size_t n = p->n - j;
     char *bias = spare + mr * width, *scales = bias + width, *c = at.c;
     const char *start = at.start;

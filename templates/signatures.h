@@ -57,12 +57,14 @@ typedef struct {
   const ptrdiff_t *a_offsets; // of each run, from the row
   const char *a;
   ptrdiff_t a_stride;
+  ptrdiff_t a_step; // from one element of a run to the next; 0 if they adjoin, as they must but in gemm
   // For the pixels of an image: after every `a_width` rows, the next lies `a_jump` further on.
   size_t a_column, a_width;
   ptrdiff_t a_jump;
   const char *b;
   ptrdiff_t b_stride, b_panel;
-  int b_flip; // 8-bit dot kernels XOR each byte of `b` with it
+  int b_padded; // its panels may be read whole
+  int b_flip;   // 8-bit dot kernels XOR each byte of `b` with it
   const char *start;
   ptrdiff_t start_stride;
   const char *row_bias, *column_bias;
@@ -137,6 +139,8 @@ typedef struct {
   int activation;
   int32_t input_zero, zero;
   float scale, low, high;
+  // Unless 0, how far ahead the next strip of rows begins. Both images are then dense and prefetched.
+  ptrdiff_t input_ahead, output_ahead;
 } uk_window_args;
 
 typedef void uk_window_fn(const uk_window_args *args);

@@ -11,10 +11,11 @@ def draw_call(d: Draw) -> Trial:
     window = any_window(d)
     groups, channels, outputs = d.choice((
         (1, d.integer(1, 40), d.integer(1, 150)),
-        (1, 3, 8 * d.integer(1, 5)),
+        (1, d.choice((3, 1)), 8 * d.integer(1, 5)),
         (d.integer(2, 90), 1, 1),
-        (d.integer(2, 20), 1, d.integer(2, 3)),
+        (d.integer(2, 60), 1, d.integer(2, 3)),
         (d.integer(2, 4), d.integer(2, 9), d.integer(1, 20)),
+        (d.integer(5, 40), d.integer(2, 4), d.choice((2, 4, 6, 16))),
     ))  # fmt: skip
     height, width = d.choice(((6, 20), (6, 20), (2, 2), (60, 40), (2, 2500)))
     sides = input_sides(d, window, d.integer(1, height), d.integer(1, width))

@@ -156,7 +156,8 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
       if (!(args->n = starts[p + 1] - starts[p])) continue;
       const size_t skip = starts[p] * j->sum_size;
       args->b = b[p], args->b_stride = part->b_stride, args->b_panel = part->b_panel;
-      args->b_flip = part->b_flip, args->start = shifted(start, skip), args->scales = shifted(scales, skip);
+      args->b_flip = part->b_flip, args->b_padded = part->b_padded;
+      args->start = shifted(start, skip), args->scales = shifted(scales, skip);
       args->column_bias = shifted(bias->column ? biases : terms, skip);
       args->c = c + (scales ? starts[p] : skip);
       part->kernel(args);
@@ -166,8 +167,16 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
   }
 }
 
+// Whether each matrix is one call of one kernel, so that only three pointers change within a batch.
+static int is_direct(const uk_product_job *j) {
+  const int one_block = j->m_blocks * j->n_blocks == 1 && j->strip >= j->args.m && j->k_block >= j->args.k && j->args.segments == 1;
+  const int stages = j->a.count || j->parts[0].b.count || j->tile_stride || j->term_factor;
+  return j->batches && one_block && j->part_count == 1 && !stages && !j->batches->stride[UK_START] && !j->batches->stride[UK_BIAS] && !j->batches->stride[UK_SCALES];
+}
+
 void uk_drive_product(const void *job, const uk_frame *frame, size_t first, size_t last) {
   const uk_product_job *j = job;
+  const int direct = last - first > 1 && is_direct(j);
   task t;
   t.job = j, t.frame = frame, t.args = j->args;
   t.a.source.at = NULL;
@@ -186,5 +195,12 @@ void uk_drive_product(const void *job, const uk_frame *frame, size_t first, size
       do multiply(&t, m, n, segment, k);
       while ((k += j->k_block) < j->args.k);
     }
+    if (!direct) continue;
+    const ptrdiff_t *stride = j->batches->stride;
+    for (size_t more = uk_min(last - index - 1, j->batches->count - 1 - index % j->batches->count); more; more--, index++) {
+      t.args.a += stride[UK_A], t.args.b += stride[UK_B], t.args.c += stride[UK_C];
+      j->parts[0].kernel(&t.args);
+    }
+    uk_lap(frame, UK_PHASE_MULTIPLY);
   }
 }

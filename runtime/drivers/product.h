@@ -50,7 +50,7 @@ typedef struct {
   size_t end; // the column after its last
   uk_staging b;
   ptrdiff_t b_depth, b_stride, b_panel;
-  int b_flip;
+  int b_flip, b_padded;
 } uk_part;
 
 // A task is one block of C. It takes K a block at a time, and within that, M a strip at a time.

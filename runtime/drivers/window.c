@@ -4,6 +4,25 @@ static inline char *shifted(const uk_frame *frame, uk_ref ref, ptrdiff_t bytes) 
   return uk_at(frame, (uk_ref){ref.slot, ref.offset + bytes});
 }
 
+static inline uk_slide every_nth(uk_slide s, ptrdiff_t spacing, ptrdiff_t first) {
+  s.input = (s.input - first + spacing - 1) / spacing, s.input_stride *= spacing;
+  s.output = (s.output - first + spacing - 1) / spacing, s.output_stride *= spacing;
+  s.padding /= spacing;
+  return s;
+}
+
+static void run_interleaved(uk_window_fn *kernel, const uk_window_args *whole, ptrdiff_t spacing) {
+  uk_window_args part = *whole;
+  for (ptrdiff_t y = 0; y < spacing && y < whole->y.output; y++) {
+    for (ptrdiff_t x = 0; x < spacing; x++) {
+      part.y = every_nth(whole->y, spacing, y), part.x = every_nth(whole->x, spacing, x);
+      part.input = whole->input + y * whole->y.input_stride + x * whole->x.input_stride;
+      part.output = whole->output + y * whole->y.output_stride + x * whole->x.output_stride;
+      kernel(&part);
+    }
+  }
+}
+
 void uk_drive_window(const void *job, const uk_frame *frame, size_t first, size_t last) {
   const uk_window_job *j = job;
   uk_window_args args = j->args;
@@ -19,6 +38,8 @@ void uk_drive_window(const void *job, const uk_frame *frame, size_t first, size_
     args.output = shifted(frame, j->output, image * j->output_stride + y * args.y.output_stride + skip);
     args.weights = shifted(frame, j->weights, 4 * c), args.weight_zeros = shifted(frame, j->weight_zeros, 4 * c);
     args.bias = shifted(frame, j->bias, 4 * c), args.scales = shifted(frame, j->scales, 4 * c);
-    j->kernel(&args);
+    if (j->args.input_ahead) args.input_ahead = j->args.input_ahead + y * args.y.step * args.y.input_stride;
+    if (j->spacing > 1) run_interleaved(j->kernel, &args, j->spacing);
+    else j->kernel(&args);
   }
 }

@@ -16,6 +16,11 @@ class Isa(NamedTuple):
     built: bool
     usable: bool  # built, offered by the CPU, and not above UKERN_MAX_ISA
 
+    @property
+    def masks(self) -> bool:
+        """Whether its kernels move part of a vector as cheaply as all of it."""
+        return "-mavx512bw" in self.flags
+
 
 class Caches(NamedTuple):
     l1: int = 32 << 10
@@ -76,3 +81,8 @@ def name() -> str:
     numbers = ", ".join(f"{key.split()[-1]} {info[key]}" for key in keys if key in info)
     model = info.get("model name", os.uname().machine)
     return f"{model} ({numbers})" if numbers else model
+
+
+def splits_vectors() -> bool:
+    """Whether the widest vectors run as two halves, as on AMD's Zen 4, so that a half costs half."""
+    return "AMD" in name() and "family 25," in name()

@@ -21,7 +21,7 @@ def add_dense(b: Builder, link: Link, x: View, y: View) -> None:
     conv, window, operands = link.stage, link.window, link.operands
     assert isinstance(conv, Conv) and operands.weights
     f, (images, height, width, outputs) = conv.filter, y.shape
-    groups, channels = f.groups, f.shape[1]
+    groups, channels = x.shape[3] // f.shape[1], f.shape[1]
     image, row, pixel, channel = x.strides
     channel = channel if x.shape[3] > 1 else x.dtype.itemsize  # a run of taps goes by this stride
     (rows, columns), (down, across) = window.kernel, window.dilation

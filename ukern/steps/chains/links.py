@@ -14,7 +14,8 @@ Image = tuple[int, int, int]  # height, width, channels
 
 
 class Operands(NamedTuple):
-    """All but `other` have the output's channels along their last axis."""
+    """All but `other` have the output's channels along their last axis; but the weights of a
+    product are (groups, K, a group's channels)."""
 
     other: View | None = None  # of an Apply, or a convolution's residual; shaped like the output
     weights: View | None = None
@@ -40,9 +41,17 @@ class Link(NamedTuple):
         return isinstance(self.stage, Conv) and not self.stage.filter.depthwise
 
     @property
+    def group(self) -> tuple[int, int]:
+        """The channels of the input and of the output that depend on each other."""
+        if not isinstance(self.stage, Conv):
+            return 1, 1
+        f = self.stage.filter
+        return f.shape[1], f.shape[0] // f.groups
+
+    @property
     def keeps_channels(self) -> bool:
         """Whether each channel of the output needs only the same one of the input."""
-        return not self.is_product and self.input[2] == self.shape[2]
+        return not self.is_product and self.group == (1, 1)
 
 
 def _conv_operands(b: Builder, conv: Conv) -> tuple[Operands, Panels | None]:

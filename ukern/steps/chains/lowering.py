@@ -12,7 +12,7 @@ from ..elementwise import elementwise
 from ..layers import Apply, Conv, Pool
 from ..products.factors import padded_depth
 from ..products.staging import line_stride
-from ..relayout import relayout
+from ..relayout import relayout, staged
 from .dense import INPUT, MULTIPLICATION, OUTPUT, add_dense
 from .links import Link
 from .windows import add_window
@@ -95,7 +95,13 @@ def _padded(b: Builder, link: Link, x: View) -> View:
 def _repeated(b: Builder, link: Link, x: View) -> View:
     """A copy of a window's input with dense channels, one for each of the output's."""
     dtype, channels = x.dtype.newbyteorder("="), link.shape[2]
-    copy = _buffer(b, (*x.shape[:3], channels), dtype, _pixel_bytes(channels, dtype, link))
+    if channels > x.shape[3] and not has_dense_channels(x):  # no kernel both transposes and repeats
+        dense = staged(b, x)
+        copy = _repeated(b, link, dense)
+        b.release(dense)
+        return copy
+    pixel = _pixel_bytes(channels, dtype, link if channels == x.shape[3] else None)
+    copy = _buffer(b, (*x.shape[:3], channels), dtype, pixel)
     shape, size = (*x.shape, channels // x.shape[3]), dtype.itemsize
     relayout(
         b,

@@ -111,10 +111,10 @@ class _Costs:
             columns = (columns - 1) * window.stride[1] + window.reach(1)
             if not self.copies[i]:
                 rows, columns = min(rows, link.input[0]), min(columns, link.input[1])
-            channels, held = link.input[2] if link.is_product else channels, True
-            given = rows * columns * channels * (i > first or self.copies[i])
-            most = max(most, (made + given) * link.dtype.itemsize)
-            channels = channels if link.keeps_channels else link.input[2]
+            wanted, held = ceil_div(channels, link.group[1]) * link.group[0], True
+            given = rows * columns * (wanted if link.is_product else channels)
+            most = max(most, (made + given * (i > first or self.copies[i])) * link.dtype.itemsize)
+            channels = wanted
         return most
 
     def _room(self, first: int, last: int) -> int:
@@ -166,7 +166,7 @@ class _Costs:
         if weights > self.l2 // 4:  # each tile fetches them anew
             total += weights * FAR_BYTE / 5 * (prod(counts) - 1 / self.images)
         if (
-            blocks > 1 and self.links[first].is_product
+            blocks > 1 and self.links[first].group[1] == end.shape[2]
         ):  # each block reads, or copies, all of the input
             size = self._bytes(self.links[first].input, first)
             total += (blocks - 1) * size * (0.1 if self.copies[first] else 0.01)
@@ -189,14 +189,12 @@ class _Costs:
                 return
         channels = links[-1].shape[2]
         yield self._tiled(first, last, channels)
-        head = links[0].stage
         if all(link.keeps_channels for link in links[1:]):
-            if links[0].keeps_channels:
-                unit = 64 // links[0].dtype.itemsize
-            elif isinstance(head, Conv) and head.filter.groups == 1 and links[0].panels:
-                unit = lcm(links[0].panels.width, 64 // links[0].dtype.itemsize)
-            else:
-                return
+            head, unit = links[0], 64 // links[0].dtype.itemsize
+            if not head.is_product:
+                unit *= head.group[1]
+            elif head.panels:
+                unit = lcm(unit, head.group[1] if head.group[1] < channels else head.panels.width)
             whole = self._footprint(first, last, links[-1].shape)
             pieces = max(
                 ceil_div(4 * whole, self._room(first, last)), 2 * self.threads * (self.threads > 1)

@@ -6,7 +6,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from ...core.program import Builder, Step, Work, driver
-from ...core.views import FIRST_ARRAY, View
+from ...core.views import FIRST_ARRAY, View, ceil_div
 from .links import Link, Operands
 from .lowering import lower
 from .schedule import Tile, nanoseconds
@@ -34,8 +34,8 @@ def _spans(links: Sequence[Link], axis: int, start: int, stop: int) -> list[Span
     spans = [Span(start, stop, 0, 0)]
     for link in reversed(links):
         if axis == 2:
-            if not link.keeps_channels:
-                start, stop = 0, link.input[2]
+            given, made = link.group
+            start, stop = start // made * given, ceil_div(stop, made) * given
             spans.append(Span(start, stop, 0, 0))
             continue
         window, extent = link.window, link.input[axis]
@@ -85,8 +85,19 @@ class _Region:
             run = self.runs[axis]
             strides[axis + 1] = run.moves[index] * view.strides[axis - 3]
             view = view.sliced(axis - 3, *run.spans[index][:2])
+        return self._slot(view, strides)
+
+    def _slot(self, view: View, strides: list[int]) -> View:
         self.bindings.append((view.ref, strides))
         return view._replace(slot=FIRST_ARRAY + len(self.bindings) - 1, offset=0)
+
+    def weights(self, view: View, index: int, each: int) -> View:
+        """Those of the tile's groups, which have `each` channels."""
+        run = self.runs[2]
+        start, stop = (channel // each for channel in run.spans[index][:2])
+        return self._slot(
+            view.sliced(0, start, stop), [0, 0, 0, run.moves[index] // each * view.strides[0]]
+        )
 
     def link(self, link: Link, index: int) -> Link:
         given, made = ([run.spans[i] for run in self.runs] for i in (index, index + 1))
@@ -95,7 +106,16 @@ class _Region:
         top, left, bottom, right = map(min, link.counted, padding)
         other, *constants = link.operands
         if made[2].stop - made[2].start < link.shape[2]:
-            constants = [view and self.bound(view, index + 1, False) for view in constants]
+            grouped = link.is_product and link.group[1] < link.shape[2] and constants[0]
+            constants = [
+                view
+                and (
+                    self.weights(view, index + 1, link.group[1])
+                    if view is grouped
+                    else self.bound(view, index + 1, False)
+                )
+                for view in constants
+            ]
         sizes = [
             (y.stop - y.start, x.stop - x.start, c.stop - c.start) for y, x, c in (given, made)
         ]

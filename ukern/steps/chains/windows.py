@@ -12,7 +12,7 @@ from ...core.arrays import FLOAT32
 from ...core.choices import size_class
 from ...core.kernels import Kernel
 from ...core.program import Builder, Step, Work
-from ...core.views import View, ceil_div
+from ...core.views import View, ceil_div, dense_strides
 from ...quant import stored_clamp
 from ..layers import Conv, Pool
 from ..products.blocking import even
@@ -44,9 +44,18 @@ def _depthwise_kernels(type: str, strategy: str, width: int, channels: int) -> t
     return tuple(sorted([*fitting, *kernels.usable("depthwise", type, "any")], key=cost))
 
 
+def _spacing(link: Link) -> int:
+    """The dilation, if the filter is a plain one on images that take every so many pixels; else 1."""
+    _, stride, (down, across), padding = link.window
+    even_out = down == across and not any(side % down for side in padding)
+    roomy = min(*link.input[:2], link.shape[1] // 2) >= down
+    return down if isinstance(link.stage, Conv) and stride == (1, 1) and even_out and roomy else 1
+
+
 def _depthwise(b: Builder, link: Link, conv: Conv, type: str) -> tuple[Kernel, dict[str, Any]]:
     f, (kernel, stride, dilation, padding) = conv.filter, link.window
-    square = kernel[0] == kernel[1] > max(padding) and dilation == (1, 1)
+    spacing = _spacing(link)
+    square = kernel[0] == kernel[1] > max(padding) // spacing and dilation == (spacing, spacing)
     args: dict[str, Any] = {"weight_stride": f.data.strides[0]}
     if f.quants and f.quants.out:
         square = square and f.requantising.narrow and not f.zeros.any()
@@ -57,7 +66,7 @@ def _depthwise(b: Builder, link: Link, conv: Conv, type: str) -> tuple[Kernel, d
     elif conv.clamp:
         args |= {"activation": lib.UK_CLAMP, "low": conv.clamp[0], "high": conv.clamp[1]}
     strategy = f"{kernel[0]}x{kernel[1]}s{stride[1]}" if square and min(link.input[:2]) else ""
-    width, channels = link.shape[1:]
+    width, channels = link.shape[1] // spacing, link.shape[2]
     options = _depthwise_kernels(type, strategy, min(width, 256), min(channels, 4 * WIDEST_TILE))
     shape = f"{'sevens' if width % 7 == 0 else 'width'}_{size_class(width)}"
     key = f"depthwise/{type}/{options[0].strategy}/{shape}/{size_class(min(channels + 1, 4 * WIDEST_TILE))}"
@@ -89,25 +98,34 @@ def add_window(b: Builder, link: Link, x: View, y: View) -> None:
         assert isinstance(stage, Pool)
         kernel, args = _pool(b, link, stage, type)
     images, height, _, channels = y.shape
-    args["channels"] = channels
+    args["channels"], spacing = channels, _spacing(link)
     for axis, name in enumerate("yx"):
         args[name] = (
             x.shape[axis + 1], y.shape[axis + 1], x.strides[axis + 1], y.strides[axis + 1],
-            window.kernel[axis], window.stride[axis], window.dilation[axis], window.padding[axis],
+            window.kernel[axis], window.stride[axis], window.dilation[axis] // spacing,
+            window.padding[axis],
             *link.counted[axis::2],
         )  # fmt: skip
 
     taps = prod(y.shape) * prod(window.kernel)
     threads = b.threads_for(kernel.family, taps / TAPS_PER_NANOSECOND)
+    l2 = cpu.caches().l2
+    dense = all(v.strides[1:] == dense_strides(v.shape, size)[1:] for v in (x, y))
+    far = x.nbytes + y.nbytes > 2 * l2 and dense and spacing == 1 and channels * size > 64
     # The kernel passes over a strip once for each vector of channels, so the strip stays in L2.
     row = abs(x.strides[1]) * window.stride[0] + abs(y.strides[1])
-    strip = even(height, max(cpu.caches().l2 // 4 // max(row, 1), 4))
+    strip = even(height, max(l2 // (8 if far else 4) // max(row, 1), 2 * spacing), spacing)
     wanted, block = ceil_div(2 * threads, images) if threads > 1 else 1, channels
     if height >= 7 * wanted:
-        strip = even(height, min(strip, ceil_div(height, wanted)))
+        strip = even(height, min(strip, ceil_div(height, wanted)), spacing)
     elif wanted > 1:
         block = min(channels, max(1, channels // wanted // WIDEST_TILE) * WIDEST_TILE)
     strips, blocks = ceil_div(height, strip), channels // block
+    if far and blocks == 1:
+        first_new = (
+            strip * window.stride[0] + window.reach(0) - window.stride[0] - window.padding[0]
+        )
+        args |= {"input_ahead": first_new * x.strides[1], "output_ahead": strip * y.strides[1]}
 
     operands = link.operands
     named = {
@@ -120,6 +138,7 @@ def add_window(b: Builder, link: Link, x: View, y: View) -> None:
         "kernel": kernel.function, "args": args, "input": x.ref, "output": y.ref,
         "input_stride": x.strides[0], "output_stride": y.strides[0], "strip": strip,
         "strips": strips, "channel_block": block, "channel_blocks": blocks, "size": size,
+        "spacing": spacing,
         **{name: view.ref for name, view in named.items() if view},
     }  # fmt: skip
     job = b.new("uk_window_job *", fields)

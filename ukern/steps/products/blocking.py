@@ -9,6 +9,7 @@ from ...core.views import ceil_div, round_up
 
 PACKED_DEPTHS = (128, 256, 384, 512, 768, 1024)  # steps of K
 STREAMED_DEPTHS = (8, 16, 32, 64, 256, 2048)
+SHALLOW = 32  # steps of K
 EIGHTHS_OF_L2 = (1, 2, 3, 4, 6)
 
 
@@ -82,6 +83,8 @@ def for_caches(choose: Chooser, key: str, s: Sizes, kernel: Kernel, unit: int) -
     # Each panel goes down a whole strip of C, which must not outgrow the caches or the TLB.
     rows = min(rows, (l1 if s.stages_c else l2 // 4) // (min(n, s.n) * s.sum_size))
     strip = even(s.m, max(rows, 4 * kernel.rows), kernel.rows)
+    if s.k * s.segments <= SHALLOW * group and s.m * s.n * s.sum_size > l3 // 8:
+        strip = kernel.rows  # writing C to memory is most of the work, so it goes row by row
     m = even(s.m, l2 // 4 // (n * s.sum_size), strip) if s.stages_c and several else s.m
     return Blocks(m, n, k, segments, min(strip, s.m))
 

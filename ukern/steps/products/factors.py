@@ -10,10 +10,10 @@ from ...quant import Clamp, FixedPoint, Quant
 
 
 class Panels(NamedTuple):
-    """The widths, in columns, of a packed factor's panels: the whole ones, and the last."""
+    """The widths, in columns, of a packed factor's panels."""
 
     width: int
-    last: int
+    tails: tuple[int, ...]  # of the narrower ones after those; the last may not be full
 
 
 class Image(NamedTuple):

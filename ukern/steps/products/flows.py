@@ -12,6 +12,7 @@ from .factors import Factor
 from .tiles import dot_edge
 
 STREAMED_ROWS = 16  # up to this many rows, even a B from memory is read where it lies
+FEW_COLUMNS = 64  # up to this many, each element of A is read about once
 UNPACKED_ROWS = 128  # and up to this many, one from the caches
 
 
@@ -42,11 +43,11 @@ def packs(m: int, b: Factor) -> bool:
 
 def _transposing(rows: int, columns: int, size: int) -> float:
     side = max(1, vector_bytes() // 4)
-    return 40 + 3 * round_up(rows, side) * round_up(columns, side) * max(size, 2) / vector_bytes()
+    return 100 + 3 * round_up(rows, side) * round_up(columns, side) * max(size, 2) / vector_bytes()
 
 
 def _passing(rows: int, columns: int, size: int) -> float:
-    return 20 + 2 * rows * ceil_div(columns * size, vector_bytes())
+    return 60 + 2 * rows * ceil_div(columns * size, vector_bytes())
 
 
 def cycles(family: str, a: Factor, b: Factor, c: View, sums: DType) -> float:
@@ -72,8 +73,6 @@ def cycles(family: str, a: Factor, b: Factor, c: View, sums: DType) -> float:
             total += _passing(n, k, 1) if integer else 0
         elif integer or packs(m, b):
             total += (2 if integer else 1) * _passing(k, n, b_type.itemsize)
-        elif n % lanes:
-            total += _passing(k, lanes, b_type.itemsize)
         prepares_a = integer and (not a.to_signed or k % 4 != 0)
     elif family == "stream":
         tiles, vectors = (
@@ -87,7 +86,8 @@ def cycles(family: str, a: Factor, b: Factor, c: View, sums: DType) -> float:
         total = outputs * (ceil_div(steps, lanes) * (1 + 0.5 / min(m, 4)) + 4)
         total += 0 if b.runs_along_k else _transposing(k, n, b_type.itemsize)
         prepares_a = integer and a.to_signed != 0
-    total += 0 if a.runs_along_k else _transposing(k, m, a_type.itemsize)
+    in_place = family == "gemm" and a_type == sums and n <= FEW_COLUMNS
+    total += 0 if a.runs_along_k or in_place else _transposing(k, m, a_type.itemsize)
     if prepares_a or (not integer and a_type != sums):
         total += _passing(m, k, 1 if integer else sums.itemsize)
     if b_type != FLOAT64 == sums:

@@ -93,6 +93,12 @@ class _Job:
             self.fix, self.e = corrections(b, self.parts[0].kernel, a, w, c.dtype, e)
         self.pads_a = self.integer and not self.dot and self.k % 4 != 0
         self.pads_a &= self.stream or not a.padded
+        # A small column-major A is read where it lies; a large one would crowd the caches' sets.
+        small = (
+            a.length * self.k * sums.itemsize <= cpu.caches().l1 or w.length <= flows.FEW_COLUMNS
+        )
+        plain = a.view.dtype == sums and all(part.kernel.family == "gemm" for part in self.parts)
+        self.steps_a = plain and small and not a.runs_along_k and a.view.strides[-1] != 0
 
     def _sizes(self) -> Sizes:
         a, w, c, m = self.a, self.w, self.c, self.a.length
@@ -113,7 +119,9 @@ class _Job:
                 )
             stages_b = stages_b or self.b.choose.forces("pack") is not None
             streams = m <= flows.STREAMED_ROWS and w.runs_across_k and not small
-        stages_a = not a.runs_along_k or (self.fix.sums_a and not a.sums) or self.pads_a
+        stages_a = (
+            not (a.runs_along_k or self.steps_a) or (self.fix.sums_a and not a.sums) or self.pads_a
+        )
         stages_a = (
             stages_a or bool(self.fix.a_flip) or (not self.integer and a.view.dtype != self.sums)
         )
@@ -162,6 +170,8 @@ class _Job:
         e, image = self.e, self.a.image
         args: Fields = {"m": sizes.m, "n": sizes.n, "k": sizes.k, "segments": sizes.segments}
         args |= {"a_offsets": ONE_SEGMENT, "a_width": 2**62}
+        if self.steps_a:
+            args["a_step"] = self.a.view.strides[-1]
         if image:
             args["a_offsets"] = self.b.new("ptrdiff_t[]", image.offsets)
         if image and image.jump:
@@ -196,11 +206,12 @@ class _Job:
                 to_next = self.b.choose.pick(self.key, "spreads", int(to_next), (0, 1))
             elif self.stream:
                 staging = stager.column_sums(w, sums) if sums >= 0 else NO_STAGING
-            elif sizes.stages_b or (end - first) % panel:
+            elif sizes.stages_b or not tiles.reads_exactly(kernel, end - first):
                 staging, to_next = stager.panels(w, count, k, self.b_type, panel, sums)
                 stride = panel * size
+            padded = bool(w.panels) or staging is not NO_STAGING
             found.append(
-                (kernel.function, end, staging, depth, stride, to_next, 0x80 - w.to_signed)
+                (kernel.function, end, staging, depth, stride, to_next, 0x80 - w.to_signed, padded)
             )
             first = end
         return found

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from ...core.program import Builder
-from ...core.views import View, ceil_div
+from ...core.views import View
 from ..relayout import relayout
 from .factors import Factor, Panels
 
 
 def packed_columns(n: int, panels: Panels) -> int:
     """With those that fill the last panel."""
-    return (ceil_div(n, panels.width) - 1) * panels.width + panels.last if n else 0
+    return n - n % panels.width + sum(panels.tails)
 
 
 def _pieces(plain: View, packed: View, panels: Panels) -> Iterator[tuple[View, View]]:
@@ -19,11 +19,11 @@ def _pieces(plain: View, packed: View, panels: Panels) -> Iterator[tuple[View, V
     size, column = plain.dtype.itemsize, packed.strides[-2]
     group = 4 if size == 1 else 1
     across, along = plain.strides[-2:]
-    whole = n // panels.width
-    for first, count, columns, width in (
-        (0, whole, panels.width, panels.width),
-        (whole * panels.width, 1, n % panels.width, panels.last),
-    ):
+    runs, first = [(0, n // panels.width, panels.width, panels.width)], n - n % panels.width
+    for width in panels.tails:
+        runs.append((first, 1, min(width, n - first), width))
+        first += width
+    for first, count, columns, width in runs:
         for start, steps, values in ((0, k // group, group), (k // group, 1, k % group)):
             shape, step = (*batch, count, steps, columns, values), width * group * size
             yield (

@@ -1,9 +1,10 @@
 """Picks the kernels of a product, and the columns that each one takes."""
 
 from functools import cache
+from itertools import accumulate
 from typing import NamedTuple
 
-from ...core import kernels
+from ...core import cpu, kernels
 from ...core.choices import Chooser
 from ...core.kernels import Kernel
 from .factors import Factor, Panels
@@ -61,12 +62,23 @@ def dot_edge(m: int, n: int, k: int, lanes: int) -> int:
     return n % lanes if worth else 0
 
 
+def _half_edge(choose: Chooser, type: str, n: int) -> tuple[int, int]:
+    """The last columns, if they are for a vector of half the width, and that width."""
+    half = _siblings(_largest(type))[0].columns // 2
+    if type == "u8s8" or not cpu.isas()[_largest(type).isa].masks or not 0 < n % (2 * half) <= half:
+        return 0, half
+    worth = choose.pick("product", "half_vectors", int(cpu.splits_vectors()), (0, 1))
+    return worth * (n % (2 * half)), half
+
+
 def panels_for(choose: Chooser, key: str, type: str, n: int) -> Panels:
     """The layout in which to pack a factor of `n` columns."""
-    default = default_gemm(type, n)
+    few, half = _half_edge(choose, type, n)
+    default = default_gemm(type, n - few)
     widths = [k.columns for k in _siblings(default)]
     width = choose.pick(key, "panel_columns", default.columns, widths)
-    return Panels(width, narrowest(default, n % width or width).columns)
+    rest = (n - few) % width
+    return Panels(width, (narrowest(default, rest).columns,) * (rest > 0) + (half,) * (few > 0))
 
 
 @cache
@@ -85,22 +97,27 @@ def parts(choose: Chooser, key: str, family: str, type: str, a: Factor, b: Facto
     if family == "stream":
         default = kernels.best(family, type)[-1]
         return [Part(choose.kernel(key, default, kernels.usable(family, type)), n)]
-    few = 0
     if b.panels:
         options = _of_width(type, b.panels.width)
         kernel = choose.kernel(f"{key}/panels_of_{b.panels.width}", options[0], options)
-        edge = _of_width(type, b.panels.last)[0]
+        ends = accumulate(b.panels.tails, initial=n - n % kernel.columns)
+        tails = (kernel if w == kernel.columns else _of_width(type, w)[0] for w in b.panels.tails)
+        found = [Part(k, min(end, n)) for k, end in zip((kernel, *tails), ends, strict=True)]
+    elif choose.forces("gemm") in kernels.usable("gemm", type) and choose.forced:
+        found = [Part(choose.forced, n - n % choose.forced.columns), Part(choose.forced, n)]
     else:
-        if type != "u8s8":
-            few = dot_edge(m, n, k, _siblings(_largest(type))[0].columns)
+        few = 0 if type == "u8s8" else dot_edge(m, n, k, _siblings(_largest(type))[0].columns)
+        last = [Part(default_dot(type, m, few), n)] if few else []
+        if not few and len(set(edge := _half_edge(choose, type, n))) == 1:
+            few, last = edge[0], [Part(_of_width(type, edge[0])[0], n)]
         kernel = choose.kernel(key, default_gemm(type, n - few), kernels.usable("gemm", type))
-        edge = narrowest(kernel, (n - few) % kernel.columns)
-    if kernel is choose.forced and (not b.panels or b.panels.width == b.panels.last):
-        edge, few = kernel, 0
-    whole = (n - few) // kernel.columns * kernel.columns
-    found = [Part(kernel, whole)] if whole else []
-    if whole < n - few:
-        found.append(Part(edge, n - few))
-    if few:
-        found.append(Part(default_dot(type, m, few), n))
-    return found
+        rest = (n - few) % kernel.columns
+        found = [Part(kernel, n - few - rest), Part(narrowest(kernel, rest), n - few), *last]
+    starts = (0, *(part.end for part in found))
+    return [part for start, part in zip(starts, found, strict=False) if part.end > start]
+
+
+def reads_exactly(kernel: Kernel, columns: int) -> bool:
+    """Whether a float kernel can take this many columns of a row-major B without reading past them."""
+    isa, spare = cpu.isas()[kernel.isa], -columns % kernel.columns
+    return not spare or (isa.masks and spare < _siblings(kernel)[0].columns)
