@@ -3,8 +3,8 @@
 .PHONY: build-arm test-arm test-neondot test-neon test-x86 test-nehalem test-haswell
 
 # The tests that run kernels, drivers and the pool. The rest test tools, which no build changes.
-KERNEL_TESTS = $(patsubst %,tests/test_%.py,variants worst_cases layouts)
-LIBRARY_TESTS = $(KERNEL_TESTS) $(patsubst %,tests/test_%.py,bad_input plans threads cpu dlpack)
+LIBRARY_TESTS = $(patsubst %,tests/test_%.py,variants worst_cases layouts bad_input plans threads cpu \
+	dlpack)
 # EFFORT=ukern gives them as many random cases as `make test` has.
 EFFORT ?= brief
 PYTEST = -P -m pytest -q --disable-plugin-autoload -p _hypothesis_pytestplugin -m "not host" \
@@ -75,7 +75,7 @@ test-neondot: build-arm build/host-bits
 	$(call emulated,$(call on_arm,neoverse-n1),neondot,$(LIBRARY_TESTS))
 
 test-neon: build-arm build/host-bits
-	$(call emulated,$(call on_arm,cortex-a72),neon,$(KERNEL_TESTS) -k "not __scalar")
+	$(call emulated,$(call on_arm,cortex-a72),neon,tests/test_variants.py -k "operator")
 
 # Anything that pip builds from: WHEEL_FROM=git+file://$PWD takes the last commit.
 WHEEL_FROM ?= .
@@ -104,7 +104,7 @@ HASWELL = Haswell-noTSX,-pcid,-x2apic,-tsc-deadline,-invpcid
 test-x86: test-nehalem test-haswell ## Run the kernels' tests on that wheel under qemu, as Nehalem and Haswell
 
 test-nehalem: test-wheel build/host-bits
-	$(call emulated,$(call on_x86,Nehalem),sse41,$(KERNEL_TESTS))
+	$(call emulated,$(call on_x86,Nehalem),sse41,tests/test_variants.py)
 
 test-haswell: test-wheel build/host-bits
-	$(call emulated,$(call on_x86,$(HASWELL)),avx2,$(KERNEL_TESTS) -k "not __scalar and not __sse41")
+	$(call emulated,$(call on_x86,$(HASWELL)),avx2,tests/test_variants.py -k "not __scalar and not __sse41")

@@ -18,7 +18,8 @@ from hypothesis.errors import Flaky
 from .targets import Target
 from .worker import Outcome, Unavailable, Worker
 
-VARIANT_CASES, OPERATOR_CASES = 20, 60  # in one turn
+# Cases in a target's first turn, so few that a short run reaches every target. Later turns are longer.
+VARIANT_CASES, OPERATOR_CASES, LONGEST_TURN = 5, 30, 8
 SHRINK_SECONDS = 20.0  # a fault that is found late may pass the budget by this much
 
 
@@ -34,14 +35,15 @@ class _Failed(Exception):
     pass
 
 
-class _OutOfTime(BaseException):
+class _Stop(BaseException):
     """Not an Exception, which hypothesis would take for a failure."""
 
 
-def _turn(target: Target, worker: Worker, seed: int, end: float, findings: Findings) -> None:
-    @hypothesis.seed(seed)
+def _turn(target: Target, worker: Worker, seed: int, lap: int, end: float, findings: Findings) -> None:
+    # The seed does not depend on the other targets, so --filter replays this one alone.
+    @hypothesis.seed(crc32(f"{seed} {target.name} {lap}".encode()))
     @hypothesis.settings(
-        max_examples=OPERATOR_CASES if target.cap else VARIANT_CASES,
+        max_examples=(OPERATOR_CASES if target.cap else VARIANT_CASES) * min(1 + 3 * lap, LONGEST_TURN),
         deadline=None,
         database=None,
         derandomize=False,
@@ -54,28 +56,25 @@ def _turn(target: Target, worker: Worker, seed: int, end: float, findings: Findi
     def passes(data: st.DataObject) -> None:
         nonlocal end
         if monotonic() > end:
-            raise _OutOfTime
+            raise _Stop
         try:
             outcome = worker.run(target, lambda low, high: data.draw(st.integers(low, high)))
         except Unavailable as error:
             findings.skipped[target.name] = str(error)
-            raise _OutOfTime from None
+            raise _Stop from None
         findings.cases[target.name] += 1
         if outcome.fault:
             end = end if findings.failure else monotonic() + SHRINK_SECONDS
             findings.failure = target, outcome
             raise _Failed
 
-    with suppress(_Failed, Flaky, _OutOfTime):
+    with suppress(_Failed, Flaky, _Stop):
         passes()
 
 
 def _turns(targets: Sequence[Target], seed: int) -> Iterator[tuple[Target, int]]:
-    """A target's seeds do not depend on the other targets, so --filter replays it alone."""
     order = random.Random(seed).sample(targets, len(targets))
-    for lap in count():
-        for target in order:
-            yield target, crc32(f"{seed} {target.name} {lap}".encode())
+    return ((target, lap) for lap in count() for target in order)
 
 
 def search(
@@ -94,9 +93,9 @@ def search(
                 if (began := monotonic()) > start + budget:
                     break
                 turns = min(spent, key=spent.__getitem__)
-                target, turn_seed = next(turns)
+                target, lap = next(turns)
                 show((began - start) / budget, target.name)
-                _turn(target, workers[target.cap], turn_seed, start + budget, findings)
+                _turn(target, workers[target.cap], seed, lap, start + budget, findings)
                 spent[turns] += monotonic() - began
         except KeyboardInterrupt:
             findings.interrupted = True
