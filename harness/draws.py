@@ -59,6 +59,13 @@ class Draw:
             return np.where(values & 7, info.max, info.min).astype(dtype)
         return values
 
+    def spike(self, array: Any) -> None:
+        """Now and then makes one element of a float array NaN, infinite or subnormal."""
+        if isinstance(array, np.ndarray) and array.dtype.kind == "f" and array.size:
+            tiny = np.finfo(array.dtype).smallest_subnormal
+            if value := self.choice((0, 0, 0, 0, 0, 0, np.nan, np.inf, -np.inf, tiny)):
+                array[tuple(self.integer(0, n - 1) for n in array.shape)] = value
+
     def place(self, values: Array, dense_axes: int | None = None) -> Array:
         """A guarded copy. Axes before the last `dense_axes` get gaps and may run backwards.
 
@@ -105,6 +112,7 @@ class Draw:
 
     def check(self, trial: Trial, run: Callable[[], Array]) -> None:
         """Checks the result, and that no byte between the arrays' elements has changed."""
-        trial.check(lambda: (result := run()).astype(result.dtype.newbyteorder("=")))
+        with np.errstate(invalid="ignore"):  # references meet infinities too
+            trial.check(lambda: (result := run()).astype(result.dtype.newbyteorder("=")))
         for guarded in self._guarded:
             guarded.check_gaps()

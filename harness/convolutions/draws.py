@@ -68,6 +68,7 @@ def convolution(
         )
 
     x = images(image, types[0])
+    d.spike(x)
     weight = d.array((outputs, image[3] // groups, *window.kernel), types[1])
     quants, dtype, clamp = None, "f4", d.choice((None, (0, 6), (-0.25, np.inf)))
     bias = d.array((outputs,), "f4" if type == "float" else "i4") if d.flag() else None

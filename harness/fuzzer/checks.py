@@ -1,12 +1,14 @@
 """One random case of a variant or an operator, checked. The tests and the fuzzer both run these."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
 from ukern import Plan
-from ukern.core import kernels
+from ukern.core import kernels, program
 from ukern.core.arrays import address
 from ukern.core.choices import Chooser
 from ukern.core.tuning import Settings, Value
@@ -44,37 +46,41 @@ def _drawn_settings(d: Draw, plan: Plan) -> Settings:
     return settings
 
 
-def _verify(d: Draw, trial: Trial, plan: Plan, note: Note) -> tuple[Plan, Settings]:
-    if settings := _drawn_settings(d, plan):
-        note(f"tuned as {settings}")
-        plan = Plan(plan.request, Chooser(settings, plan.forced))
+def _check_plan(d: Draw, trial: Trial, kernel: str | None, note: Note) -> None:
+    threads, eager = d.integer(1, 3), d.flag()
+    note(f"threads={threads}{', however small the job' * eager}")
+    with patch.object(program, "THREAD_THRESHOLDS", (1,)) if eager else nullcontext():
+        plan = trial.plan(kernel, threads)
+        if kernel and kernel not in plan.kernels:
+            raise Mismatch(f"the call that was drawn for {kernel} does not run it")
+        if settings := _drawn_settings(d, plan):
+            note(f"tuned as {settings}")
+            plan = Plan(plan.request, Chooser(settings, plan.forced))
     note(f"on {', '.join(plan.kernels)}")
     d.verify(trial, plan)
-    return plan, settings or Chooser().settings
+
+    result, request = plan.outputs[0], plan.request
+    if plan.program.c.threads > 1 and not any(np.may_share_memory(result, a) for a in request.inputs):
+        bits = result.tobytes()
+        alone = Plan(request._replace(threads=1), Chooser(settings or None, plan.forced))
+        alone()
+        if alone.outputs[0].tobytes() != bits:
+            raise Mismatch(f"{threads} threads give other bits than one")
 
 
 def check_variant(name: str, d: Draw, note: Note) -> None:
     trial = families.family(kernels.named(name).family).draw(d, kernels.named(name))
     _note_call(trial, note)
-    plan = trial.plan(name)
-    if name not in plan.kernels:
-        raise Mismatch(f"the call that was drawn for {name} does not run it")
-    _verify(d, trial, plan, note)
+    _check_plan(d, trial, name, note)
 
 
 def check_operator(family: str, d: Draw, note: Note) -> None:
-    trial, threads = families.family(family).draw_call(d), d.integer(1, 3)
+    trial = families.family(family).draw_call(d)
     _note_call(trial, note)
-    note(f"threads={threads}")
-    plan = trial.plan(threads=threads)
-    if d.integer(0, 3) == 3:
-        note(f"called without a plan, on {', '.join(plan.kernels)}")
-        d.check(trial, lambda: trial.call(threads))
+    if d.integer(0, 3) < 3:
+        _check_plan(d, trial, None, note)
         return
-    plan, settings = _verify(d, trial, plan, note)
-    result = plan.outputs[0]
-    if threads > 1 and not any(np.may_share_memory(result, a) for a in plan.request.inputs):
-        bits, alone = result.tobytes(), Plan(plan.request._replace(threads=1), Chooser(settings))
-        alone()
-        if alone.outputs[0].tobytes() != bits:
-            raise Mismatch(f"{threads} threads give other bits than one")
+    threads = d.integer(1, 3)
+    note(f"threads={threads}, without a plan")
+    note(f"on {', '.join(trial.plan(None, threads).kernels)}")
+    d.check(trial, lambda: trial.call(threads))

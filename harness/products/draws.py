@@ -50,6 +50,7 @@ def floats(d: Draw, operands: Operands) -> Trial:
     dtype = np.result_type(a.dtype.newbyteorder("="), b.dtype.newbyteorder("="))
     dtype = np.dtype(d.choice(("f2", "f4"))) if dtype == np.float16 else dtype
     bias = _bias(d, shape, d.choice((dtype, dtype, "f2", "f4", "f8")), dense)
+    d.spike(d.choice((a, b)))
     clamp = d.choice((None, None, (-0.5, 1.25), (0, np.inf)))
     return trial(a, b, d.array(shape, dtype, dense), None, bias, clamp)
 
