@@ -7,7 +7,9 @@ from numpy.testing import assert_array_equal
 import ukern
 from ukern import Quant
 from ukern.core import kernels
+from ukern.harness.convolutions.references import trial as convolution
 from ukern.harness.memory import random_array
+from ukern.steps.layers import Window
 
 every_requantiser = pytest.mark.parametrize(
     "kernel", [k.name for k in kernels.usable("finish", "u8", "")]
@@ -64,3 +66,17 @@ def test_rows_that_all_start_off_a_cache_line_are_transposed(size, dtype, past_l
         out.view("u1").fill(0)
         ukern.plan(ukern.transpose, x, out=out, kernel=kernel.name, threads=1)()
         assert np.array_equal(out.view("u1"), expected.view("u1")), kernel.name
+
+
+@pytest.mark.parametrize("groups", [1, 32])
+@pytest.mark.parametrize("layout", ["NHWC", "NCHW"])
+@pytest.mark.parametrize("stride, dilation", [(2, 1), (3, 2)])
+def test_a_tall_strided_image_is_right_at_the_seams_of_its_strips(groups, layout, stride, dilation):
+    window = Window((3, 3), (stride, stride), (dilation, dilation), (2, 1, 1, 2))
+    x, out = (
+        random_array((1, *sides, 32) if layout == "NHWC" else (1, 32, *sides), "f4")
+        for sides in ((301, 40), window.output(301, 40))
+    )
+    weight = random_array((32, 32 // groups, 3, 3), "f4")
+    trial = convolution(x, weight, None, groups, window, layout, out, None, None)
+    trial.check(trial.plan(threads=3))

@@ -60,7 +60,9 @@ def _check_plan(d: Draw, trial: Trial, kernel: str | None, note: Note) -> None:
     d.verify(trial, plan)
 
     result, request = plan.outputs[0], plan.request
-    if plan.program.c.threads > 1 and not any(np.may_share_memory(result, a) for a in request.inputs):
+    if plan.program.c.threads > 1 and not any(
+        np.may_share_memory(result, a) for a in request.inputs
+    ):
         bits = result.tobytes()
         alone = Plan(request._replace(threads=1), Chooser(settings or None, plan.forced))
         alone()

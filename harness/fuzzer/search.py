@@ -39,11 +39,14 @@ class _Stop(BaseException):
     """Not an Exception, which hypothesis would take for a failure."""
 
 
-def _turn(target: Target, worker: Worker, seed: int, lap: int, end: float, findings: Findings) -> None:
+def _turn(
+    target: Target, worker: Worker, seed: int, lap: int, end: float, findings: Findings
+) -> None:
     # The seed does not depend on the other targets, so --filter replays this one alone.
     @hypothesis.seed(crc32(f"{seed} {target.name} {lap}".encode()))
     @hypothesis.settings(
-        max_examples=(OPERATOR_CASES if target.cap else VARIANT_CASES) * min(1 + 3 * lap, LONGEST_TURN),
+        max_examples=(OPERATOR_CASES if target.cap else VARIANT_CASES)
+        * min(1 + 3 * lap, LONGEST_TURN),
         deadline=None,
         database=None,
         derandomize=False,

@@ -4,6 +4,7 @@ A faulty library is one recompiled file linked ahead of the objects of the nativ
 """
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -48,19 +49,20 @@ def build_with(fault, tree):
     output("make/stage.sh", tree)
 
 
-def run_tests(fault, tree):
+def run_module(tree, *arguments):
     """Outside the virtual environment, whose `ukern` is always the checkout's."""
-    file, *options = shlex.split(fault["tests"])
     path = [str(tree / "site"), *(folder for folder in sys.path if "-packages" in folder)]
     return subprocess.run(
-        [
-            os.path.realpath(sys.executable), "-P", "-m", "pytest", "-qx", "-p", "no:cacheprovider",
-            "--disable-plugin-autoload", "-p", "_hypothesis_pytestplugin",
-            ROOT / "tests" / file, *options,
-        ],
+        [os.path.realpath(sys.executable), "-P", "-m", *arguments],
         cwd=tree, env=os.environ | {"PYTHONPATH": os.pathsep.join(path)},
         capture_output=True, text=True,
     )  # fmt: skip
+
+
+def run_tests(fault, tree):
+    file, *options = shlex.split(fault["tests"])
+    plugins = "--disable-plugin-autoload", "-p", "_hypothesis_pytestplugin", "-pno:cacheprovider"
+    return run_module(tree, "pytest", "-qx", *plugins, ROOT / "tests" / file, *options)
 
 
 @pytest.mark.parametrize("name", FAULTS)
@@ -78,3 +80,12 @@ def test_a_library_built_the_same_way_without_a_fault_passes(kind, tmp_path):
     build_with(fault | {"new": fault["old"]}, tmp_path)
     done = run_tests(fault, tmp_path)
     assert done.returncode == 0, done.stdout
+
+
+def test_the_fuzzer_names_a_variant_that_crashes(tmp_path):
+    build_with(FAULTS["shuffle-runs-past-its-last-block"], tmp_path)
+    done = run_module(tmp_path, "ukern.harness", "fuzz", "--filter", "shuffle", "--seed", "1")
+    assert done.returncode == 1
+    assert re.search(
+        r"FAILED uk_x8_shuffle_\w+__avx2: crashed with SIGSEGV\nshrunk case:", done.stdout
+    )
