@@ -18,6 +18,7 @@ build: sources ## Compile what changed
 	@test -f build/native/build.ninja || $(CONFIGURE) -B build/native >/dev/null
 	@cmake --build build/native
 	@cmp -s build/native/_native.abi3.so ukern/_native.abi3.so || install build/native/_native.abi3.so ukern/
+	@$(BIN)/python -m compileall -q ukern
 
 generate: $(VENV)/has-dev ## Render the templates; TILES=all adds every tile that fits
 	@$(BIN)/python -m generator --tiles $(TILES)
