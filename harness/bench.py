@@ -15,6 +15,7 @@ from ukern.core.kernels import Kernel
 from ukern.core.program import Work
 from ukern.core.threads import default_threads
 from ukern.profiling import Layer
+from ukern.steps.chains.dense import KERNEL
 
 from . import families, timing
 from .memory import aligned
@@ -180,11 +181,18 @@ def race_operator(
     own = replace(own_row(name, case.group, plan), threads=threads)
     if visit.first and (error := error_of(trial, plan)):
         return [replace(own, error=error)]
-    is_network = plan.program.c.flush_subnormals
     if visit.first and layers:
         own = replace(own, layers=plan.profile().layers)
-    if visit.first and not is_network and any(step.phases for step in plan.program.steps):
-        own = replace(own, phases=dict(plan.profile()))
+    if visit.first and plan.program.repacker:
+        phases = dict(plan.profile())
+        packing = plan.profile(packing=True)[KERNEL] - phases[KERNEL]
+        reused = sum(phases.values())
+        totals = {
+            "weights reused": reused,
+            "packing": packing,
+            "packing included": reused + packing,
+        }
+        own = replace(own, phases=phases | totals)
     timers = {OWN: timing.in_python(plan)}
     if trial.operator is ukern.transpose and threads == 1:
         x, out = trial.args[0], trial.kwargs["out"]

@@ -57,11 +57,14 @@ class Plan:
         self._keep.append(program)  # the old one stays too: another thread may be running it
         self.program, self.c.program = program, program.c
 
-    def profile(self) -> "Profile":
-        """Runs the plan repeatedly and returns the time of each phase or layer."""
+    def profile(self, packing: bool = False) -> "Profile":
+        """Runs the plan repeatedly and returns the time of each phase or layer.
+
+        With `packing`, a convolution's kernel transform includes packing its weights.
+        """
         from .profiling import profile
 
-        return profile(self)
+        return profile(self, packing)
 
     def __repr__(self) -> str:
         return f"<ukern plan: {', '.join(self.kernels) or 'nothing to do'}>"

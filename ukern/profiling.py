@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from statistics import median
 from time import perf_counter
+from timeit import repeat
 from typing import TYPE_CHECKING, Any
 
 from . import limits
@@ -12,6 +13,7 @@ from ._native import ffi, lib
 from .calls import raise_for
 from .core.program import Step
 from .core.text import printable
+from .steps.chains.dense import KERNEL, PHASES
 
 if TYPE_CHECKING:
     from .plans import Plan
@@ -113,11 +115,16 @@ def _joined(parts: list[Layer]) -> Layer:
     return Layer(parts[0].name, kernels, seconds, limit, {})
 
 
-def profile(plan: "Plan") -> Profile:
+def profile(plan: "Plan", packing: bool = False) -> Profile:
     layers = _measure(plan.c.program, plan.program.steps, plan.c.arrays)
     if plan.program.c.flush_subnormals:  # a network, whose layers may take several steps each
         layers = [_joined(list(parts)) for _, parts in groupby(layers, lambda layer: layer.name)]
     times = (
         item for layer in layers for item in (layer.phases or {layer.name: layer.seconds}).items()
     )
-    return Profile(tuple(layers), _totals(times))
+    totals = _totals(times)
+    if repacker := plan.program.repacker:  # a convolution reports all four phases, idle ones too
+        totals = dict.fromkeys(PHASES, 0.0) | totals
+        if packing:
+            totals[KERNEL] += min(repeat(repacker(), number=1, repeat=FEWEST_RUNS))
+    return Profile(tuple(layers), totals)

@@ -11,7 +11,8 @@ from ..steps.products.tiles import panels_for
 from ..steps.products.weights import Layout, packed, unpacked
 
 TYPES = (FLOAT16, FLOAT32, FLOAT64, UINT8, INT8)
-FEW_COLUMNS = 4  # a panel for so few would be mostly padding
+FEW_COLUMNS = 4  # a panel for so few would be mostly padding,
+SHORT_COLUMN = 32  # but below this length a dot product wastes more
 
 
 class Packing(NamedTuple):
@@ -46,10 +47,10 @@ class Packed:
         rows = plain[None] if plain.ndim == 1 else plain if side == "left" else plain.mT
         count, k = rows.shape[-2:]
         chooser, panels = Chooser(), None
-        if side == "right" and count > FEW_COLUMNS:
+        if side == "right" and (count > FEW_COLUMNS or (count > 1 and k < SHORT_COLUMN)):
             type = kernel_type(sum_type(dtype, dtype), dtype)
             key = f"product/{type}/packing/{size_class(k)}x{size_class(count)}"
-            panels = panels_for(chooser, key, type, count)
+            panels = panels_for(chooser, key, type, count, k)
         layout, self.data = packed(rows, panels)
         self.packing, self.side = Packing(layout, plain.shape, dtype), side
         self.decisions = chooser.decisions

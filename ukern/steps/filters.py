@@ -95,7 +95,7 @@ class Filter:
         rows = rows.reshape(self.groups, len(rows) // self.groups, -1)
         type, (n, k) = "u8s8" if self.quants else "f32", rows.shape[1:]
         key = f"conv/{type}/packing/{size_class(k)}x{size_class(n)}"
-        panels = None if self.as_rows else panels_for(chooser, key, type, n)
+        panels = None if self.as_rows else panels_for(chooser, key, type, n, k)
         self.layout, data = packed(rows, panels, with_sums=False, allocate=allocate)
         return data
 

@@ -9,7 +9,6 @@ from ...core.views import ceil_div, round_up
 
 PACKED_DEPTHS = (128, 256, 384, 512, 768, 1024)  # steps of K
 STREAMED_DEPTHS = (8, 16, 32, 64, 256, 2048)
-SHALLOW = 32  # steps of K
 EIGHTHS_OF_L2 = (1, 2, 3, 4, 6)
 
 
@@ -28,6 +27,8 @@ class Sizes(NamedTuple):
     stages_c: bool
     streams: bool  # few rows pass once over a row-major B
     whole_k: bool  # the kernel narrows its sums, so it must see all of K at once
+    writes_far: bool  # writing C to memory is most of the work, so it goes row by row
+    whole_lines: bool  # a row-major B's rows are whole cache lines
 
 
 class Blocks(NamedTuple):
@@ -54,10 +55,10 @@ def for_caches(choose: Chooser, key: str, s: Sizes, kernel: Kernel, unit: int) -
         depth = even(s.k, max(l2 // 8 // (rows * s.a_size), 1024), 64)
     elif s.streams:
         # From memory, B must come as a few long streams. From a cache, any order will do.
-        cached = s.n * s.k * s.b_size <= l3 // 8
-        depth = choose.pick(
-            key, "streamed_depth", STREAMED_DEPTHS[-1] if cached else 16 * group, STREAMED_DEPTHS
-        )
+        default = STREAMED_DEPTHS[-1] if s.n * s.k * s.b_size <= l3 // 8 else 16 * group
+        if not s.whole_lines and s.m * group <= 2:  # the line that two panels share stays in L1
+            default = min(default, 32)
+        depth = choose.pick(key, "streamed_depth", default, STREAMED_DEPTHS)
     elif s.whole_k or (s.m <= kernel.rows and not (s.stages_a or s.stages_b)):
         depth = max(s.k * s.segments, 1)
     else:
@@ -83,8 +84,8 @@ def for_caches(choose: Chooser, key: str, s: Sizes, kernel: Kernel, unit: int) -
     # Each panel goes down a whole strip of C, which must not outgrow the caches or the TLB.
     rows = min(rows, (l1 if s.stages_c else l2 // 4) // (min(n, s.n) * s.sum_size))
     strip = even(s.m, max(rows, 4 * kernel.rows), kernel.rows)
-    if s.k * s.segments <= SHALLOW * group and s.m * s.n * s.sum_size > l3 // 8:
-        strip = kernel.rows  # writing C to memory is most of the work, so it goes row by row
+    if s.writes_far:
+        strip = kernel.rows
     m = even(s.m, l2 // 4 // (n * s.sum_size), strip) if s.stages_c and several else s.m
     return Blocks(m, n, k, segments, min(strip, s.m))
 

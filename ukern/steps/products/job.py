@@ -20,6 +20,7 @@ from .staging import NO_STAGING, Fields, Stager, line_stride
 Phases = tuple[str, str, str, str]
 PHASES: Phases = ("left transform", "right transform", "multiplication", "output transform")
 CYCLES_PER_NANOSECOND = 4
+SHALLOW = 32  # steps of K
 ONE_SEGMENT = ffi.new("ptrdiff_t[]", [0])
 
 
@@ -131,6 +132,8 @@ class _Job:
         return Sizes(
             m, w.length, self.k, len(a.image.offsets) if a.image else 1, a_size, b_size,
             self.sums.itemsize, stages_a, stages_b, stages_c, streams, self.e.inline,
+            self.k <= SHALLOW * 4 // min(a_size, 4) and not a.image and c.nbytes > cpu.caches().l3 // 8,
+            w.view.strides[-1] % 64 == 0,
         )  # fmt: skip
 
     def add(self, cycles: float, phases: Phases) -> None:

@@ -11,6 +11,9 @@ from .factors import Factor, Panels
 
 DOT_EDGE_DEPTH = 48  # from this K on, folding a dot product costs less than a mostly empty vector
 DOT_EDGE_ROWS = 24
+HALF_EDGE_DEPTH = (
+    16  # below this K, one more pass over the rows costs more than a half vector saves
+)
 
 
 class Part(NamedTuple):
@@ -62,18 +65,20 @@ def dot_edge(m: int, n: int, k: int, lanes: int) -> int:
     return n % lanes if worth else 0
 
 
-def _half_edge(choose: Chooser, type: str, n: int) -> tuple[int, int]:
+def _half_edge(choose: Chooser, type: str, n: int, k: int) -> tuple[int, int]:
     """The last columns, if they are for a vector of half the width, and that width."""
     half = _siblings(_largest(type))[0].columns // 2
     if type == "u8s8" or not cpu.isas()[_largest(type).isa].masks or not 0 < n % (2 * half) <= half:
+        return 0, half
+    if k < (HALF_EDGE_DEPTH if n % half == 0 else 4 * HALF_EDGE_DEPTH):
         return 0, half
     worth = choose.pick("product", "half_vectors", int(cpu.splits_vectors()), (0, 1))
     return worth * (n % (2 * half)), half
 
 
-def panels_for(choose: Chooser, key: str, type: str, n: int) -> Panels:
+def panels_for(choose: Chooser, key: str, type: str, n: int, k: int) -> Panels:
     """The layout in which to pack a factor of `n` columns."""
-    few, half = _half_edge(choose, type, n)
+    few, half = _half_edge(choose, type, n, k)
     default = default_gemm(type, n - few)
     widths = [k.columns for k in _siblings(default)]
     width = choose.pick(key, "panel_columns", default.columns, widths)
@@ -108,7 +113,7 @@ def parts(choose: Chooser, key: str, family: str, type: str, a: Factor, b: Facto
     else:
         few = 0 if type == "u8s8" else dot_edge(m, n, k, _siblings(_largest(type))[0].columns)
         last = [Part(default_dot(type, m, few), n)] if few else []
-        if not few and len(set(edge := _half_edge(choose, type, n))) == 1:
+        if not few and len(set(edge := _half_edge(choose, type, n, k))) == 1:
             few, last = edge[0], [Part(_of_width(type, edge[0])[0], n)]
         kernel = choose.kernel(key, default_gemm(type, n - few), kernels.usable("gemm", type))
         rest = (n - few) % kernel.columns

@@ -1,0 +1,81 @@
+"""Chains of layers give the same result however they are cut and tiled."""
+
+import numpy as np
+import pytest
+
+from ukern import Plan
+from ukern.calls import Request
+from ukern.core import cpu
+from ukern.core.choices import Chooser
+from ukern.harness.convolutions import references
+from ukern.harness.convolutions.draws import any_window
+from ukern.harness.draws import Draw
+from ukern.harness.families import pool
+from ukern.harness.trial import Trial
+from ukern.steps import maps
+from ukern.steps.chains import chain
+from ukern.steps.filters import pack_filter
+from ukern.steps.layers import Apply, Conv, Pool, Window
+
+
+def drawn_chain(d, x):
+    """Stages, in which an Apply's other operand is still an array, and their result."""
+    stages = []
+    for _ in range(d.integer(2, 5)):
+        window, channels = any_window(d), x.shape[3]
+        kind = d.choice(("dense", "pointwise", "depthwise", "grouped", "pool", "add", "gate"))
+        if kind == "pointwise" or min(window.output(*x.shape[1:3])) < 2:
+            window = Window()
+        if kind == "pool":
+            counted = tuple(d.integer(0, side) for side in window.padding)
+            stages.append(Pool("average", window, counted))
+            x = pool.model(x, stages[-1])
+        elif kind in ("add", "gate"):
+            other = d.array(x.shape if kind == "add" else (len(x), 1, 1, channels), "f4", 1)
+            stages.append(Apply(maps.binary("add" if kind == "add" else "mul", (-1, 2)), other))
+            x = np.clip(x + other if kind == "add" else x * other, -1, 2)
+        else:
+            groups = {"depthwise": channels, "grouped": channels // 4}.get(kind, 1)
+            outputs = groups * d.choice((1, 1, 2)) * 4 ** (kind == "grouped")
+            outputs = d.choice((8, 24, 84, 136)) if groups == 1 else outputs
+            weight = d.values((outputs, channels // groups, *window.kernel), "f4")
+            weight, bias = weight / np.float32(weight[0].size ** 0.5), d.values((outputs,), "f4")
+            stages.append(Conv(pack_filter(weight, bias, groups), window))
+            x = references.model(x, weight, bias, groups, window)
+    return stages, x
+
+
+def compile_chain(b, stages, source):
+    bound = [s._replace(other=b.shared(s.other)) if isinstance(s, Apply) else s for s in stages]
+    chain(b, bound, source, b.output(b.given_out.shape, source.dtype))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_cuts_and_tiles_do_not_change_the_bits(seed, monkeypatch):
+    tiled = 0
+    for case in range(4):
+        d = Draw.seeded(seed * 100 + case)
+        axes = d.choice(((0, 1, 2, 3), (0, 3, 1, 2)))
+
+        def image(shape, axes=axes, d=d):
+            return d.array(tuple(shape[a] for a in axes), "f4", 4).transpose(np.argsort(axes))
+
+        x = image((d.integer(1, 2), d.integer(8, 30), d.integer(8, 30), d.choice((4, 20, 48))))
+        stages, expected = drawn_chain(d, x)
+        out, bits = image(expected.shape), set()
+        trial = Trial(chain, (x,), {"out": out}, lambda expected=expected: (expected, 1e-4))
+        # A small L2 takes small images through the cuts and tiles of large ones.
+        for l2, threads in (1 << 30, 1), (64 << 10, 1), (16 << 10, 3):
+            monkeypatch.setattr(cpu, "caches", lambda l2=l2: cpu.Caches(l2=l2))
+            plan = Plan(Request(compile_chain, (stages,), (x,), out, threads), Chooser())
+            d.verify(trial, plan)
+            bits.add(out.tobytes())
+            tiled += any(step.driver == "tiles" for step in plan.program.steps)
+        assert len(bits) == 1
+    assert tiled
+
+
+def test_a_mean_of_millions_of_pixels_stays_accurate():
+    x = np.broadcast_to(np.float32(0.7), (1, 1, 3_000_000, 1))
+    mean = pool.pool(x, Pool("average", Window(x.shape[1:3])), out=np.empty((1, 1, 1, 1), "f4"))
+    assert mean.item() == pytest.approx(0.7, rel=1e-4)
