@@ -136,7 +136,8 @@ def test_a_model_gets_a_line_for_each_layer(command, model_file):
 def test_a_convolution_shows_its_phases_and_workspace(command):
     status, output, _ = command("bench", "--filter", "^conv/1x1_nchw/256to256_16x16$")
     phases = {"input transform", "kernel transform", "multiplication", "output transform"}
-    assert status == 0 and set(cells(output, "workspace")) == {*phases, "workspace"}
+    totals = "weights reused", "packing", "packing included"
+    assert status == 0 and set(cells(output, "workspace")) == {*phases, *totals, "workspace"}
 
 
 def test_the_default_run_holds_every_variant_under_distinct_names():
