@@ -24,6 +24,7 @@ from .lowering import reads_in_place, writes_in_place
 Tile = tuple[int, int, int]  # rows, columns and channels of a piece's output
 
 MOST_LAYERS = 4  # in one piece, elementwise ones aside
+FEWEST_PIXELS = 150  # in a tile that is cut only to keep threads busy
 STEP_CYCLES, BARRIER_CYCLES = 250, 3000
 SIXTEENTHS_OF_L2 = (2, 4, 6, 8, 12)  # for a tile's tensors
 # Cycles for a byte that is written and read back: beyond L2, and from another core's L2.
@@ -138,6 +139,12 @@ class _Costs:
                 columns = ceil_div(width, ceil_div(pieces * rows, height))
         others = self.images * blocks * ceil_div(width, columns)
         down = ceil_div(height, rows)
+        if (
+            self.threads > 1 and last - first == 1
+        ):  # a lone layer repeats nothing, so it is cut finer
+            down = max(
+                down, min(ceil_div(4 * self.threads, others), height * columns // FEWEST_PIXELS)
+            )
         if down * others % self.threads and down * others < 8 * self.threads:
             down = round_up(down, self.threads)
         return ceil_div(height, down), columns, channels

@@ -1,5 +1,6 @@
 """Cuts a product into blocks that fit the caches, and then into tasks."""
 
+from itertools import product
 from typing import NamedTuple
 
 from ...core import cpu
@@ -91,21 +92,21 @@ def for_caches(choose: Chooser, key: str, s: Sizes, kernel: Kernel, unit: int) -
 
 
 def for_threads(blocks: Blocks, s: Sizes, batch: int, threads: int, rows: int, unit: int) -> Blocks:
-    """Cuts further, along the side where a cut repeats less work. K is left alone, and so the bits."""
-    wanted = ceil_div(4 * threads, batch)
-    down, across = ceil_div(s.m, blocks.m), ceil_div(s.n, blocks.n)
-    if threads == 1 or down * across >= 2 * wanted:
+    """Cuts further, where a cut repeats least work. K is left alone, and so are the bits."""
+    if threads == 1 or batch * ceil_div(s.m, blocks.m) * ceil_div(s.n, blocks.n) >= 8 * threads:
         return blocks
-    panels, tiles = ceil_div(s.n, unit), ceil_div(s.m, 2 * rows)
-    # Each cut of M stages B again, and reads it from further away.
-    if s.m * s.a_size > s.n * s.b_size * (2 if s.stages_b else 1) or panels < wanted:
-        if s.stages_b and s.m < 64 * wanted:
-            across = max(across, min(panels, wanted) // threads * threads)
-            wanted = ceil_div(threads, batch)
-        down = max(down, min(tiles, ceil_div(wanted, across)))
-        down = min(tiles, round_up(down, threads)) if across * batch % threads else down
-    else:
-        across = min(panels, round_up(max(across, ceil_div(wanted, down)), threads))
-    m = min(blocks.m, round_up(ceil_div(s.m, down), rows))
-    n = min(blocks.n, max(1, panels // across) * unit)
+
+    def time(block: tuple[int, int]) -> float:
+        m, n = block
+        down, across = ceil_div(s.m, m), ceil_div(s.n, n)
+        turns = ceil_div(batch * down * across, threads)
+        whole = (batch * s.m * s.n / threads + turns * min(m, s.m) * min(n, s.n)) / 2
+        # Each task reads its part of both factors, or stages it; and one may be left waiting.
+        repeated = (6 if s.stages_b else 1) / min(m, s.m) + (32 if s.stages_a else 4) / min(n, s.n)
+        return whole * (1 + repeated + 0.1 / turns)
+
+    cuts = (1, ceil_div(threads, batch), threads, 2 * threads, 4 * threads)
+    heights = {min(blocks.m, round_up(ceil_div(s.m, cut), rows)) for cut in cuts}
+    widths = {min(blocks.n, round_up(ceil_div(s.n, cut), unit)) for cut in cuts}
+    m, n = min(sorted(product(heights, widths)), key=time)
     return blocks._replace(m=m, n=n, strip=even(m, blocks.strip, rows))

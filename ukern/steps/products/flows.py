@@ -9,11 +9,10 @@ from ...core import cpu, kernels
 from ...core.arrays import FLOAT16, FLOAT64, INT32
 from ...core.views import DType, View, ceil_div, round_up
 from .factors import Factor
-from .tiles import dot_edge
+from .tiles import UNPACKED_ROWS, dot_edge
 
 STREAMED_ROWS = 16  # up to this many rows, even a B from memory is read where it lies
 FEW_COLUMNS = 64  # up to this many, each element of A is read about once
-UNPACKED_ROWS = 128  # and up to this many, one from the caches
 
 
 class Flow(NamedTuple):

@@ -11,6 +11,7 @@ from .factors import Factor, Panels
 
 DOT_EDGE_DEPTH = 48  # from this K on, folding a dot product costs less than a mostly empty vector
 DOT_EDGE_ROWS = 24
+UNPACKED_ROWS = 128  # up to this many rows, a row-major B in the caches is read where it lies
 HALF_EDGE_DEPTH = (
     16  # below this K, one more pass over the rows costs more than a half vector saves
 )
@@ -49,6 +50,21 @@ def default_gemm(type: str, n: int) -> Kernel:
         if other.columns > lanes and not 0 < n % other.columns <= lanes:
             return other
     return widest
+
+
+def _default_for_plain(type: str, m: int, n: int, in_place: bool) -> Kernel:
+    """Few rows want the widest tile, and a B that is read where it lies wants whole cache lines."""
+    default = default_gemm(type, n)
+    widest = _siblings(default)[-1]
+    if m <= widest.rows and n >= 8 * widest.columns:
+        return widest
+    if (
+        in_place
+        and n > default.columns == _largest(type).columns
+        and default.columns.bit_count() > 1
+    ):
+        return narrowest(default, 1 << default.columns.bit_length() - 1)
+    return default
 
 
 def default_dot(type: str, m: int, n: int) -> Kernel:
@@ -115,7 +131,8 @@ def parts(choose: Chooser, key: str, family: str, type: str, a: Factor, b: Facto
         last = [Part(default_dot(type, m, few), n)] if few else []
         if not few and len(set(edge := _half_edge(choose, type, n, k))) == 1:
             few, last = edge[0], [Part(_of_width(type, edge[0])[0], n)]
-        kernel = choose.kernel(key, default_gemm(type, n - few), kernels.usable("gemm", type))
+        default = _default_for_plain(type, m, n - few, b.runs_across_k and m <= UNPACKED_ROWS)
+        kernel = choose.kernel(key, default, kernels.usable("gemm", type))
         rest = (n - few) % kernel.columns
         found = [Part(kernel, n - few - rest), Part(narrowest(kernel, rest), n - few), *last]
     starts = (0, *(part.end for part in found))
