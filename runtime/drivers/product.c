@@ -128,7 +128,7 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
     starts[p + 1] = part->end > n ? uk_min(part->end - n, columns) : 0;
     const size_t width = starts[p + 1] - starts[p];
     if (!width) continue;
-    b[p] = t->bases[UK_B] + (ptrdiff_t)(n + starts[p]) * j->operands[UK_B].column + (ptrdiff_t)(segment * j->k_padded + k) * part->b_depth;
+    b[p] = t->bases[UK_B] + (ptrdiff_t)(n + starts[p]) * j->operands[UK_B].column + (ptrdiff_t)((j->first_segment + segment) * j->k_padded + k) * part->b_depth;
     if (!part->b.count) continue;
     b[p] = stage(t, &part->b, &t->b[p], b[p], j->operands[UK_B].column, part->b_depth, width, starts[p], !first).at;
     uk_lap(t->frame, UK_PHASE_B);

@@ -58,6 +58,7 @@ typedef struct {
   uk_gemm_args args; // k, segments, a_offsets, a_width, a_jump and the activation; m and n are whole
   size_t m_block, n_block, m_blocks, n_blocks, k_block, segment_block, strip;
   size_t k_padded;   // the steps of K that B holds for one segment, in elements
+  size_t first_segment; // of B's; those before it are left out
   uk_part parts[UK_PARTS];
   size_t part_count;
   uk_staging a, c;

@@ -1,5 +1,7 @@
 """A dense or grouped convolution as a product whose rows are the pixels' windows, read in place."""
 
+from itertools import groupby
+
 from ...core.program import Builder
 from ...core.views import View
 from ..layers import Conv
@@ -17,21 +19,35 @@ def _rows_follow(view: View) -> bool:
 
 
 def add_dense(b: Builder, link: Link, x: View, y: View) -> None:
-    """`x` holds its padding."""
+    """`x` holds the link's padding."""
+    if not link.skips_padding:
+        _add_band(b, link, x, y, range(link.window.kernel[0]))
+        return
+    first = 0
+    for taps, rows in groupby(map(link.taps_inside, range(link.shape[0]))):
+        last, other = first + len(list(rows)), link.operands.other
+        band = link._replace(
+            operands=link.operands._replace(other=other and other.sliced(1, first, last))
+        )
+        below = x.sliced(1, first * link.window.stride[0], x.shape[1])
+        _add_band(b, band, below, y.sliced(1, first, last), taps or range(1))
+        first = last
+
+
+def _add_band(b: Builder, link: Link, x: View, y: View, taps: range) -> None:
+    """Rows of the output that all take these rows of the filter."""
     conv, window, operands = link.stage, link.window, link.operands
     assert isinstance(conv, Conv) and operands.weights
     f, (images, height, width, outputs) = conv.filter, y.shape
     groups, channels = x.shape[3] // f.shape[1], f.shape[1]
     image, row, pixel, channel = x.strides
     channel = channel if x.shape[3] > 1 else x.dtype.itemsize  # a run of taps goes by this stride
-    (rows, columns), (down, across) = window.kernel, window.dilation
+    columns, (down, across) = window.kernel[1], window.dilation
     depth = padded_depth(channels, x.dtype)
     adjoin = groups == across == 1 and pixel == channels * x.dtype.itemsize and depth == channels
     if f.whole_rows or adjoin:  # a row of taps is one run
         depth, columns = padded_depth(channels * columns, x.dtype), 1
-    offsets = tuple(
-        ky * down * row + kx * across * pixel for ky in range(rows) for kx in range(columns)
-    )
+    offsets = tuple(ky * down * row + kx * across * pixel for ky in taps for kx in range(columns))
     offsets *= f.parts
 
     # The image's rows make one matrix if the output allows, or else each is a matrix of its own.
@@ -55,7 +71,11 @@ def add_dense(b: Builder, link: Link, x: View, y: View) -> None:
         return view and view.laid((groups, 1, each), (4 * each, 0, 4))
 
     jump = steps[1] - width * steps[2] if joined and not _rows_follow(corners) else 0
-    gather = Image(offsets, width, jump) if jump or len(offsets) > 1 else None
+    gather = (
+        Image(offsets, width, jump, taps.start * columns)
+        if jump or offsets != (0,) or taps.start
+        else None
+    )
     left = Factor(matrices(corners, depth), image=gather, padded=True)
     weights = operands.weights.mT
     right = Factor(

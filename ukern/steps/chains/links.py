@@ -1,16 +1,19 @@
 """A link is a stage with its shapes worked out and its operands as views, so that tiles can slice them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
+from ...core import cpu
 from ...core.arrays import FLOAT32
 from ...core.program import Builder
-from ...core.views import DType, View
+from ...core.views import DType, View, ceil_div
 from ..layers import Apply, Conv, Sides, Stage, Window
 from ..products.factors import Panels
 
 Image = tuple[int, int, int]  # height, width, channels
+MOST_BANDED_ROWS = 512
 
 
 class Operands(NamedTuple):
@@ -35,6 +38,15 @@ class Link(NamedTuple):
     counted: Sides = (0, 0, 0, 0)
     panels: Panels | None = None
     final: bool = False
+    skips_padding: bool = False  # a product leaves out the filter's rows that miss the image
+
+    def taps_inside(self, row: int) -> range:
+        """The filter's rows that meet the image, for a row of the output."""
+        (size, _), (stride, _), (dilation, _), (top, *_) = self.window
+        origin = row * stride - top
+        return range(
+            max(0, -(origin // dilation)), min(size, ceil_div(self.input[0] - origin, dilation))
+        )
 
     @property
     def is_product(self) -> bool:
@@ -76,6 +88,20 @@ def _takes_residual(link: Link, stage: Apply) -> bool:
     return plain and adds and other.shape[1:] == link.shape and other.strides[3] == 4
 
 
+def _is_mostly_padding(link: Link) -> bool:
+    """Whether so many of a float product's taps lie above or below the image that bands of rows pay."""
+    (top, _, bottom, _), weights = link.window.padding, link.operands.weights
+    if not (link.is_product and weights and weights.dtype == FLOAT32 and link.panels):
+        return False
+    if 4 * (top + bottom) < link.input[0] or link.shape[0] > MOST_BANDED_ROWS:
+        return False
+    bands = Counter(map(link.taps_inside, range(link.shape[0])))
+    # Each band reads its weights anew, which costs as much as some more pixels would.
+    extra = 3 if weights.nbytes <= cpu.caches().l2 // 2 else 12
+    cost = sum(max(len(taps), 1) * (rows * link.shape[1] + extra) for taps, rows in bands.items())
+    return cost < 0.93 * link.window.kernel[0] * (link.shape[0] * link.shape[1] + extra)
+
+
 def linked(b: Builder, stages: Sequence[Stage], source: View, target: View) -> list[Link]:
     images, height, width, channels = source.shape
     shape, dtype = (height, width, channels), source.dtype.newbyteorder("=")
@@ -99,6 +125,7 @@ def linked(b: Builder, stages: Sequence[Stage], source: View, target: View) -> l
             dtype = target.dtype if quants and not quants.out else dtype
             output = (*sides, stage.filter.shape[0])
             links.append(Link(stage, stage.window, shape, output, dtype, operands, panels=panels))
+            links[-1] = links[-1]._replace(skips_padding=_is_mostly_padding(links[-1]))
         else:
             output = (*sides, shape[2])
             links.append(Link(stage, stage.window, shape, output, dtype, Operands(), stage.counted))

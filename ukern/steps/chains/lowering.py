@@ -67,6 +67,8 @@ def _padded(b: Builder, link: Link, x: View) -> View:
     top, left, bottom, right = link.window.padding
     dtype, quants = x.dtype.newbyteorder("="), link.stage.filter.quants
     pixel = channels * dtype.itemsize
+    if pixel % 1024 == 0:  # a tile's pixels would crowd a few of the cache's sets
+        pixel = line_stride(pixel)
     rows, columns = top + height + bottom, left + width + right
     copy = _buffer(b, (images, rows, columns, channels), dtype, pixel, slack=4)
     image, row = copy.strides[:2]
@@ -139,7 +141,6 @@ def lower(b: Builder, links: Sequence[Link], source: View, target: View) -> None
                 if link.is_product:
                     link, view = _skipping_rows(link, x)
                     replace(_padded(b, link, view))
-                    link = link._replace(window=link.window._replace(padding=(0, 0, 0, 0)))
                 else:
                     replace(_repeated(b, link, x))
         if isinstance(stage, Apply) and (own or x is target):

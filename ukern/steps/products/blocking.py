@@ -30,6 +30,7 @@ class Sizes(NamedTuple):
     whole_k: bool  # the kernel narrows its sums, so it must see all of K at once
     writes_far: bool  # writing C to memory is most of the work, so it goes row by row
     whole_lines: bool  # a row-major B's rows are whole cache lines
+    b_bytes: int  # over the whole batch
 
 
 class Blocks(NamedTuple):
@@ -56,7 +57,7 @@ def for_caches(choose: Chooser, key: str, s: Sizes, kernel: Kernel, unit: int) -
         depth = even(s.k, max(l2 // 8 // (rows * s.a_size), 1024), 64)
     elif s.streams:
         # From memory, B must come as a few long streams. From a cache, any order will do.
-        default = STREAMED_DEPTHS[-1] if s.n * s.k * s.b_size <= l3 // 8 else 16 * group
+        default = STREAMED_DEPTHS[-1] if s.b_bytes <= l3 // 8 else 16 * group
         if not s.whole_lines and s.m * group <= 2:  # the line that two panels share stays in L1
             default = min(default, 32)
         depth = choose.pick(key, "streamed_depth", default, STREAMED_DEPTHS)

@@ -22,6 +22,7 @@ class Image(NamedTuple):
     offsets: tuple[int, ...]
     width: int  # pixels in a row of the image
     jump: int  # bytes from the end of one row to the start of the next
+    skipped: int = 0  # runs of the other factor's K that come before these
 
 
 class Factor(NamedTuple):

@@ -40,6 +40,13 @@ def packs(m: int, b: Factor) -> bool:
     return size > l1 and m > (UNPACKED_ROWS if size <= l3 // 8 else STREAMED_ROWS)
 
 
+def reads_across(a: Factor, n: int) -> bool:
+    """Whether a column-major float A is read where it lies. That takes a new line at each step of K."""
+    matrix, (l1, l2, _) = prod(a.view.shape[-2:]) * a.view.dtype.itemsize, cpu.caches()
+    near = a.view.nbytes <= l2 // 2 and (matrix <= l1 or n <= FEW_COLUMNS)
+    return (near or matrix <= l1 // 4) and a.view.strides[-1] != 0
+
+
 def _transposing(rows: int, columns: int, size: int) -> float:
     side = max(1, vector_bytes() // 4)
     return 100 + 3 * round_up(rows, side) * round_up(columns, side) * max(size, 2) / vector_bytes()
@@ -85,7 +92,7 @@ def cycles(family: str, a: Factor, b: Factor, c: View, sums: DType) -> float:
         total = outputs * (ceil_div(steps, lanes) * (1 + 0.5 / min(m, 4)) + 4)
         total += 0 if b.runs_along_k else _transposing(k, n, b_type.itemsize)
         prepares_a = integer and a.to_signed != 0
-    in_place = family == "gemm" and a_type == sums and n <= FEW_COLUMNS
+    in_place = family == "gemm" and a_type == sums and reads_across(a, n)
     total += 0 if a.runs_along_k or in_place else _transposing(k, m, a_type.itemsize)
     if prepares_a or (not integer and a_type != sums):
         total += _passing(m, k, 1 if integer else sums.itemsize)

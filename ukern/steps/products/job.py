@@ -94,12 +94,8 @@ class _Job:
             self.fix, self.e = corrections(b, self.parts[0].kernel, a, w, c.dtype, e)
         self.pads_a = self.integer and not self.dot and self.k % 4 != 0
         self.pads_a &= self.stream or not a.padded
-        # A small column-major A is read where it lies; a large one would crowd the caches' sets.
-        small = (
-            a.length * self.k * sums.itemsize <= cpu.caches().l1 or w.length <= flows.FEW_COLUMNS
-        )
         plain = a.view.dtype == sums and all(part.kernel.family == "gemm" for part in self.parts)
-        self.steps_a = plain and small and not a.runs_along_k and a.view.strides[-1] != 0
+        self.steps_a = plain and not a.runs_along_k and flows.reads_across(a, w.length)
 
     def _sizes(self) -> Sizes:
         a, w, c, m = self.a, self.w, self.c, self.a.length
@@ -133,7 +129,7 @@ class _Job:
             m, w.length, self.k, len(a.image.offsets) if a.image else 1, a_size, b_size,
             self.sums.itemsize, stages_a, stages_b, stages_c, streams, self.e.inline,
             self.k <= SHALLOW * 4 // min(a_size, 4) and not a.image and c.nbytes > cpu.caches().l3 // 8,
-            w.view.strides[-1] % 64 == 0,
+            w.view.strides[-1] % 64 == 0, operands.held(w.view).nbytes,
         )  # fmt: skip
 
     def add(self, cycles: float, phases: Phases) -> None:
@@ -152,7 +148,8 @@ class _Job:
             "args": self._args(sizes), "m_block": blocks.m, "n_block": blocks.n, "m_blocks": down,
             "n_blocks": across, "k_block": blocks.k, "segment_block": blocks.segments,
             "strip": blocks.strip, "k_padded": padded_depth(self.k, w.view.dtype),
-            "sum_size": sizes.sum_size, "part_count": len(self.parts),
+            "sum_size": sizes.sum_size, "first_segment": a.image.skipped if a.image else 0,
+            "part_count": len(self.parts),
             "parts": self._parts(sizes, blocks), "a": self._stage_a(sizes, blocks),
             **self._stage_c(sizes, blocks),
         }  # fmt: skip

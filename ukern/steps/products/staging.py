@@ -50,7 +50,7 @@ class Stager:
     def _transpose(self, block: Block, last: bool = False) -> Block:
         rows, columns, dtype = block
         stride = line_stride(rows * dtype.itemsize)
-        kernel = transpose_kernel(dtype.itemsize, min(rows, 64), min(columns, 64))
+        kernel = transpose_kernel(dtype.itemsize, rows, columns)
         self._add("transpose", kernel, 0 if last else columns * stride, stride=stride, unit=1)
         return Block(columns, rows, dtype)
 
@@ -135,7 +135,7 @@ class Stager:
             if integer:  # four values of K then move as one element
                 ragged = factor.view.shape[-1] % 4 != 0
                 self._prepare(block, factor, flip, bool(flip) or ragged, sums >= 0)
-            kernel = transpose_kernel(dtype.itemsize, min(count, panel), min(steps, 64))
+            kernel = transpose_kernel(dtype.itemsize, min(count, panel), steps)
             self._add(
                 "transpose", kernel, size,
                 stride=panel * dtype.itemsize, unit=4 if integer else 1, **layout,

@@ -86,7 +86,7 @@ def _half_edge(choose: Chooser, type: str, n: int, k: int) -> tuple[int, int]:
     half = _siblings(_largest(type))[0].columns // 2
     if type == "u8s8" or not cpu.isas()[_largest(type).isa].masks or not 0 < n % (2 * half) <= half:
         return 0, half
-    if k < (HALF_EDGE_DEPTH if n % half == 0 else 4 * HALF_EDGE_DEPTH):
+    if k < (HALF_EDGE_DEPTH if n % half == 0 or n < half else 4 * HALF_EDGE_DEPTH):
         return 0, half
     worth = choose.pick("product", "half_vectors", int(cpu.splits_vectors()), (0, 1))
     return worth * (n % (2 * half)), half
