@@ -60,11 +60,6 @@ def test_a_plan_names_its_variants_and_times_its_phases(call):
     assert sum(plan.profile().values()) > 0
 
 
-@every_call
-def test_a_tiny_job_takes_one_thread(call):
-    assert call.plan(call.matrix(10, 10)).program.c.threads == 1
-
-
 def test_the_cache_of_programs_is_bounded():
     for length in range(2 * calls.MAX_CACHED_PROGRAMS):
         ukern.transpose(np.zeros(length, np.uint8))

@@ -151,7 +151,8 @@ def test_work_runs_on_fewer_threads_if_none_can_be_started(after_large_job):
 def test_a_child_of_fork_finishes_even_if_another_thread_was_inside_a_call(after_large_job):
     script = """
     import signal
-    plan, busy = ukern.plan(ukern.transpose, x, threads=2), True
+    ones = np.ones((400, 400), "f4")
+    plan, busy = ukern.plan(ukern.matmul, ones, ones, threads=2), True
 
     def keep_calling():
         while busy:
@@ -163,7 +164,7 @@ def test_a_child_of_fork_finishes_even_if_another_thread_was_inside_a_call(after
         signal.alarm(60)
         global before
         before = tasks()
-        os._exit(0 if (plan() == x.T).all() and job(threads=2) == 2 else 1)
+        os._exit(0 if (plan() == 400).all() and job(threads=2) == 2 else 1)
 
     job(threads=2)
     statuses = [child_status()]
@@ -172,7 +173,7 @@ def test_a_child_of_fork_finishes_even_if_another_thread_was_inside_a_call(after
     statuses += [child_status() for _ in range(10)]
     busy = False
     thread.join()
-    assert (plan() == x.T).all()
+    assert (plan() == 400).all()
     print(set(statuses))
     """
     assert after_large_job(script) == "{0}"
