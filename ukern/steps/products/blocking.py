@@ -87,7 +87,7 @@ def for_caches(choose: Chooser, key: str, s: Sizes, kernel: Kernel, unit: int) -
     rows = min(rows, (l1 if s.stages_c else l2 // 4) // (min(n, s.n) * s.sum_size))
     strip = even(s.m, max(rows, 4 * kernel.rows), kernel.rows)
     if s.writes_far:
-        strip = kernel.rows
+        strip = kernel.rows * (8 if s.stages_a else 1)
     m = even(s.m, l2 // 4 // (n * s.sum_size), strip) if s.stages_c and several else s.m
     return Blocks(m, n, k, segments, min(strip, s.m))
 
