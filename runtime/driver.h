@@ -32,7 +32,18 @@ typedef struct {
   ptrdiff_t stride[3];
 } uk_loop;
 
+// A look-up that a driver applies to the bytes that it has just written, while they are in cache.
+typedef struct {
+  uk_map_fn *kernel; // NULL for none
+  uk_map_params params;
+} uk_table;
+
 #ifndef UK_CDEF
+static inline void uk_apply_table(const uk_table *table, char *at, size_t rows, size_t count, ptrdiff_t stride) {
+  if (stride == (ptrdiff_t)count) count *= rows, rows = 1;
+  table->kernel(rows, count, at, stride, NULL, 0, at, stride, &table->params);
+}
+
 static inline char *uk_at(const uk_frame *frame, uk_ref ref) {
   return (char *)((uintptr_t)frame->slots[ref.slot] + (uintptr_t)ref.offset);
 }

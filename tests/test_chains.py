@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ukern import Plan
+from ukern import Plan, Quant
 from ukern.calls import Request
 from ukern.core import cpu
 from ukern.core.choices import Chooser
@@ -15,7 +15,7 @@ from ukern.harness.trial import Trial
 from ukern.steps import maps
 from ukern.steps.chains import chain
 from ukern.steps.filters import pack_filter
-from ukern.steps.layers import Apply, Conv, Pool, Window
+from ukern.steps.layers import Apply, Conv, Pool, Quants, Window
 
 
 def drawn_chain(d, x):
@@ -46,7 +46,10 @@ def drawn_chain(d, x):
 
 
 def compile_chain(b, stages, source):
-    bound = [s._replace(other=b.shared(s.other)) if isinstance(s, Apply) else s for s in stages]
+    bound = [
+        s if getattr(s, "other", None) is None else s._replace(other=b.shared(s.other))
+        for s in stages
+    ]
     chain(b, bound, source, b.output(b.given_out.shape, source.dtype))
 
 
@@ -79,3 +82,16 @@ def test_a_mean_of_millions_of_pixels_stays_accurate():
     x = np.broadcast_to(np.float32(0.7), (1, 1, 3_000_000, 1))
     mean = pool.pool(x, Pool("average", Window(x.shape[1:3])), out=np.empty((1, 1, 1, 1), "f4"))
     assert mean.item() == pytest.approx(0.7, rel=1e-4)
+
+
+@pytest.mark.parametrize("groups", [1, 72])
+def test_a_table_runs_in_the_step_of_the_layer_before_it(groups):
+    d = Draw.seeded(groups)
+    x, weight = d.array((1, 9, 9, 72), "u1", 4), d.values((72, 72 // groups, 1, 1), "i1")
+    table, quants = d.values((256,), "u1"), Quants(Quant(1, 128), Quant(1), Quant(300, 128))
+    stages = [Conv(pack_filter(weight, None, groups, quants), Window()), Apply(maps.lookup(table))]
+    plan = Plan(Request(compile_chain, (stages,), (x,), np.empty_like(x), 1), Chooser())
+    assert len(plan.program.steps) == 1
+    np.testing.assert_array_equal(
+        plan(), table[references.model(x, weight, None, groups, Window(), quants)]
+    )

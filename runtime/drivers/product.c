@@ -164,13 +164,14 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
     }
     uk_lap(t->frame, UK_PHASE_MULTIPLY);
     if (last && j->tile_stride) write_out(t, c, y, n, args->m, columns, above);
+    if (last && j->table.kernel) uk_apply_table(&j->table, element(t, UK_C, y, n), args->m, columns, j->operands[UK_C].row);
   }
 }
 
 // Whether each matrix is one call of one kernel, so that only three pointers change within a batch.
 static int is_direct(const uk_product_job *j) {
   const int one_block = j->m_blocks * j->n_blocks == 1 && j->strip >= j->args.m && j->k_block >= j->args.k && j->args.segments == 1;
-  const int stages = j->a.count || j->parts[0].b.count || j->tile_stride || j->term_factor;
+  const int stages = j->a.count || j->parts[0].b.count || j->tile_stride || j->term_factor || j->table.kernel;
   return j->batches && one_block && j->part_count == 1 && !stages && !j->batches->stride[UK_START] && !j->batches->stride[UK_BIAS] && !j->batches->stride[UK_SCALES];
 }
 

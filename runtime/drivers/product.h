@@ -71,6 +71,7 @@ typedef struct {
   ptrdiff_t terms;
   uk_finish_fn *finish;
   uk_finish_args finish_args;
+  uk_table table; // for a C that runs along N
   uk_operand operands[UK_OPERANDS];
   size_t operand_count;
   const uk_batch *batches; // innermost first

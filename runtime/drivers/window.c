@@ -41,5 +41,7 @@ void uk_drive_window(const void *job, const uk_frame *frame, size_t first, size_
     if (j->args.input_ahead) args.input_ahead = j->args.input_ahead + y * args.y.step * args.y.input_stride;
     if (j->spacing > 1) run_interleaved(j->kernel, &args, j->spacing);
     else j->kernel(&args);
+    for (ptrdiff_t row = 0; j->table.kernel && row < args.y.output; row++)
+      uk_apply_table(&j->table, args.output + row * args.y.output_stride, (size_t)args.x.output, (size_t)args.channels, args.x.output_stride);
   }
 }

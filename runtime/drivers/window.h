@@ -15,6 +15,7 @@ typedef struct {
   // A dilated filter of stride 1 is a plain one on each of spacing² interleaved images. Then `args` has
   // the plain filter's window, and a strip's height is a multiple of the spacing.
   ptrdiff_t spacing;
+  uk_table table;
 } uk_window_job;
 
 void uk_drive_window(const void *job, const uk_frame *frame, size_t first, size_t last);

@@ -88,5 +88,6 @@ def _add_band(b: Builder, link: Link, x: View, y: View, taps: range) -> None:
         epilogue = Epilogue(
             start if narrow else epilogue.bias, None if narrow else start, conv.clamp,
             out_quant=f.quants.out, raw=True, ratios=by_group(operands.ratios), inline=narrow,
+            table=link.table,
         )  # fmt: skip
     multiply(b, left, right, matrices(y, outputs // groups), epilogue, PHASES)

@@ -9,6 +9,7 @@ from ...core import cpu
 from ...core.arrays import FLOAT32
 from ...core.program import Builder
 from ...core.views import DType, View, ceil_div
+from ..elementwise import Map
 from ..layers import Apply, Conv, Sides, Stage, Window
 from ..products.factors import Panels
 
@@ -37,6 +38,7 @@ class Link(NamedTuple):
     operands: Operands
     counted: Sides = (0, 0, 0, 0)
     panels: Panels | None = None
+    table: Map | None = None  # a convolution's last step
     final: bool = False
     skips_padding: bool = False  # a product leaves out the filter's rows that miss the image
 
@@ -88,6 +90,10 @@ def _takes_residual(link: Link, stage: Apply) -> bool:
     return plain and adds and other.shape[1:] == link.shape and other.strides[3] == 4
 
 
+def _takes_table(link: Link, stage: Apply) -> bool:
+    return stage.map.family == "lookup" and isinstance(link.stage, Conv) and not link.table
+
+
 def _is_mostly_padding(link: Link) -> bool:
     """Whether so many of a float product's taps lie above or below the image that bands of rows pay."""
     (top, _, bottom, _), weights = link.window.padding, link.operands.weights
@@ -114,6 +120,8 @@ def linked(b: Builder, stages: Sequence[Stage], source: View, target: View) -> l
                 conv = links[-1].stage._replace(clamp=None if bounds == (-inf, inf) else bounds)
                 fused = links[-1].operands._replace(other=operands.other)
                 links[-1] = links[-1]._replace(stage=conv, operands=fused)
+            elif links and _takes_table(links[-1], stage):
+                links[-1] = links[-1]._replace(table=stage.map)
             else:
                 links.append(Link(stage, Window(), shape, shape, dtype, operands))
             continue

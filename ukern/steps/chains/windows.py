@@ -141,6 +141,10 @@ def add_window(b: Builder, link: Link, x: View, y: View) -> None:
         "spacing": spacing,
         **{name: view.ref for name, view in named.items() if view},
     }  # fmt: skip
+    used = [kernel]
+    if link.table:
+        used.append(link.table.kernel(b, y.nbytes))
+        fields["table"] = used[-1].function, link.table.params
     job = b.new("uk_window_job *", fields)
     work = Work(x.nbytes + y.nbytes, taps * isinstance(stage, Conv), "f32" if size > 1 else "u8s8")
-    b.add(Step(kernel.family, "window", job, images * strips * blocks, threads, (kernel,), work))
+    b.add(Step(kernel.family, "window", job, images * strips * blocks, threads, used, work))

@@ -7,6 +7,7 @@ import numpy as np
 from ...core.arrays import FLOAT16, FLOAT32, FLOAT64, INT32, UINT8, Array
 from ...core.views import DType, View, round_up
 from ...quant import Clamp, FixedPoint, Quant
+from ..elementwise import Map
 
 
 class Panels(NamedTuple):
@@ -73,6 +74,7 @@ class Epilogue(NamedTuple):
     raw: bool = False  # the addends already make up for the zero points
     ratios: View | None = None  # from a sum to the result, for each column
     inline: bool = False  # the product's own kernel can requantise, so there is no finish
+    table: Map | None = None  # applied to the result's bytes
 
 
 def sum_type(a: DType, b: DType) -> DType:

@@ -155,6 +155,9 @@ class _Job:
         }  # fmt: skip
         if self.integer:
             fields |= self._corrections(views, blocks)
+        if e.table:
+            self.stager.kernels.append(table := e.table.kernel(b, c.nbytes))
+            fields["table"] = table.function, e.table.params
         fields |= self._operands(views)
 
         b.need_scratch(self.stager.size)
