@@ -10,6 +10,7 @@ from ...core.views import ceil_div, round_up
 
 PACKED_DEPTHS = (128, 256, 384, 512, 768, 1024)  # steps of K
 STREAMED_DEPTHS = (8, 16, 32, 64, 256, 2048)
+STRIP_TILES = (1, 2, 4, 8, 1024)
 EIGHTHS_OF_L2 = (1, 2, 3, 4, 6)
 
 
@@ -86,8 +87,9 @@ def for_caches(choose: Chooser, key: str, s: Sizes, kernel: Kernel, unit: int) -
     # Each panel goes down a whole strip of C, which must not outgrow the caches or the TLB.
     rows = min(rows, (l1 if s.stages_c else l2 // 4) // (min(n, s.n) * s.sum_size))
     strip = even(s.m, max(rows, 4 * kernel.rows), kernel.rows)
-    if s.writes_far:
-        strip = kernel.rows * (8 if s.stages_a else 1)
+    if s.m > 2 * kernel.rows and s.n > unit:
+        tiles = (8 if s.stages_a else 1) if s.writes_far else STRIP_TILES[-1]
+        strip = min(strip, kernel.rows * choose.pick(key, "strip_tiles", tiles, STRIP_TILES))
     m = even(s.m, l2 // 4 // (n * s.sum_size), strip) if s.stages_c and several else s.m
     return Blocks(m, n, k, segments, min(strip, s.m))
 

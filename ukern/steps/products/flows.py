@@ -9,7 +9,7 @@ from ...core import cpu, kernels
 from ...core.arrays import FLOAT16, FLOAT64, INT32
 from ...core.views import DType, View, ceil_div, round_up
 from .factors import Factor
-from .tiles import UNPACKED_ROWS, dot_edge
+from .tiles import dot_edge, unpacked_rows
 
 STREAMED_ROWS = 16  # up to this many rows, even a B from memory is read where it lies
 FEW_COLUMNS = 64  # up to this many, each element of A is read about once
@@ -37,7 +37,7 @@ def vector_bytes() -> int:
 def packs(m: int, b: Factor) -> bool:
     """Whether a row-major float B is worth packing."""
     size, (l1, _, l3) = prod(b.view.shape[-2:]) * b.view.dtype.itemsize, cpu.caches()
-    return size > l1 and m > (UNPACKED_ROWS if size <= l3 // 8 else STREAMED_ROWS)
+    return size > l1 and m > (unpacked_rows(b) if size <= l3 // 8 else STREAMED_ROWS)
 
 
 def reads_across(a: Factor, n: int) -> bool:

@@ -11,7 +11,6 @@ from .factors import Factor, Panels
 
 DOT_EDGE_DEPTH = 48  # from this K on, folding a dot product costs less than a mostly empty vector
 DOT_EDGE_ROWS = 24
-UNPACKED_ROWS = 128  # up to this many rows, a row-major B in the caches is read where it lies
 HALF_EDGE_DEPTH = (
     16  # below this K, one more pass over the rows costs more than a half vector saves
 )
@@ -50,6 +49,14 @@ def default_gemm(type: str, n: int) -> Kernel:
         if other.columns > lanes and not 0 < n % other.columns <= lanes:
             return other
     return widest
+
+
+def unpacked_rows(b: Factor) -> int:
+    """Up to this many rows of A, a row-major B in the caches is read where it lies."""
+    if _largest("f32").columns >= 64:
+        return 128
+    # A narrow panel's rows are a line or two, so it loses much where they straddle one more.
+    return 48 if b.view.strides[-1] % 64 == 0 else 16
 
 
 def _default_for_plain(type: str, m: int, n: int, in_place: bool) -> Kernel:
@@ -131,7 +138,7 @@ def parts(choose: Chooser, key: str, family: str, type: str, a: Factor, b: Facto
         last = [Part(default_dot(type, m, few), n)] if few else []
         if not few and len(set(edge := _half_edge(choose, type, n, k))) == 1:
             few, last = edge[0], [Part(_of_width(type, edge[0])[0], n)]
-        default = _default_for_plain(type, m, n - few, b.runs_across_k and m <= UNPACKED_ROWS)
+        default = _default_for_plain(type, m, n - few, b.runs_across_k and m <= unpacked_rows(b))
         kernel = choose.kernel(key, default, kernels.usable("gemm", type))
         rest = (n - few) % kernel.columns
         found = [Part(kernel, n - few - rest), Part(narrowest(kernel, rest), n - few), *last]
