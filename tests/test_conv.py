@@ -109,6 +109,30 @@ def test_a_profile_has_the_four_phases(layer):
     assert packed["kernel transform"] > reused["kernel transform"]
 
 
+@pytest.mark.parametrize(
+    "channels, side, dilation, groups",
+    [(128, 65, (18, 18), 1), (3, 30, (5000, 2), 1), (2, 3, (2**20, 2**20), 2), (64, 65, (36, 36), 64)],
+)  # fmt: skip
+@pytest.mark.parametrize("dtype", ["f4", "i1"])
+def test_a_wide_dilation_takes_few_tiles_and_little_workspace(
+    channels, side, dilation, groups, dtype
+):
+    x = np.random.default_rng(0).integers(-9, 9, (1, channels, side, side)).astype(dtype)
+    weight = np.zeros((channels, channels // groups, 3, 3), dtype)
+    weight[:, 0] = np.arange(1, 10).reshape(3, 3)
+    zero, quants = (0, {}) if dtype == "f4" else (5, {"input_quant": 5})
+    conv = ukern.Conv2d(weight, padding=dilation, dilation=dilation, groups=groups, **quants)
+    plan = ukern.plan(conv, x, threads=1)
+    assert sum(step.tasks for step in plan.program.steps) <= max(side**2 // 8, 4)
+    assert plan.workspace_bytes <= max(2 * cpu.caches().l2, 2 << 20)
+    down, across = (
+        [np.eye(side, k=tap * min(apart, side)) for tap in (-1, 0, 1)] for apart in dilation
+    )
+    read = x[0, :: channels // groups] - zero
+    expected = sum(weight[0, 0, i, j] * down[i] @ read @ across[j].T for i, j in np.ndindex(3, 3))
+    np.testing.assert_array_equal(plan()[0], np.repeat(expected, channels // groups, 0))
+
+
 def test_the_weights_are_copied():
     weight, bias = np.ones((2, 2, 1, 1), "f4"), np.ones(2, "f4")
     conv = ukern.Conv2d(weight, bias)

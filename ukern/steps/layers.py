@@ -23,6 +23,15 @@ class Window(NamedTuple):
         """The pixels from the first tap to the last; axis 0 runs down, axis 1 across."""
         return (self.kernel[axis] - 1) * self.dilation[axis] + 1
 
+    def span(self, axis: int, outputs: int) -> int:
+        """The pixels that one tap passes over for this many outputs."""
+        return (outputs - 1) * self.stride[axis] + 1
+
+    def gathered(self, axis: int, outputs: int) -> int:
+        """The pixels that all taps pass over, without the gaps that a wide dilation leaves."""
+        span = self.span(axis, outputs)
+        return span + (self.kernel[axis] - 1) * min(self.dilation[axis], span)
+
     def output(self, height: int, width: int) -> Pair:
         top, left, bottom, right = self.padding
         return (

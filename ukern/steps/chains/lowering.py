@@ -1,7 +1,8 @@
 """Turns links into steps, with the copies that their layouts call for. It serves tiles and whole images."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import product
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ...core.arrays import UINT8
 from ...core.program import Builder
 from ...core.views import DType, View
 from ..elementwise import elementwise
-from ..layers import Apply, Conv, Pool
+from ..layers import Apply, Conv, Pool, Window
 from ..products.factors import padded_depth
 from ..products.staging import line_stride
 from ..relayout import relayout, staged
@@ -60,18 +61,37 @@ def writes_in_place(link: Link, y: View) -> bool:
     return has_dense_channels(y) or (link.is_product and not link.panels)
 
 
-def _padded(b: Builder, link: Link, x: View) -> View:
-    """A copy of a product's input with its padding spelled out."""
-    assert isinstance(link.stage, Conv)
-    images, height, width, channels = x.shape
-    top, left, bottom, right = link.window.padding
-    dtype, quants = x.dtype.newbyteorder("="), link.stage.filter.quants
-    pixel = channels * dtype.itemsize
+def _product_input(b: Builder, x: View, rows: int, columns: int) -> View:
+    pixel = x.shape[3] * x.dtype.itemsize
     if pixel % 1024 == 0:  # a tile's pixels would crowd a few of the cache's sets
         pixel = line_stride(pixel)
-    rows, columns = top + height + bottom, left + width + right
-    copy = _buffer(b, (images, rows, columns, channels), dtype, pixel, slack=4)
-    image, row = copy.strides[:2]
+    shape = x.shape[0], rows, columns, x.shape[3]
+    return _buffer(b, shape, x.dtype.newbyteorder("="), pixel, slack=4)
+
+
+def _fill(b: Builder, link: Link, copy: View, runs: Iterable[tuple[int, int, int]]) -> None:
+    """Writes padding into each image. A run is its first byte, its count of rows and its bytes."""
+    assert isinstance(link.stage, Conv)
+    quants, (image, row, *_) = link.stage.filter.quants, copy.strides
+    zeros = b.constant(np.full(ZERO_RUN, quants.input.zero_point if quants else 0, UINT8))
+    for start, count, size in runs:
+        for skip, pieces, piece in (
+            (0, size // ZERO_RUN, ZERO_RUN),
+            (size - size % ZERO_RUN, 1, size % ZERO_RUN),
+        ):
+            shape = copy.shape[0], count, pieces, piece
+            edge = View(
+                copy.slot, copy.offset + start + skip, shape, (image, row, ZERO_RUN, 1), UINT8
+            )
+            relayout(b, zeros.laid(shape, (0, 0, 0, 1)), edge)
+
+
+def _padded(b: Builder, link: Link, x: View) -> View:
+    """A copy of a product's input with its padding spelled out."""
+    _, height, width, _ = x.shape
+    top, left, bottom, right = link.window.padding
+    copy = _product_input(b, x, top + height + bottom, left + width + right)
+    image, row, pixel, _ = copy.strides
     # A row's right edge and the next one's left edge are one run of bytes.
     runs = (
         (0, 1, top * row + left * pixel),
@@ -79,19 +99,39 @@ def _padded(b: Builder, link: Link, x: View) -> View:
         ((top + height - 1) * row + (left + width) * pixel, 1, right * pixel + bottom * row),
     )
     if any(link.window.padding):
-        zeros = b.constant(np.full(ZERO_RUN, quants.input.zero_point if quants else 0, UINT8))
-        for start, count, size in runs if height else ((0, 1, image),):
-            for skip, pieces, piece in (
-                (0, size // ZERO_RUN, ZERO_RUN),
-                (size - size % ZERO_RUN, 1, size % ZERO_RUN),
-            ):
-                shape = images, count, pieces, piece
-                edge = View(
-                    copy.slot, copy.offset + start + skip, shape, (image, row, ZERO_RUN, 1), UINT8
-                )
-                relayout(b, zeros.laid(shape, (0, 0, 0, 1)), edge)
+        _fill(b, link, copy, runs if height else [(0, 1, image)])
     relayout(b, x, copy.sliced(1, top, top + height).sliced(2, left, left + width))
     return copy
+
+
+def _has_gaps(link: Link) -> bool:
+    """Whether the taps are so far apart that no window reads the pixels between them."""
+    w = link.window
+    return any(w.kernel[a] > 1 and w.dilation[a] > w.span(a, link.shape[a]) for a in (0, 1))
+
+
+def _gathered(b: Builder, link: Link, x: View) -> tuple[Link, View]:
+    """Like `_padded`, but without those gaps; and the link whose taps lie that much closer."""
+    w, bands, dilation = link.window, [], []
+    sides = [w.gathered(axis, link.shape[axis]) for axis in (0, 1)]
+    copy = _product_input(b, x, *sides)
+    if any(w.padding):
+        _fill(b, link, copy, [(0, 1, copy.strides[0])])
+    for axis, side in enumerate(sides):
+        span, apart = w.span(axis, link.shape[axis]), w.dilation[axis]
+        length, inside = span if apart > span else side, []
+        for tap in range(side // length):
+            origin = tap * apart - w.padding[axis]
+            start, stop = max(origin, 0), min(origin + length, x.shape[axis + 1])
+            shift = tap * length - origin
+            inside += [((start, stop), (start + shift, stop + shift))] * (start < stop)
+        bands.append(inside)
+        dilation.append(min(apart, span))
+    for (rows, to_rows), (columns, to_columns) in product(*bands):
+        part = x.sliced(1, *rows).sliced(2, *columns)
+        relayout(b, part, copy.sliced(1, *to_rows).sliced(2, *to_columns))
+    closer = Window(w.kernel, w.stride, (dilation[0], dilation[1]))
+    return link._replace(window=closer, skips_padding=False), copy
 
 
 def _repeated(b: Builder, link: Link, x: View) -> View:
@@ -140,7 +180,11 @@ def lower(b: Builder, links: Sequence[Link], source: View, target: View) -> None
             with _labelled(b, stage.label or INPUT):
                 if link.is_product:
                     link, view = _skipping_rows(link, x)
-                    replace(_padded(b, link, view))
+                    if _has_gaps(link):
+                        link, view = _gathered(b, link, view)
+                    else:
+                        view = _padded(b, link, view)
+                    replace(view)
                 else:
                     replace(_repeated(b, link, x))
         if isinstance(stage, Apply) and (own or x is target):

@@ -25,6 +25,7 @@ Tile = tuple[int, int, int]  # rows, columns and channels of a piece's output
 
 MOST_LAYERS = 4  # in one piece, elementwise ones aside
 FEWEST_PIXELS = 150  # in a tile that is cut only to keep threads busy
+LEAST_SIDE = 8  # of the tiles of a product with a wide window
 STEP_CYCLES, BARRIER_CYCLES = 250, 3000
 SIXTEENTHS_OF_L2 = (2, 4, 6, 8, 12)  # for a tile's tensors
 # Cycles for a byte that is written and read back: beyond L2, and from another core's L2.
@@ -108,9 +109,12 @@ class _Costs:
             if isinstance(link.stage, Apply) and i > first:
                 continue
             made, window = rows * columns * channels * held, link.window
-            rows = (rows - 1) * window.stride[0] + window.reach(0)
-            columns = (columns - 1) * window.stride[1] + window.reach(1)
-            if not self.copies[i]:
+            if i == first and link.is_product:
+                rows, columns = window.gathered(0, rows), window.gathered(1, columns)
+            else:
+                rows = (rows - 1) * window.stride[0] + window.reach(0)
+                columns = (columns - 1) * window.stride[1] + window.reach(1)
+            if not (self.copies[i] and link.is_product):  # only a product spells out its padding
                 rows, columns = min(rows, link.input[0]), min(columns, link.input[1])
             wanted, held = ceil_div(channels, link.group[1]) * link.group[0], True
             given = rows * columns * (wanted if link.is_product else channels)
@@ -124,11 +128,15 @@ class _Costs:
 
     def _fitted(self, first: int, last: int, channels: int, blocks: int) -> Tile:
         height, width, _ = self.links[last - 1].shape
+        room, head = self._room(first, last), self.links[first]
+        if all(isinstance(link.stage, Apply) for link in self.links[first + 1 : last]):
+            # A tile far smaller than its border would do little but copy that.
+            most = LEAST_SIDE if head.is_product else max(height, width)
+            rows, columns = (min(head.window.reach(a) - 1, head.shape[a], most) for a in (0, 1))
+            room = max(room, self._footprint(first, last, (rows or 1, columns or 1, channels)))
 
         def fits(rows: int, columns: int) -> bool:
-            return self._footprint(first, last, (rows, columns, channels)) <= self._room(
-                first, last
-            )
+            return self._footprint(first, last, (rows, columns, channels)) <= room
 
         pieces, rows, columns = 1, height, width
         while not fits(rows, columns) and rows * columns > 1:
@@ -177,6 +185,7 @@ class _Costs:
         ):  # each block reads, or copies, all of the input
             size = self._bytes(self.links[first].input, first)
             total += (blocks - 1) * size * (0.1 if self.copies[first] else 0.01)
+        total *= max(1, self._footprint(first, last, tile) / self.room)
         tasks = self.images * prod(counts) * blocks
         share = ceil_div(tasks, self.threads) / tasks
         return self.images * total * share + self._stored(self._bytes(end.shape, last - 1)), tile
