@@ -60,6 +60,7 @@ OF_QADD = [
     ({"a_quant": Quant([1, 2, 3])}, ValueError, "a_quant has 3 scales"),
     ({"clamp": (9, 1)}, ValueError, "clamp must have low <= high"),
     ({"clamp": (0, 256)}, ValueError, "clamp .* 0..255"),
+    ({"clamp": (np.inf, np.inf)}, ValueError, "clamp .* 0..255"),
     ({"clamp": (0.5, 9)}, ValueError, "clamp must be whole numbers"),
     ({"clamp": (np.nan, 9)}, ValueError, "clamp"),
     ({"clamp": 6}, TypeError, "clamp must be two numbers"),
@@ -100,7 +101,10 @@ def test_a_bad_quant_is_refused(arguments, error, message):
         Quant(*arguments)
 
 
-@pytest.mark.parametrize("operator", [np.transpose, print, None, "transpose", ukern.Quant])
+@pytest.mark.parametrize(
+    "operator",
+    [np.transpose, print, None, "transpose", ukern.Quant, ukern.Conv2d, ukern.pack, ukern.load],
+)
 def test_only_operators_can_be_planned(operator):
     with pytest.raises(TypeError, match="operator must be a ukern function"):
         ukern.plan(operator, X)

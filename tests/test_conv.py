@@ -133,6 +133,13 @@ def test_a_wide_dilation_takes_few_tiles_and_little_workspace(
     np.testing.assert_array_equal(plan()[0], np.repeat(expected, channels // groups, 0))
 
 
+def test_a_subclass_with_a_float64_bias_can_be_planned():
+    class Named(ukern.Conv2d):
+        pass
+
+    assert ukern.plan(Named(W, np.arange(4.0)), X)()[0, :, 0, 0].tolist() == [27, 28, 29, 30]
+
+
 def test_the_weights_are_copied():
     weight, bias = np.ones((2, 2, 1, 1), "f4"), np.ones(2, "f4")
     conv = ukern.Conv2d(weight, bias)

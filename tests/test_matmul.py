@@ -60,6 +60,19 @@ def test_no_depth_gives_the_bias():
     assert (ukern.matmul(a, ukern.pack(b), bias=[1, 2, 3, 4, 5]) == [1, 2, 3, 4, 5]).all()
 
 
+def test_two_vectors_give_a_scalar_unless_there_is_an_array_to_fill():
+    v, out = np.array([1, 2], "f4"), np.zeros((), "f4")
+    assert repr(ukern.matmul(v, v)) == repr(v @ v)
+    assert repr(ukern.qmatmul([1, 2], ukern.pack([3, -4]))) == repr(np.int32(-5))
+    assert ukern.matmul(v, v, out=out) is out and out == ukern.plan(ukern.matmul, v, v)() == 5
+
+
+def test_batches_of_any_rank_broadcast():
+    a, b = np.ones((3, *[1] * 40, 2, 2), "f4"), np.ones((4, 2, 2), "f4")
+    product = ukern.matmul(a, b)
+    assert product.shape == (3, *[1] * 39, 4, 2, 2) and (product.ravel() == 2).all()
+
+
 def test_out_may_be_both_operands():
     a = random_array((90, 90), "f8")
     expected = a @ a
@@ -132,6 +145,7 @@ A, B = np.ones((2, 3), "f4"), np.ones((3, 4), "f4")
         (A, [[1] * 4] * 3, {}, TypeError, "b must be float.*int64"),
         (A, B.astype(complex), {}, TypeError, "b must be float.*complex128"),
         (A, B, {"bias": np.ones(3, "f4")}, ValueError, r"bias has shape \(3,\).*\(2, 4\)"),
+        (A.astype(np.dtypes.StringDType()), B, {}, TypeError, "a must be float.*String"),
         (A, B, {"bias": "one"}, TypeError, "bias must be float"),
         (A, B, {"clamp": (1, 0)}, ValueError, "low <= high"),
         (A.astype("f8"), B, {}, TypeError, "out has dtype float32, but the result is float64"),

@@ -70,6 +70,14 @@ class Plan:
         return f"<ukern plan: {', '.join(self.kernels) or 'nothing to do'}>"
 
 
+def _is_operator(value: object) -> bool:
+    """A subclass of Conv2d is one; what only makes weights is not."""
+    if isinstance(value, type) or getattr(value, "__name__", "") in ("pack", "load"):
+        return False
+    homes = (getattr(owner, "__module__", "") for owner in (value, *type(value).__mro__))
+    return any(str(home).startswith(OPERATOR_HOMES) for home in homes)
+
+
 def plan(
     operator: Callable[..., Any],
     /,
@@ -82,8 +90,10 @@ def plan(
 
     `operator` is one of ukern's functions, a Conv2d or a model. `kernel` forces a variant.
     """
-    if not getattr(operator, "__module__", "").startswith(OPERATOR_HOMES):
-        raise TypeError(f"operator must be a ukern function, Conv2d or model, not {operator!r}")
+    if not _is_operator(operator):
+        raise TypeError(
+            f"operator must be a ukern function of arrays, a Conv2d or a model, not {operator!r}"
+        )
     forced = None if kernel is None else kernels.named(kernel)
     request = operator(*args, threads=Deferred(threads), **kwargs)
     planned = Plan(request, Chooser(forced=forced))

@@ -158,7 +158,7 @@ def stored_clamp(clamp: Clamp, dtype: DType) -> tuple[int, int]:
     least, most = stored_range(dtype)
     if clamp is None:
         return least, most
-    low, high = (edge if np.isinf(b) else b for b, edge in zip(clamp, (least, most), strict=True))
+    low, high = least if clamp[0] == -np.inf else clamp[0], most if clamp[1] == np.inf else clamp[1]
     if not (least <= low <= high <= most and low == int(low) and high == int(high)):
         raise ValueError(f"clamp must be whole numbers in {dtype}'s range {least}..{most}: {clamp}")
     return int(low), int(high)

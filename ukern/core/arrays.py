@@ -20,6 +20,11 @@ FLOAT16, FLOAT32, FLOAT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype
 ALIGN_FROM = 16 << 10
 
 
+def native(dtype: DType) -> DType:
+    """In this CPU's byte order. Some types, such as StringDType, refuse `newbyteorder`."""
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
 def as_array(value: Any, name: str) -> Array:
     """`value` as an ndarray, on the same memory wherever it has any."""
     if type(value) is np.ndarray:
@@ -59,7 +64,7 @@ def as_int32(value: Any, name: str) -> Array:
         if (array.astype(INT32) != array).any():
             raise ValueError(f"{name} must fit int32, but reaches {np.abs(array).max()}")
         return array.astype(INT32)
-    if array.dtype.newbyteorder("=") != INT32:
+    if native(array.dtype) != INT32:
         raise TypeError(f"{name} must be int32, not {array.dtype}")
     return array
 

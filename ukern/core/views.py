@@ -1,6 +1,7 @@
 """Views: where an array lies in a program, and the shape arithmetic on that."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from math import prod
 from typing import Any, NamedTuple
 
@@ -77,6 +78,16 @@ def dense_strides(shape: Shape, itemsize: int) -> Shape:
         strides.append(itemsize)
         itemsize *= count
     return tuple(reversed(strides))
+
+
+def broadcast_shape(a: Shape, b: Shape) -> Shape | None:
+    """None if they do not broadcast. Unlike np.broadcast_shapes, it takes any rank and size."""
+    if a == b:
+        return a
+    pairs = list(zip_longest(a[::-1], b[::-1], fillvalue=1))[::-1]
+    if any(1 != m != n != 1 for m, n in pairs):
+        return None
+    return tuple(n if m == 1 else m for m, n in pairs)
 
 
 def ceil_div(a: int, b: int) -> int:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ..calls import CallBuilder
-from ..core.arrays import FLOAT32, FLOAT64, Array
+from ..core.arrays import FLOAT32, FLOAT64, Array, native
 from ..core.views import Shape, View
 from .batches import batched_tensors, chunk_length, lower_chunks, shortened
 from .bounds import Budget
@@ -48,7 +48,7 @@ def sized(network: Network, inputs: Sequence[Shape]) -> Sized:
 
 
 def _check(port: Port, view: View) -> None:
-    dtype = view.dtype.newbyteorder("=")
+    dtype = native(view.dtype)
     if dtype != port.dtype and (dtype, port.dtype) != (FLOAT64, FLOAT32):
         raise TypeError(f"input {port.name!r} must be {port.dtype}, not {view.dtype}")
     if port.shape is not None and (

@@ -10,7 +10,7 @@ from math import prod
 from typing import NamedTuple
 
 from ..core.arrays import FLOAT32, UINT8, Array
-from ..core.views import Shape
+from ..core.views import Shape, broadcast_shape
 from .bounds import Budget, TooLarge
 from .graph import BINARY, RESHAPES, UNARY, Graph, Name, Node
 
@@ -52,13 +52,9 @@ def _axes(axes: Sequence[int], rank: int) -> list[int]:
 
 
 def _broadcast(a: Shape, b: Shape) -> Shape:
-    """Not NumPy's, which refuses sizes that no array could have."""
-    if a == b:
-        return a
-    pairs = list(zip((1,) * (len(b) - len(a)) + a, (1,) * (len(a) - len(b)) + b, strict=True))
-    if any(m != n and 1 not in (m, n) for m, n in pairs):
+    if (shape := broadcast_shape(a, b)) is None:
         raise ValueError("they do not broadcast")
-    return tuple(n if m == 1 else m for m, n in pairs)
+    return shape
 
 
 def _reshaped(shape: Shape, target: list[int], allowzero: bool) -> Shape:

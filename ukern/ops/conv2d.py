@@ -7,7 +7,17 @@ from typing import Any
 import numpy as np
 
 from ..calls import CallBuilder, ProgramCache, call
-from ..core.arrays import FLOAT32, INT8, INT32, UINT8, Array, as_array, as_int32, as_quantised
+from ..core.arrays import (
+    FLOAT32,
+    INT8,
+    INT32,
+    UINT8,
+    Array,
+    as_array,
+    as_int32,
+    as_quantised,
+    native,
+)
 from ..core.choices import Decision
 from ..core.views import DType, View
 from ..quant import FixedPoint, Quant, check_clamp, largest_sum, stored_clamp
@@ -39,12 +49,12 @@ def _integers(value: Any, name: str, least: int, lengths: tuple[int, ...]) -> tu
     return numbers * (lengths[-1] // len(numbers))
 
 
-def _as_float32(value: Any, name: str) -> Array:
+def _as_float32(value: Any, name: str, any_float: bool = False) -> Array:
     """Lists have no type of their own, so they take the one that is wanted."""
     array = as_array(value, name)
-    if isinstance(value, list | tuple) and array.dtype.kind in "if":
+    if array.dtype.kind in ("if" if isinstance(value, list | tuple) else "f" * any_float):
         return array.astype(FLOAT32)
-    if array.dtype.newbyteorder("=") != FLOAT32:
+    if native(array.dtype) != FLOAT32:
         raise TypeError(f"{name} must be float32, not {array.dtype}; convert it with astype")
     return array
 
@@ -85,7 +95,7 @@ class Conv2d:
             )
         else:
             array = _as_float32(weight if isinstance(weight, list | tuple) else array, "weight")
-            bias = None if bias is None else _as_float32(bias, "bias")
+            bias = None if bias is None else _as_float32(bias, "bias", any_float=True)
         if array.ndim != 4 or not array.size:
             raise ValueError(f"weight must be (out, in / groups, height, width), not {array.shape}")
         outputs, (groups,) = array.shape[0], _integers(groups, "groups", 1, (1,))
@@ -198,7 +208,7 @@ def _compile(
     dtype = FLOAT32
     if quants:
         stages, dtype = _quantised_stages(b, conv, quants, x.dtype)
-    elif x.dtype.newbyteorder("=") != FLOAT32:
+    elif native(x.dtype) != FLOAT32:
         raise TypeError(f"x must be float32, not {x.dtype}; convert it with astype")
     if len(x.shape) != 4:
         raise ValueError(f"x must have the four axes {layout}, not the shape {x.shape}")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..calls import CallBuilder, call
-from ..core.arrays import FLOAT16, FLOAT32, FLOAT64, Array, as_array
+from ..core.arrays import FLOAT16, FLOAT32, FLOAT64, Array, as_array, native
 from ..core.views import View
 from ..quant import Clamp, check_clamp
 from ..steps.products.factors import Epilogue
@@ -35,7 +35,7 @@ def matmul(
     product: Array = call(
         _compile, (a_packing, b_packing, check_clamp(clamp)), inputs, out, threads
     )
-    return product
+    return product[()] if out is None and getattr(product, "ndim", 1) == 0 else product
 
 
 def _as_bias(bias: Any) -> Array:
@@ -62,7 +62,7 @@ def _compile(
                 + advice * (side.dtype.kind in "iub")
             )
     dtype, given = np.promote_types(a.dtype, b.dtype), builder.given_out
-    if dtype == FLOAT16 and given and given.dtype.newbyteorder("=") == FLOAT32:
+    if dtype == FLOAT16 and given and native(given.dtype) == FLOAT32:
         dtype = FLOAT32
     out, bias = result(builder, a.shape, b.shape, dtype, bias)
     multiply(builder, a.factor(False), b.factor(True), out, Epilogue(bias, clamp=clamp))

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..calls import CallBuilder
-from ..core.arrays import Array, as_array, as_quantised
-from ..core.views import DType, Shape, View
+from ..core.arrays import Array, as_array, as_quantised, native
+from ..core.views import DType, Shape, View, broadcast_shape
 from ..quant import Quant
 from ..steps.products.factors import Factor
 from .pack import Packed, Packing
@@ -33,7 +33,7 @@ class Side(NamedTuple):
 
     @property
     def dtype(self) -> DType:
-        return (self.packing or self.view).dtype.newbyteorder("=")
+        return native((self.packing or self.view).dtype)
 
     def factor(self, right: bool, quant: Quant | None = None) -> Factor:
         if self.packing:
@@ -53,12 +53,9 @@ def result_shape(a: Shape, b: Shape) -> Shape:
             f"a of shape {a} has {a[-1]} columns, but b of shape {b} has {depth} rows; "
             "they must be equal (is one of them transposed?)"
         )
-    try:
-        batch = a[:-2] if a[:-2] == b[:-2] else np.broadcast_shapes(a[:-2], b[:-2])
-    except ValueError:
-        raise ValueError(
-            f"the batches of a and b must broadcast, but the shapes are {a} and {b}"
-        ) from None
+    batch = broadcast_shape(a[:-2], b[:-2])
+    if batch is None:
+        raise ValueError(f"the batches of a and b must broadcast, but the shapes are {a} and {b}")
     return (*batch, *a[-2:-1], *(b[-1:] if len(b) > 1 else ()))
 
 

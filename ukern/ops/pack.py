@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ..core.arrays import FLOAT16, FLOAT32, FLOAT64, INT8, UINT8, Array, as_array
+from ..core.arrays import FLOAT16, FLOAT32, FLOAT64, INT8, UINT8, Array, as_quantised, native
 from ..core.choices import Chooser, size_class
 from ..core.views import DType, Shape, View
 from ..quant import Quant
@@ -36,10 +36,10 @@ class Packed:
     __slots__ = ("data", "decisions", "packing", "side")
 
     def __init__(self, weights: Any, side: str) -> None:
-        if side not in ("left", "right"):
+        if not isinstance(side, str) or side not in ("left", "right"):
             raise ValueError(f'side must be "left" or "right", not {side!r}')
-        plain = as_array(weights, "b")
-        dtype = plain.dtype.newbyteorder("=")
+        plain = as_quantised(weights, "b")
+        dtype = native(plain.dtype)
         if dtype not in TYPES:
             raise TypeError(f"b must be float16, float32, float64, uint8 or int8, not {dtype}")
         if not plain.ndim:

@@ -2,11 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
 from ..calls import CallBuilder, call
 from ..core.arrays import INT8, UINT8, Array, as_quantised
-from ..core.views import View
+from ..core.views import View, broadcast_shape
 from ..quant import Clamp, Quant, check_clamp, check_quant
 from ..steps import maps
 from ..steps.elementwise import elementwise
@@ -49,12 +47,9 @@ def _compile(
         raise TypeError(f"a and b must both be uint8 or both int8, not {a.dtype} and {b.dtype}")
     for name, quant in ("a_quant", a_quant), ("b_quant", b_quant), ("out_quant", out_quant):
         quant.check(name, a.dtype)
-    try:
-        shape = a.shape if a.shape == b.shape else np.broadcast_shapes(a.shape, b.shape)
-    except ValueError:
-        raise ValueError(
-            f"a and b must broadcast, but have shapes {a.shape} and {b.shape}"
-        ) from None
+    shape = broadcast_shape(a.shape, b.shape)
+    if shape is None:
+        raise ValueError(f"a and b must broadcast, but have shapes {a.shape} and {b.shape}")
     builder.elementwise = True
     operation = maps.qadd(a.dtype, a_quant, b_quant, out_quant, clamp)
     elementwise(builder, operation, builder.output(shape, a.dtype), a, b)

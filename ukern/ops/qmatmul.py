@@ -43,7 +43,7 @@ def qmatmul(
             largest_bias = _risky_magnitude(inputs[2], (a_packing or a).shape[-1:])
     options = a_packing, b_packing, a_quant, b_quant, out_quant, check_clamp(clamp), largest_bias
     product: Array = call(_compile, options, inputs, out, threads)
-    return product
+    return product[()] if out is None and getattr(product, "ndim", 1) == 0 else product
 
 
 def _risky_magnitude(bias: Array, depth: Shape) -> int:

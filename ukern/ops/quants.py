@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
-from ..core.arrays import FLOAT32, INT8, INT32, UINT8
+from ..core.arrays import FLOAT32, INT8, INT32, UINT8, as_array
 from ..core.views import DType
 from ..quant import FixedPoint, Quant, stored_range
 
@@ -12,7 +10,8 @@ from ..quant import FixedPoint, Quant, stored_range
 def as_input_quant(quant: Any, name: str) -> Quant | int:
     if isinstance(quant, Quant):
         return quant
-    if isinstance(quant, bool) or np.ndim(quant) or np.asarray(quant).dtype.kind not in "iu":
+    array = as_array(quant, name)
+    if array.ndim or array.dtype.kind not in "iu":
         raise TypeError(f"{name} must be a Quant or an integer zero point, not {quant!r}")
     return int(quant)
 
