@@ -140,7 +140,7 @@ def test_a_gain_is_reported_on_other_shapes_of_its_class(clock, other):
     assert checks and not any("60x256" in c.shape or "searched" in c.shape for c in checks)
 
 
-@pytest.mark.parametrize("elsewhere", [1, 1.05])
+@pytest.mark.parametrize("elsewhere", [0.97, 1.05])
 def test_a_gain_that_other_shapes_of_its_class_lack_is_withdrawn(
     clock, other, tuning_file, elsewhere
 ):

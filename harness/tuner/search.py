@@ -26,7 +26,8 @@ from .racing import OutOfTime, Times
 from .subjects import Call, Judge, Subject, audit, resizings, shapes
 
 MOST_LOSS = 0.02  # on any other shape; the promise is 3%, and a measurement has its own error
-LEAST_MEAN_GAIN = 0.01  # over the other shapes
+# A smaller gain over a class is often gone by the next run. A user's own call may be a whole model.
+LEAST_CLASS_GAIN, LEAST_OWN_GAIN = 0.05, 0.01
 NEIGHBOURS = 2
 # Most cases meet no new decision, so one that does may take several even shares of the time left.
 SHARES = 4
@@ -203,7 +204,8 @@ class Visit:
             measured.append((alone, f"{self.subject.name}, as searched", times))
         every = [t for _, _, times in measured for t in times]
         gain = geometric_mean(t.before / t.after for t in every) - 1
-        if gain < LEAST_MEAN_GAIN or any(map(_loses, every)):
+        least = LEAST_CLASS_GAIN if self.subject.general else LEAST_OWN_GAIN
+        if gain < least or any(map(_loses, every)):
             self.outcome.withdrawn |= keys - self.outcome.changes.keys()
             return
         for record in measured:
