@@ -23,27 +23,39 @@ typedef struct {
 
 static inline char *element(const task *t, int operand, size_t m, size_t n) {
   const uk_operand *o = &t->job->operands[operand];
-  return t->bases[operand] ? t->bases[operand] + (ptrdiff_t)m * o->row + (ptrdiff_t)n * o->column : NULL;
+  return t->bases[operand] ? t->bases[operand] + (ptrdiff_t)m * o->row + (ptrdiff_t)n * o->column
+                           : NULL;
 }
 
 static inline const char *shifted(const char *p, size_t bytes) { return p ? p + bytes : NULL; }
 
-static block move(const uk_move *m, block in, char *to, ptrdiff_t stride, char *sums, int accumulate) {
+static block move(const uk_move *m, block in, char *to, ptrdiff_t stride, char *sums,
+                  int accumulate) {
   if (m->convert) {
     static const uk_map_params none;
     m->convert(in.rows, in.columns, in.at, in.stride, NULL, 0, to, stride, &none);
   } else if (m->pack) {
-    const uk_pack_args args = {in.rows, in.columns * m->unit, in.at, in.stride, to,
-                               m->panel ? m->panel_stride : stride, m->panel * m->unit,
-                               m->flip, m->to_signed, m->sums ? sums : NULL, accumulate};
+    const uk_pack_args args = {in.rows,
+                               in.columns * m->unit,
+                               in.at,
+                               in.stride,
+                               to,
+                               m->panel ? m->panel_stride : stride,
+                               m->panel * m->unit,
+                               m->flip,
+                               m->to_signed,
+                               m->sums ? sums : NULL,
+                               accumulate};
     m->pack(&args);
     if (!to) return in;
   } else {
-    const size_t width = m->unit > 1 ? (in.columns + 3) / 4 : in.columns, panel = m->panel ? m->panel : in.rows;
+    const size_t width = m->unit > 1 ? (in.columns + 3) / 4 : in.columns,
+                 panel = m->panel ? m->panel : in.rows;
     char *out = to;
     for (size_t y = 0; y < in.rows; y += panel, out += m->panel_stride) {
       if (y + panel > in.rows) memset(out, 0, width * (size_t)stride);
-      m->transpose(in.at + (ptrdiff_t)y * in.stride, out, in.stride, stride, width, uk_min(panel, in.rows - y));
+      m->transpose(in.at + (ptrdiff_t)y * in.stride, out, in.stride, stride, width,
+                   uk_min(panel, in.rows - y));
     }
     return (block){to, stride, in.columns, in.rows};
   }
@@ -51,15 +63,19 @@ static block move(const uk_move *m, block in, char *to, ptrdiff_t stride, char *
 }
 
 // Stages `count` rows of A or columns of B, for the present block of K.
-static inline block stage(task *t, const uk_staging *s, memo *last, const char *at, ptrdiff_t stride, ptrdiff_t depth,
-                          size_t count, size_t first_sum, int accumulate) {
-  block b = s->across ? (block){at, depth, t->args.k, count} : (block){at, stride, count, t->args.k};
+static inline block stage(task *t, const uk_staging *s, memo *last, const char *at,
+                          ptrdiff_t stride, ptrdiff_t depth, size_t count, size_t first_sum,
+                          int accumulate) {
+  block b =
+      s->across ? (block){at, depth, t->args.k, count} : (block){at, stride, count, t->args.k};
   // Sums belong to a place in the block and to a stretch of K, so only the first can be kept.
   const int reusable = !first_sum && t->args.k == t->job->args.k;
   const block *known = &last->source;
-  if (reusable && known->at == at && known->rows == b.rows && known->columns == b.columns) return last->staged;
+  if (reusable && known->at == at && known->rows == b.rows && known->columns == b.columns)
+    return last->staged;
   last->source = reusable ? b : (block){0};
-  char *const scratch = t->frame->scratch, *sums = s->sums < 0 ? NULL : scratch + s->sums + 4 * first_sum;
+  char *const scratch = t->frame->scratch,
+              *sums = s->sums < 0 ? NULL : scratch + s->sums + 4 * first_sum;
   for (const uk_move *m = s->moves; m < s->moves + s->count; m++)
     b = move(m, b, m->scratch < 0 ? NULL : scratch + m->scratch, m->stride, sums, accumulate);
   return last->staged = b;
@@ -76,7 +92,8 @@ static inline uk_vector column_sums(const task *t, size_t m, size_t n) {
 }
 
 // From a strip of sums in scratch to its place in C. The strip is `above` rows into its block.
-static void write_out(const task *t, char *tile, size_t m, size_t n, size_t rows, size_t columns, size_t above) {
+static void write_out(const task *t, char *tile, size_t m, size_t n, size_t rows, size_t columns,
+                      size_t above) {
   const uk_product_job *j = t->job;
   char *const scratch = t->frame->scratch, *c = element(t, UK_C, m, n);
   const ptrdiff_t c_stride = j->c.across ? j->operands[UK_C].column : j->operands[UK_C].row;
@@ -84,7 +101,8 @@ static void write_out(const task *t, char *tile, size_t m, size_t n, size_t rows
     uk_finish_args f = j->finish_args;
     f.rows = rows, f.columns = columns, f.input = tile, f.input_stride = j->tile_stride;
     f.output = j->c.count ? tile : c, f.output_stride = j->c.count ? j->tile_stride : c_stride;
-    f.row_sums = j->a.sums < 0 ? along(t, UK_A_SUMS, m, n) : (uk_vector){scratch + j->a.sums + 4 * above, 4};
+    f.row_sums =
+        j->a.sums < 0 ? along(t, UK_A_SUMS, m, n) : (uk_vector){scratch + j->a.sums + 4 * above, 4};
     f.column_sums = column_sums(t, m, n);
     f.row_zeros = along(t, UK_A_ZEROS, m, n), f.row_scales = along(t, UK_A_SCALES, m, n);
     f.column_zeros = along(t, UK_B_ZEROS, m, n), f.column_scales = along(t, UK_B_SCALES, m, n);
@@ -114,11 +132,13 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
   const uk_product_job *j = t->job;
   const uk_operand *a = &j->operands[UK_A], *bias = &j->operands[UK_BIAS];
   uk_gemm_args *args = &t->args;
-  const size_t rows = uk_min(j->m_block, j->args.m - m), columns = uk_min(j->n_block, j->args.n - n);
+  const size_t rows = uk_min(j->m_block, j->args.m - m),
+               columns = uk_min(j->n_block, j->args.n - n);
   args->k = uk_min(j->k_block, j->args.k - k);
   args->segments = uk_min(j->segment_block, j->args.segments - segment);
   args->a_offsets = j->args.a_offsets + segment;
-  const int first = !k && !segment, last = k + args->k == j->args.k && segment + args->segments == j->args.segments;
+  const int first = !k && !segment,
+            last = k + args->k == j->args.k && segment + args->segments == j->args.segments;
   args->activation = last ? j->args.activation : UK_LINEAR;
 
   const char *b[UK_PARTS];
@@ -128,9 +148,12 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
     starts[p + 1] = part->end > n ? uk_min(part->end - n, columns) : 0;
     const size_t width = starts[p + 1] - starts[p];
     if (!width) continue;
-    b[p] = t->bases[UK_B] + (ptrdiff_t)(n + starts[p]) * j->operands[UK_B].column + (ptrdiff_t)((j->first_segment + segment) * j->k_padded + k) * part->b_depth;
+    b[p] = t->bases[UK_B] + (ptrdiff_t)(n + starts[p]) * j->operands[UK_B].column +
+           (ptrdiff_t)((j->first_segment + segment) * j->k_padded + k) * part->b_depth;
     if (!part->b.count) continue;
-    b[p] = stage(t, &part->b, &t->b[p], b[p], j->operands[UK_B].column, part->b_depth, width, starts[p], !first).at;
+    b[p] = stage(t, &part->b, &t->b[p], b[p], j->operands[UK_B].column, part->b_depth, width,
+                 starts[p], !first)
+               .at;
     uk_lap(t->frame, UK_PHASE_B);
   }
 
@@ -138,17 +161,22 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
   for (size_t above = 0; above < rows; above += j->strip) {
     const size_t y = m + above;
     args->m = uk_min(j->strip, rows - above);
-    args->a = t->bases[UK_A] + (ptrdiff_t)y * a->row + (ptrdiff_t)k * a->depth, args->a_stride = a->row;
-    if (args->a_jump) args->a += (ptrdiff_t)(y / args->a_width) * args->a_jump, args->a_column = y % args->a_width;
+    args->a = t->bases[UK_A] + (ptrdiff_t)y * a->row + (ptrdiff_t)k * a->depth,
+    args->a_stride = a->row;
+    if (args->a_jump)
+      args->a += (ptrdiff_t)(y / args->a_width) * args->a_jump, args->a_column = y % args->a_width;
     if (j->a.count) {
-      const block staged = stage(t, &j->a, &t->a, args->a, a->row, a->depth, args->m, above, !first);
+      const block staged =
+          stage(t, &j->a, &t->a, args->a, a->row, a->depth, args->m, above, !first);
       args->a = staged.at, args->a_stride = staged.stride;
       uk_lap(t->frame, UK_PHASE_A);
     }
-    char *const c = j->tile_stride ? t->frame->scratch + j->tile + (ptrdiff_t)above * j->tile_row : element(t, UK_C, y, n);
+    char *const c = j->tile_stride ? t->frame->scratch + j->tile + (ptrdiff_t)above * j->tile_row
+                                   : element(t, UK_C, y, n);
     args->c_stride = j->tile_stride ? j->tile_stride : j->operands[UK_C].row;
     const char *start = first ? element(t, UK_START, y, n) : c;
-    const char *biases = first && !j->finish ? element(t, UK_BIAS, y, n) : NULL, *scales = element(t, UK_SCALES, y, n);
+    const char *biases = first && !j->finish ? element(t, UK_BIAS, y, n) : NULL,
+               *scales = element(t, UK_SCALES, y, n);
     args->start_stride = first ? j->operands[UK_START].row : args->c_stride;
     args->row_bias = bias->column ? NULL : biases;
     for (size_t p = 0; p < j->part_count; p++) {
@@ -164,15 +192,20 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
     }
     uk_lap(t->frame, UK_PHASE_MULTIPLY);
     if (last && j->tile_stride) write_out(t, c, y, n, args->m, columns, above);
-    if (last && j->table.kernel) uk_apply_table(&j->table, element(t, UK_C, y, n), args->m, columns, j->operands[UK_C].row);
+    if (last && j->table.kernel)
+      uk_apply_table(&j->table, element(t, UK_C, y, n), args->m, columns, j->operands[UK_C].row);
   }
 }
 
 // Whether each matrix is one call of one kernel, so that only three pointers change within a batch.
 static int is_direct(const uk_product_job *j) {
-  const int one_block = j->m_blocks * j->n_blocks == 1 && j->strip >= j->args.m && j->k_block >= j->args.k && j->args.segments == 1;
-  const int stages = j->a.count || j->parts[0].b.count || j->tile_stride || j->term_factor || j->table.kernel;
-  return j->batches && one_block && j->part_count == 1 && !stages && !j->batches->stride[UK_START] && !j->batches->stride[UK_BIAS] && !j->batches->stride[UK_SCALES];
+  const int one_block = j->m_blocks * j->n_blocks == 1 && j->strip >= j->args.m &&
+                        j->k_block >= j->args.k && j->args.segments == 1;
+  const int stages =
+      j->a.count || j->parts[0].b.count || j->tile_stride || j->term_factor || j->table.kernel;
+  return j->batches && one_block && j->part_count == 1 && !stages &&
+         !j->batches->stride[UK_START] && !j->batches->stride[UK_BIAS] &&
+         !j->batches->stride[UK_SCALES];
 }
 
 void uk_drive_product(const void *job, const uk_frame *frame, size_t first, size_t last) {
@@ -184,7 +217,8 @@ void uk_drive_product(const void *job, const uk_frame *frame, size_t first, size
   for (size_t p = 0; p < UK_PARTS; p++) t.b[p].source.at = NULL;
   for (size_t index = first; index < last; index++) {
     size_t rest = index;
-    const size_t m = uk_split(&rest, j->m_blocks) * j->m_block, n = uk_split(&rest, j->n_blocks) * j->n_block;
+    const size_t m = uk_split(&rest, j->m_blocks) * j->m_block,
+                 n = uk_split(&rest, j->n_blocks) * j->n_block;
     for (size_t o = 0; o < j->operand_count; o++) t.bases[o] = uk_at(frame, j->operands[o].ref);
     for (const uk_batch *batch = j->batches; rest; batch++) {
       const ptrdiff_t at = (ptrdiff_t)uk_split(&rest, batch->count);
@@ -198,7 +232,8 @@ void uk_drive_product(const void *job, const uk_frame *frame, size_t first, size
     }
     if (!direct) continue;
     const ptrdiff_t *stride = j->batches->stride;
-    for (size_t more = uk_min(last - index - 1, j->batches->count - 1 - index % j->batches->count); more; more--, index++) {
+    for (size_t more = uk_min(last - index - 1, j->batches->count - 1 - index % j->batches->count);
+         more; more--, index++) {
       t.args.a += stride[UK_A], t.args.b += stride[UK_B], t.args.c += stride[UK_C];
       j->parts[0].kernel(&t.args);
     }

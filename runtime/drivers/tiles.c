@@ -12,10 +12,13 @@ void uk_drive_tiles(const void *job, const uk_frame *frame, size_t first, size_t
     const size_t place[4] = {image, rest, column, block};
     for (size_t i = 0; i < r->binding_count; i++) {
       uk_ref ref = r->bindings[i].ref;
-      for (int axis = 0; axis < 4; axis++) ref.offset += (ptrdiff_t)place[axis] * r->bindings[i].stride[axis];
+      for (int axis = 0; axis < 4; axis++)
+        ref.offset += (ptrdiff_t)place[axis] * r->bindings[i].stride[axis];
       slots[UK_SLOT_ARRAYS + i] = uk_at(frame, ref);
     }
-    const uk_frame inner = {.slots = slots, .scratch = r->arena_bytes ? frame->scratch + r->arena_bytes : frame->scratch};
+    const uk_frame inner = {.slots = slots,
+                            .scratch =
+                                r->arena_bytes ? frame->scratch + r->arena_bytes : frame->scratch};
     for (const uk_tile_step *step = r->steps; step < r->steps + r->step_count; step++) {
       step->driver(step->job, &inner, 0, step->tasks);
       uk_lap(frame, step->phase);

@@ -98,6 +98,12 @@ def round_up(a: int, b: int) -> int:
     return -(-a // b) * b
 
 
+def even(extent: int, most: int, unit: int = 1) -> int:
+    """The length of equal pieces of about `most` or less, in whole units."""
+    pieces = ceil_div(extent, max(most // unit, 1) * unit)
+    return round_up(ceil_div(extent, pieces), unit) if pieces else unit
+
+
 def merge_axes(views: Sequence[View]) -> tuple[list[Axis], list[int]]:
     """The fewest loops that visit equally shaped views together, and the offsets to start from.
 

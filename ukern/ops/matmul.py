@@ -8,8 +8,8 @@ from ..calls import CallBuilder, call
 from ..core.arrays import FLOAT16, FLOAT32, FLOAT64, Array, as_array, native
 from ..core.views import View
 from ..quant import Clamp, check_clamp
+from ..steps.products import multiply
 from ..steps.products.factors import Epilogue
-from ..steps.products.job import multiply
 from .operands import Side, operand, result
 from .pack import Packing
 

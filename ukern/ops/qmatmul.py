@@ -6,8 +6,8 @@ from ..calls import CallBuilder, call
 from ..core.arrays import INT8, UINT8, Array, as_int32
 from ..core.views import Shape, View
 from ..quant import Clamp, FixedPoint, Quant, check_clamp, largest_sum
+from ..steps.products import multiply
 from ..steps.products.factors import Epilogue
-from ..steps.products.job import multiply
 from .operands import Side, operand, result, result_shape
 from .pack import Packing
 from .quants import as_input_quant, check_out_quant, checked_quant, quantised_type

@@ -5,8 +5,8 @@ from itertools import groupby
 from ...core.program import Builder
 from ...core.views import View
 from ..layers import Conv
+from ..products import multiply
 from ..products.factors import Epilogue, Factor, Image, padded_depth
-from ..products.job import multiply
 from .links import Link
 
 INPUT, KERNEL, MULTIPLICATION, OUTPUT = PHASES = (

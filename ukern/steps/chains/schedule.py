@@ -13,11 +13,9 @@ from ..._native import lib
 from ...core import cpu
 from ...core.program import Builder
 from ...core.threads import default_threads
-from ...core.views import View, ceil_div, round_up
+from ...core.views import View, ceil_div, even, round_up
 from ..layers import Apply, Conv
-from ..products.blocking import even
-from ..products.flows import vector_bytes
-from ..products.job import CYCLES_PER_NANOSECOND
+from ..products.flows import CYCLES_PER_NANOSECOND, vector_bytes
 from .links import Link
 from .lowering import reads_in_place, writes_in_place
 

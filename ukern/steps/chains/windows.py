@@ -12,10 +12,9 @@ from ...core.arrays import FLOAT32
 from ...core.choices import size_class
 from ...core.kernels import Kernel
 from ...core.program import Builder, Step, Work
-from ...core.views import View, ceil_div, dense_strides
+from ...core.views import View, ceil_div, dense_strides, even
 from ...quant import stored_clamp
 from ..layers import Conv, Pool
-from ..products.blocking import even
 from ..products.finish import ratios
 from .links import Link
 

@@ -41,6 +41,10 @@ class Factor(NamedTuple):
         return self.view.shape[-2]
 
     @property
+    def matrix_bytes(self) -> int:
+        return self.length * self.view.shape[-1] * self.view.dtype.itemsize
+
+    @property
     def runs_along_k(self) -> bool:
         view = self.view
         return view.shape[-1] <= 1 or view.strides[-1] == view.dtype.itemsize
@@ -75,6 +79,11 @@ class Epilogue(NamedTuple):
     ratios: View | None = None  # from a sum to the result, for each column
     inline: bool = False  # the product's own kernel can requantise, so there is no finish
     table: Map | None = None  # applied to the result's bytes
+
+
+def is_turned(c: View) -> bool:
+    """Whether a result's columns are contiguous, and not its rows."""
+    return c.shape[-1] > 1 and c.strides[-1] != c.dtype.itemsize
 
 
 def sum_type(a: DType, b: DType) -> DType:

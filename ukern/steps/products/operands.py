@@ -1,6 +1,6 @@
 """Brings a product's views into forms that the driver can address."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from ...core.arrays import FLOAT64, INT32
 from ...core.program import Builder
@@ -74,22 +74,28 @@ def batch_loops(views: Sequence[View | None], out: View) -> tuple[list[Axis], li
     return [(loop[0], *spread(loop[2:])) for loop in reversed(loops)], spread(offsets[1:])
 
 
-def foldable(w: View, views: list[View]) -> Iterator[int]:
-    """The batch axes, innermost first, that merely continue the rows of every view for the same `w`."""
-    shared = held(w).shape
-    for axis in range(-3, -len(views[0].shape) - 1, -1):
-        rows = views[0].shape[-2]
-        if views[0].shape[axis] == 1:
+def folded(
+    left: Factor, right: Factor, c: View, bias: View | None, start: View | None
+) -> tuple[Factor, View, View | None, View | None]:
+    """Joins to the rows those batch axes that merely continue them, for the same right side."""
+    by_row = left.sums or (left.quant and left.quant.channels > 1)
+    if len(c.shape) == 2 or left.panels or left.image or by_row:
+        return left, c, bias, start
+    a, shared = left.view.broadcast((*c.shape[:-2], *left.view.shape[-2:])), held(right.view).shape
+    for axis in range(-3, -len(c.shape) - 1, -1):
+        rows, views = c.shape[-2], filter(None, (a, c, bias, start))
+        if c.shape[axis] == 1:
             continue
         if len(shared) >= -axis and shared[axis] > 1:
-            return
-        if rows > 1 and any(v.strides[axis] != rows * v.strides[-2] for v in views):
-            return
-        views = [fold(view, axis) for view in views]
-        yield axis
+            break
+        if rows > 1 and any(view.strides[axis] != rows * view.strides[-2] for view in views):
+            break
+        a, c = _fold(a, axis), _fold(c, axis)
+        bias, start = bias and _fold(bias, axis), start and _fold(start, axis)
+    return left._replace(view=a), c, bias, start
 
 
-def fold(view: View, axis: int) -> View:
+def _fold(view: View, axis: int) -> View:
     shape, strides = list(view.shape), list(view.strides)
     strides[-2] = strides[-2 if shape[-2] > 1 else axis]
     shape[-2], shape[axis] = shape[-2] * shape[axis], 1

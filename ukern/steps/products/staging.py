@@ -9,7 +9,7 @@ from ...core.program import Builder
 from ...core.views import DType, View, ceil_div, round_up
 from ..maps import convert
 from ..relayout import transpose_kernel
-from .factors import Factor
+from .factors import Factor, is_turned
 
 Fields = dict[str, Any]
 NO_STAGING: Fields = {"sums": -1}
@@ -144,7 +144,7 @@ class Stager:
 
     def result(self, rows: int, columns: int, dtype: DType, c: View) -> Fields:
         """From finished sums of this type to C."""
-        across = c.shape[-1] > 1 and c.strides[-1] != c.dtype.itemsize
+        across = is_turned(c)
         block = self._convert(Block(rows, columns, dtype), c.dtype, last=not across)
         if across:
             self._transpose(block, last=True)
