@@ -13,6 +13,10 @@ from .route import Route
 
 PACKED_DEPTHS = (128, 256, 384, 512, 768, 1024)  # steps of K
 STREAMED_DEPTHS = (8, 16, 32, 64, 256, 2048)  # rows of B
+FAR_STREAMS = (
+    8,
+    16,
+)  # rows of a B in memory to read at once: the more, the more work each tile has
 STRIP_TILES = (1, 2, 4, 8, 1024)
 EIGHTHS_OF_L2 = (1, 2, 3, 4, 6)  # for B's block
 SHALLOW = 32  # steps of K, up to which writing C to memory is most of the work
@@ -46,7 +50,11 @@ def _depth(choose: Chooser, r: Route) -> int:
         return even(r.k, max(l2 // 8 * group // (rows * r.sums.itemsize), 1024), 64)
     if r.streams:
         # From memory, B must come as a few long streams. From a cache, any order will do.
-        default = STREAMED_DEPTHS[-1] if held(r.w.view).nbytes <= l3 // 8 else 16 * group
+        default = (
+            STREAMED_DEPTHS[-1]
+            if held(r.w.view).nbytes <= l3 // 8
+            else FAR_STREAMS[r.m > 2 or group > 1]
+        )
         if r.w.view.strides[-1] % 64 and r.m * group <= 2:
             default = min(default, 32)  # so that the line which two panels share stays in L1
         return choose.pick(r.key, "streamed_depth", default, STREAMED_DEPTHS)
@@ -61,8 +69,8 @@ def _depth(choose: Chooser, r: Route) -> int:
 def _columns(choose: Chooser, r: Route, depth: int) -> int:
     """The most columns in a block of that depth."""
     (l1, l2, _), column, size = cpu.caches(), depth * r.b_type.itemsize, r.sums.itemsize
-    if r.streams:  # the partial sums, and B's block if it is packed, stay in L1
-        room = l1 // 2 if depth < r.k else l2 // 8
+    if r.streams:  # B's rows come in long runs, as far as the partial sums and what is staged allow
+        room = l1 // 2 if r.stages_b and depth < r.k else l2 // 4
         columns = room // (r.m * size + r.stages_b * column)
     elif (
         r.m <= 2 * r.parts[0].kernel.rows

@@ -80,14 +80,16 @@ def _gemm_cycles(a: Factor, b: Factor, sums: DType) -> float:
     if b.panels:
         return total
     if not b.runs_across_k:
-        return total + _transposing(n, steps, 4 if integer else size) + integer * _passing(n, k, 1)
+        return (
+            total + _transposing(n, steps, 4 if integer else size) + 2 * integer * _passing(n, k, 1)
+        )
     return total + (2 if integer else packs(m, b)) * _passing(k, n, size)
 
 
 def _dot_cycles(a: Factor, b: Factor, sums: DType) -> float:
     m, n, k, steps, lanes = _sides(a, b, sums)
     outputs = m * round_up(n, 4) if n > 1 else 1.5 * m
-    total = outputs * (ceil_div(steps, lanes) * (1 + 0.5 / min(m, 4)) + 4)
+    total = outputs * (ceil_div(steps, lanes) * (1 + 0.5 / min(m, 4)) + 3)
     total += _passing(m, k, 1) if a.to_signed else 0
     return total + (0 if b.runs_along_k else _transposing(k, n, b.view.dtype.itemsize))
 
