@@ -19,6 +19,7 @@ UK_ISA(neondot, UK_CPU_NEON | UK_CPU_NEONDOT, 16, "-march=armv8.2-a+dotprod")
 #include "gemm.h"
 #include "lookup.h"
 #include "pack.h"
+#include "planar.h"
 #include "pool.h"
 #include "probe.h"
 #include "qadd.h"

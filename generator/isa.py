@@ -55,6 +55,11 @@ class Isa:
         """Whether loading bytes into place for the dot product costs less than that saves."""
         return self.arch == "x86" and self.extension == "dot"
 
+    @property
+    def row_lanes(self) -> tuple[int, ...]:
+        """The lengths of the float vectors whose loads take a mask: see templates/isa/rows.h.j2."""
+        return tuple(n for n in (8, 16) if n <= self.lanes(4) and self.arch == "x86")
+
     def lanes(self, element_size: int) -> int:
         return max(1, self.vector_bytes // element_size)
 

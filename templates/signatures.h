@@ -127,7 +127,8 @@ typedef struct {
   ptrdiff_t counted_before, counted_after;   // the padding that counts in an average
 } uk_slide;
 
-// Each channel of the output depends on a window of the same channel. Channels are contiguous.
+// Each channel of the output depends on a window of one channel. Channels are contiguous, but
+// for the planar kernels, where the pixels of a row are.
 typedef struct {
   const char *input;
   char *output;
@@ -141,6 +142,8 @@ typedef struct {
   float scale, low, high;
   // Unless 0, how far ahead the next strip of rows begins. Both images are then dense and prefetched.
   ptrdiff_t input_ahead, output_ahead;
+  ptrdiff_t input_plane, output_plane; // from channel to channel
+  ptrdiff_t multiplier;                // channels of the output for one of the input; 1 unless planar
 } uk_window_args;
 
 typedef void uk_window_fn(const uk_window_args *args);

@@ -24,6 +24,16 @@ settings.register_profile(
 settings.register_profile("brief", settings.get_profile("ukern"), max_examples=30)
 settings.load_profile("ukern")
 
+# qemu lets a masked load fault on the lanes that it leaves out, as no CPU does. Only the planar
+# kernels have such loads, so it runs the tests without them.
+if "qemu-x86_64" in os.environ.get("EMULATOR", ""):
+    from ukern.core import kernels
+
+    _family = kernels.family
+    kernels.family = lambda name: () if name == "planar" else _family(name)
+    for _kernel in _family("planar"):
+        del kernels.variants()[_kernel.name]
+
 
 @pytest.fixture
 def python(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 import ukern
 from ukern import Quant
-from ukern.core import cpu
+from ukern.core import cpu, kernels
 from ukern.harness.convolutions.cases import Layer, timed
 from ukern.harness.convolutions.draws import any_window, input_sides
 from ukern.harness.draws import Draw
@@ -77,6 +77,32 @@ def test_nan_passes_the_clamp_and_stays_in_its_group(groups):
     x[0, 0, 4, 4] = np.nan
     result = ukern.Conv2d(np.ones((32, 32 // groups, 3, 3), "f4"), groups=groups, clamp=(0, 6))(x)
     assert np.isnan(result).sum() == 9 * 32 // groups and np.nanmin(result) == 6
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("size", [3, 5])
+@pytest.mark.parametrize("side", [14, 16, 31])
+def test_values_at_the_edge_of_a_plane_reach_no_other_row_or_plane(side, size, stride):
+    trial = timed(Layer(3, 3, side, size, stride, 3), "NCHW")
+    (x,) = trial.args
+    x[0, 0, -1, -1], x[0, 1, 5, 0], x[0, 1, 9, -1], x[0, 2, 0, 0] = np.nan, np.inf, np.nan, -np.inf
+    with np.errstate(invalid="ignore"):
+        trial.check(trial.plan())
+
+
+@pytest.mark.skipif(not kernels.usable("planar", "f32"), reason="needs masked loads")
+@pytest.mark.parametrize(
+    ("layer", "planar"),
+    [
+        (Layer(32, 32, 56, 3, 1, 32), True),
+        (Layer(32, 64, 56, 5, 2, 32), True),
+        (Layer(32, 32, 56, 3, 1, 32, dilation=2), True),
+        (Layer(512, 512, 4, 3, 1, 512), False),
+    ],
+)
+def test_planes_are_transposed_only_if_they_are_tiny(layer, planar):
+    plan = timed(layer, "NCHW").plan()
+    assert ("_planar_" in plan.kernels[0]) == (plan.workspace_bytes == 0) == planar
 
 
 LARGE = [

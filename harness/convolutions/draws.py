@@ -56,10 +56,15 @@ def _quants(
 
 
 def convolution(
-    d: Draw, image: Shape, outputs: int, groups: int, window: Window, type: str, plain: bool = False
-) -> Trial:
-    """`image` is (N, H, W, C), and `type` "float", or one of the results of an 8-bit product."""
-    layout, dense = d.choice(("NHWC", "NCHW")), d.choice((4, 1, None))
+    d: Draw, image: Shape, outputs: int, groups: int, window: Window, type: str,
+    plain: bool = False, planes: bool = False,
+) -> Trial:  # fmt: skip
+    """`image` is (N, H, W, C), and `type` "float", or one of the results of an 8-bit product.
+
+    With `planes`, the pixels of a row adjoin.
+    """
+    layout = "NCHW" if planes else d.choice(("NHWC", "NCHW"))
+    dense = d.choice((4, 1, 2 if planes else None))
     types = ("f4", "f4") if type == "float" else (d.choice(BYTES), d.choice(BYTES))
 
     def images(shape: Shape, dtype: Any) -> Array:

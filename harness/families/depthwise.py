@@ -11,7 +11,7 @@ from ..draws import Draw
 from ..trial import Case, Trial
 
 
-def _filter(kernel: Kernel) -> tuple[int, int]:
+def unrolled_filter(kernel: Kernel) -> tuple[int, int]:
     """The size and the stride that an unrolled variant is for."""
     size, stride = kernel.strategy.partition("x")[2].split("s")
     return int(size), int(stride)
@@ -21,7 +21,7 @@ def draw(d: Draw, kernel: Kernel) -> Trial:
     unrolled = kernel.strategy != "any"
     window = any_window(d)
     if unrolled:
-        size, stride = _filter(kernel)
+        size, stride = unrolled_filter(kernel)
         top, left, bottom, right = (d.choice((size // 2, d.integer(0, size - 1))) for _ in range(4))
         window = Window(
             (size, size), (d.choice((stride, 3)), stride), padding=(top, left, bottom, right)
@@ -34,6 +34,6 @@ def draw(d: Draw, kernel: Kernel) -> Trial:
 
 
 def cases(kernel: Kernel) -> list[Case]:
-    size, stride = (3, 1) if kernel.strategy == "any" else _filter(kernel)
+    size, stride = (3, 1) if kernel.strategy == "any" else unrolled_filter(kernel)
     layer = Layer(48, 48, 28 * stride, size, stride, 48)
     return [Case(layer.name, partial(timed, layer, "NHWC", kernel.type))]

@@ -11,14 +11,14 @@ static inline uk_slide every_nth(uk_slide s, ptrdiff_t spacing, ptrdiff_t first)
   return s;
 }
 
-static void run_interleaved(uk_window_fn *kernel, const uk_window_args *whole, ptrdiff_t spacing) {
+static void run_interleaved(const uk_window_job *j, const uk_window_args *whole) {
   uk_window_args part = *whole;
-  for (ptrdiff_t y = 0; y < spacing && y < whole->y.output; y++) {
-    for (ptrdiff_t x = 0; x < spacing; x++) {
-      part.y = every_nth(whole->y, spacing, y), part.x = every_nth(whole->x, spacing, x);
+  for (ptrdiff_t y = 0; y < j->y_spacing && y < whole->y.output; y++) {
+    for (ptrdiff_t x = 0; x < j->x_spacing; x++) {
+      part.y = every_nth(whole->y, j->y_spacing, y), part.x = every_nth(whole->x, j->x_spacing, x);
       part.input = whole->input + y * whole->y.input_stride + x * whole->x.input_stride;
       part.output = whole->output + y * whole->y.output_stride + x * whole->x.output_stride;
-      kernel(&part);
+      j->kernel(&part);
     }
   }
 }
@@ -28,18 +28,18 @@ void uk_drive_window(const void *job, const uk_frame *frame, size_t first, size_
   uk_window_args args = j->args;
   for (size_t task = first; task < last; task++) {
     size_t rest = task;
-    const size_t block = uk_split(&rest, j->channel_blocks);
-    const ptrdiff_t y = (ptrdiff_t)(uk_split(&rest, j->strips) * j->strip), image = (ptrdiff_t)rest;
-    const ptrdiff_t c = (ptrdiff_t)(block * j->channel_block), skip = c * (ptrdiff_t)j->size;
+    const size_t block = uk_split(&rest, j->channel_blocks), strip = uk_split(&rest, j->strips);
+    const ptrdiff_t c = (ptrdiff_t)(block * j->channel_block), y = (ptrdiff_t)(strip * j->strip), image = (ptrdiff_t)rest;
+    const ptrdiff_t source = args.multiplier == 1 ? c : c / args.multiplier;
     args.channels = block + 1 < j->channel_blocks ? (ptrdiff_t)j->channel_block : j->args.channels - c;
-    args.y.output = (ptrdiff_t)uk_min(j->strip, (size_t)(j->args.y.output - y));
+    args.y.output = strip + 1 < j->strips ? (ptrdiff_t)j->strip : j->args.y.output - y;
     args.y.padding = j->args.y.padding - y * args.y.step;
-    args.input = shifted(frame, j->input, image * j->input_stride + skip);
-    args.output = shifted(frame, j->output, image * j->output_stride + y * args.y.output_stride + skip);
+    args.input = shifted(frame, j->input, image * j->input_stride + source * args.input_plane);
+    args.output = shifted(frame, j->output, image * j->output_stride + y * args.y.output_stride + c * args.output_plane);
     args.weights = shifted(frame, j->weights, 4 * c), args.weight_zeros = shifted(frame, j->weight_zeros, 4 * c);
     args.bias = shifted(frame, j->bias, 4 * c), args.scales = shifted(frame, j->scales, 4 * c);
     if (j->args.input_ahead) args.input_ahead = j->args.input_ahead + y * args.y.step * args.y.input_stride;
-    if (j->spacing > 1) run_interleaved(j->kernel, &args, j->spacing);
+    if (j->y_spacing > 1) run_interleaved(j, &args);
     else j->kernel(&args);
     for (ptrdiff_t row = 0; j->table.kernel && row < args.y.output; row++)
       uk_apply_table(&j->table, args.output + row * args.y.output_stride, (size_t)args.x.output, (size_t)args.channels, args.x.output_stride);

@@ -4,17 +4,16 @@
 
 #include "driver.h"
 
-// A task is a strip of rows and a block of channels of one image. The last block takes what is left.
+// A task is a strip of rows and a block of channels of one image. The last of each takes what is left.
 typedef struct {
   uk_window_fn *kernel;
   uk_window_args args; // for a whole image, without the pointers
   uk_ref input, output, weights, bias, scales, weight_zeros;
   ptrdiff_t input_stride, output_stride; // from image to image
   size_t strip, strips, channel_block, channel_blocks;
-  size_t size; // of an element
-  // A dilated filter of stride 1 is a plain one on each of spacing² interleaved images. Then `args` has
+  // A dilated filter of stride 1 is a plain one on each of several interleaved images. Then `args` has
   // the plain filter's window, and a strip's height is a multiple of the spacing.
-  ptrdiff_t spacing;
+  ptrdiff_t y_spacing, x_spacing;
   uk_table table;
 } uk_window_job;
 

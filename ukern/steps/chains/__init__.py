@@ -7,6 +7,7 @@ from ...core.views import View
 from ..layers import Stage
 from .links import linked
 from .lowering import lower
+from .planes import add_planes, planar_kernel
 from .schedule import schedule
 from .tiling import add_tiles
 
@@ -15,8 +16,11 @@ def chain(b: Builder, stages: Sequence[Stage], source: View, target: View) -> No
     """Both views are (images, height, width, channels), with any strides. They must not overlap."""
     if not target.nbytes:
         return
-    x = source
-    for links, tile in schedule(b, linked(b, stages, source, target), source, target):
+    x, whole = source, linked(b, stages, source, target)
+    if len(whole) == 1 and (kernel := planar_kernel(b, whole[0], source, target)):
+        add_planes(b, whole[0], kernel, source, target)
+        return
+    for links, tile in schedule(b, whole, source, target):
         last = links[-1]
         y = target if last.final else b.temporary((source.shape[0], *last.shape), last.dtype)
         if tile:

@@ -22,7 +22,7 @@ ZERO_RUN = 4096  # bytes of padding that one move writes
 
 
 @contextmanager
-def _labelled(b: Builder, label: str) -> Iterator[None]:
+def labelled(b: Builder, label: str) -> Iterator[None]:
     before, b.label = b.label, label
     yield
     b.label = before
@@ -177,7 +177,7 @@ def lower(b: Builder, links: Sequence[Link], source: View, target: View) -> None
         stage, shape = link.stage, (source.shape[0], *link.shape)
         reader = next((links[j] for j in layers if j > i), None)
         if not isinstance(stage, Apply) and not reads_in_place(link, x):
-            with _labelled(b, stage.label or INPUT):
+            with labelled(b, stage.label or INPUT):
                 if link.is_product:
                     link, view = _skipping_rows(link, x)
                     if _has_gaps(link):
@@ -193,7 +193,7 @@ def lower(b: Builder, links: Sequence[Link], source: View, target: View) -> None
             y = target
         else:
             y = _buffer(b, shape, link.dtype, _pixel_bytes(shape[3], link.dtype, reader))
-        with _labelled(b, stage.label or MULTIPLICATION):
+        with labelled(b, stage.label or MULTIPLICATION):
             if isinstance(stage, Apply):
                 inputs = filter(None, (x, link.operands.other)[:: -1 if stage.first else 1])
                 elementwise(b, stage.map, y, *inputs)
@@ -204,6 +204,6 @@ def lower(b: Builder, links: Sequence[Link], source: View, target: View) -> None
         if y is not x:
             replace(y, y is not target)
     if x is not target:
-        with _labelled(b, links[-1].stage.label or OUTPUT):
+        with labelled(b, links[-1].stage.label or OUTPUT):
             relayout(b, x, target)
         replace(target, False)

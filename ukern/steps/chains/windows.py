@@ -2,7 +2,7 @@
 
 from functools import cache
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,13 +14,37 @@ from ...core.kernels import Kernel
 from ...core.program import Builder, Step, Work
 from ...core.views import View, ceil_div, dense_strides, even
 from ...quant import stored_clamp
-from ..layers import Conv, Pool
+from ..layers import Conv, Pool, Window
 from ..products.finish import ratios
 from .links import Link
 
 TAPS_PER_NANOSECOND = 40  # a rough rate, to size jobs for threads
 WIDEST_TILE = 64  # channels
 MOST_AVERAGED = 2**23  # bytes whose sum fits int32
+
+
+class Tasks(NamedTuple):
+    """How a step is cut up: see runtime/drivers/window.h."""
+
+    threads: int
+    strip: int
+    strips: int
+    block: int
+    spacing: tuple[int, int]
+
+
+def filter_strategy(window: Window) -> str:
+    """That of the kernels which are unrolled for this window."""
+    return f"{window.kernel[0]}x{window.kernel[1]}s{window.stride[1]}"
+
+
+def activation(conv: Conv) -> dict[str, Any]:
+    """The arguments that apply that of a float convolution."""
+    if conv.hard_swish:
+        return {"activation": lib.UK_HARD_SWISH}
+    if conv.clamp:
+        return {"activation": lib.UK_CLAMP, "low": conv.clamp[0], "high": conv.clamp[1]}
+    return {}
 
 
 @cache
@@ -52,19 +76,17 @@ def _spacing(link: Link) -> int:
 
 
 def _depthwise(b: Builder, link: Link, conv: Conv, type: str) -> tuple[Kernel, dict[str, Any]]:
-    f, (kernel, stride, dilation, padding) = conv.filter, link.window
+    f, (kernel, _, dilation, padding) = conv.filter, link.window
     spacing = _spacing(link)
     square = kernel[0] == kernel[1] > max(padding) // spacing and dilation == (spacing, spacing)
-    args: dict[str, Any] = {"weight_stride": f.data.strides[0]}
+    args: dict[str, Any] = {}
     if f.quants and f.quants.out:
         square = square and f.requantising.narrow and not f.zeros.any()
         args["low"], args["high"] = stored_clamp(conv.clamp, link.dtype)
         args |= {"input_zero": f.quants.input.zero_point, "zero": f.quants.out.zero_point}
-    elif conv.hard_swish:
-        args["activation"] = lib.UK_HARD_SWISH
-    elif conv.clamp:
-        args |= {"activation": lib.UK_CLAMP, "low": conv.clamp[0], "high": conv.clamp[1]}
-    strategy = f"{kernel[0]}x{kernel[1]}s{stride[1]}" if square and min(link.input[:2]) else ""
+    else:
+        args = activation(conv)
+    strategy = filter_strategy(link.window) if square and min(link.input[:2]) else ""
     width, channels = link.shape[1] // spacing, link.shape[2]
     options = _depthwise_kernels(type, strategy, min(width, 256), min(channels, 4 * WIDEST_TILE))
     shape = f"{'sevens' if width % 7 == 0 else 'width'}_{size_class(width)}"
@@ -97,17 +119,7 @@ def add_window(b: Builder, link: Link, x: View, y: View) -> None:
         assert isinstance(stage, Pool)
         kernel, args = _pool(b, link, stage, type)
     images, height, _, channels = y.shape
-    args["channels"], spacing = channels, _spacing(link)
-    for axis, name in enumerate("yx"):
-        args[name] = (
-            x.shape[axis + 1], y.shape[axis + 1], x.strides[axis + 1], y.strides[axis + 1],
-            window.kernel[axis], window.stride[axis], window.dilation[axis] // spacing,
-            window.padding[axis],
-            *link.counted[axis::2],
-        )  # fmt: skip
-
-    taps = prod(y.shape) * prod(window.kernel)
-    threads = b.threads_for(kernel.family, taps / TAPS_PER_NANOSECOND)
+    spacing, threads = _spacing(link), threads_for(b, kernel, link, y)
     l2 = cpu.caches().l2
     dense = all(v.strides[1:] == dense_strides(v.shape, size)[1:] for v in (x, y))
     far = x.nbytes + y.nbytes > 2 * l2 and dense and spacing == 1 and channels * size > 64
@@ -119,31 +131,56 @@ def add_window(b: Builder, link: Link, x: View, y: View) -> None:
         strip = even(height, min(strip, ceil_div(height, wanted)), spacing)
     elif wanted > 1:
         block = min(channels, max(1, channels // wanted // WIDEST_TILE) * WIDEST_TILE)
-    strips, blocks = ceil_div(height, strip), channels // block
-    if far and blocks == 1:
+    if far and channels // block == 1:
         first_new = (
             strip * window.stride[0] + window.reach(0) - window.stride[0] - window.padding[0]
         )
         args |= {"input_ahead": first_new * x.strides[1], "output_ahead": strip * y.strides[1]}
+    tasks = Tasks(threads, strip, ceil_div(height, strip), block, (spacing, spacing))
+    add_step(b, link, kernel, args, tasks, x, y)
 
-    operands = link.operands
+
+def threads_for(b: Builder, kernel: Kernel, link: Link, y: View) -> int:
+    taps = prod(y.shape) * prod(link.window.kernel)
+    return b.threads_for(kernel.family, taps / TAPS_PER_NANOSECOND)
+
+
+def add_step(
+    b: Builder, link: Link, kernel: Kernel, args: dict[str, Any], tasks: Tasks, x: View, y: View
+) -> None:
+    """`args` are those of the kernel's that the link and the views do not give."""
+    window, operands, size = link.window, link.operands, x.dtype.itemsize
+    images, channels = y.shape[::3]
+    for axis, name in enumerate("yx"):
+        args[name] = (
+            x.shape[axis + 1], y.shape[axis + 1], x.strides[axis + 1], y.strides[axis + 1],
+            window.kernel[axis], window.stride[axis], window.dilation[axis] // tasks.spacing[axis],
+            window.padding[axis],
+            *link.counted[axis::2],
+        )  # fmt: skip
+    args |= {"channels": channels, "multiplier": channels // x.shape[3]}
+    args |= {"input_plane": x.strides[3], "output_plane": y.strides[3]}
+    if operands.weights:
+        args["weight_stride"] = operands.weights.strides[0]
     named = {
         "weights": operands.weights,
         "bias": operands.bias,
         "scales": operands.ratios,
         "weight_zeros": operands.zeros,
     }
+    blocks = channels // tasks.block
     fields = {
         "kernel": kernel.function, "args": args, "input": x.ref, "output": y.ref,
-        "input_stride": x.strides[0], "output_stride": y.strides[0], "strip": strip,
-        "strips": strips, "channel_block": block, "channel_blocks": blocks, "size": size,
-        "spacing": spacing,
+        "input_stride": x.strides[0], "output_stride": y.strides[0], "strip": tasks.strip,
+        "strips": tasks.strips, "channel_block": tasks.block, "channel_blocks": blocks,
+        "y_spacing": tasks.spacing[0], "x_spacing": tasks.spacing[1],
         **{name: view.ref for name, view in named.items() if view},
     }  # fmt: skip
     used = [kernel]
     if link.table:
         used.append(link.table.kernel(b, y.nbytes))
         fields["table"] = used[-1].function, link.table.params
-    job = b.new("uk_window_job *", fields)
-    work = Work(x.nbytes + y.nbytes, taps * isinstance(stage, Conv), "f32" if size > 1 else "u8s8")
-    b.add(Step(kernel.family, "window", job, images * strips * blocks, threads, used, work))
+    job, count = b.new("uk_window_job *", fields), images * tasks.strips * blocks
+    products = prod(y.shape) * prod(window.kernel) * isinstance(link.stage, Conv)
+    work = Work(x.nbytes + y.nbytes, products, "f32" if size > 1 else "u8s8")
+    b.add(Step(kernel.family, "window", job, count, tasks.threads, used, work))
