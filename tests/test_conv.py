@@ -105,6 +105,15 @@ def test_planes_are_transposed_only_if_they_are_tiny(layer, planar):
     assert ("_planar_" in plan.kernels[0]) == (plan.workspace_bytes == 0) == planar
 
 
+@pytest.mark.parametrize("channels", [1, 4, 6, 9])
+def test_a_depthwise_filter_rounds_alike_in_a_tile_of_any_size(channels):
+    rng = np.random.default_rng(0)
+    x, weight = (rng.random(shape, "f4") for shape in ((1, 9, 40, channels), (channels, 1, 5, 5)))
+    conv = ukern.Conv2d(weight, groups=channels, layout="NHWC")
+    for width in 1, 2, 5, 14:
+        np.testing.assert_array_equal(conv(x[:, :, : width + 4]), conv(x)[:, :, :width])
+
+
 LARGE = [
     Layer(3, 32, 700, 3, 2), Layer(40, 40, 250, 3, 1, 40), Layer(96, 96, 100, 3, 1, 96, 2),
     Layer(48, 70, 150), Layer(32, 64, 120, 5, 2, 32), Layer(64, 64, 90, 3, 1, 8),

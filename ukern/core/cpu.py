@@ -21,6 +21,11 @@ class Isa(NamedTuple):
         """Whether its kernels move part of a vector as cheaply as all of it."""
         return "-mavx512bw" in self.flags
 
+    @property
+    def fuses(self) -> bool:
+        """Whether its multiply-adds round once."""
+        return "-mfma" in self.flags or self.name.startswith("neon")
+
 
 class Caches(NamedTuple):
     l1: int = 32 << 10

@@ -89,6 +89,9 @@ def _depthwise(b: Builder, link: Link, conv: Conv, type: str) -> tuple[Kernel, d
     strategy = filter_strategy(link.window) if square and min(link.input[:2]) else ""
     width, channels = link.shape[1] // spacing, link.shape[2]
     options = _depthwise_kernels(type, strategy, min(width, 256), min(channels, 4 * WIDEST_TILE))
+    if type == "f32" and not b.choose.forced:  # tiles follow the threads, and the bits must not
+        fuses = cpu.isas()[kernels.best("gemm", type)[0].isa].fuses
+        options = tuple(k for k in options if cpu.isas()[k.isa].fuses == fuses)
     shape = f"{'sevens' if width % 7 == 0 else 'width'}_{size_class(width)}"
     key = f"depthwise/{type}/{options[0].strategy}/{shape}/{size_class(min(channels + 1, 4 * WIDEST_TILE))}"
     return b.choose.kernel(key, options[0], options), args
