@@ -117,7 +117,7 @@ def test_a_depthwise_filter_rounds_alike_in_a_tile_of_any_size(channels):
 LARGE = [
     Layer(3, 32, 700, 3, 2), Layer(40, 40, 250, 3, 1, 40), Layer(96, 96, 100, 3, 1, 96, 2),
     Layer(48, 70, 150), Layer(32, 64, 120, 5, 2, 32), Layer(64, 64, 90, 3, 1, 8),
-    Layer(300, 80, 9, 3, images=3),
+    Layer(300, 80, 9, 3, images=3), Layer(512, 512, 14, 3, 1, 512, images=5),
 ]  # fmt: skip
 
 

@@ -7,6 +7,7 @@ from ..isa import isas
 from ..variant import Variant
 
 UNROLLED = tuple(product((3, 5), (1, 2)))  # filter size and stride
+LARGE = ((7, 1), (7, 2))  # for floats alone
 # Images are often a multiple of 7 or of 8 wide. Longer tiles need 32 registers to gain anything.
 PIXELS = {32: (4, 7, 8, 14), 16: (2, 4, 7, 8)}
 ANY_PIXELS = (2, 4, 7, 8)
@@ -24,7 +25,8 @@ def variants(wide: bool) -> Iterator[Variant]:
             flows.append(("u8", 1, "depthwise_insert", isa.lanes(4)))
         if not isa.extension:
             flows.append(("f32", 4, "depthwise", isa.lanes(4)))
-        for (type, size, template, channels), (kernel, step) in product(flows, UNROLLED):
+        jobs = [*product(flows, UNROLLED), *product([f for f in flows if f[0] == "f32"], LARGE)]
+        for (type, size, template, channels), (kernel, step) in jobs:
             # Without a dot instruction the 8-bit code is long, and longer tiles only crowd the cache.
             lengths = (2, 3, 4, 7) if size == 1 and not isa.extension else PIXELS[isa.registers]
             for pixels in range(1, min(17, isa.registers - kernel - 1)) if wide else lengths:

@@ -18,6 +18,11 @@ static void run_interleaved(const uk_window_job *j, const uk_window_args *whole)
       part.y = every_nth(whole->y, j->y_spacing, y), part.x = every_nth(whole->x, j->x_spacing, x);
       part.input = whole->input + y * whole->y.input_stride + x * whole->x.input_stride;
       part.output = whole->output + y * whole->y.output_stride + x * whole->x.output_stride;
+      if (whole->input_ahead) { // each image prefetches its share of the next strip
+        const ptrdiff_t rows = whole->y.output * (y * j->x_spacing + x), images = j->y_spacing * j->x_spacing;
+        part.input_ahead = whole->input_ahead + rows * whole->y.input_stride / images - (part.input - whole->input);
+        part.output_ahead = whole->output_ahead + rows * whole->y.output_stride / images - (part.output - whole->output);
+      }
       j->kernel(&part);
     }
   }

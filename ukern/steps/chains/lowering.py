@@ -16,7 +16,7 @@ from ..products.staging import line_stride
 from ..relayout import relayout, staged
 from .dense import INPUT, MULTIPLICATION, OUTPUT, add_dense
 from .links import Link
-from .windows import add_window
+from .windows import add_window, crowds_cache
 
 ZERO_RUN = 4096  # bytes of padding that one move writes
 
@@ -49,7 +49,7 @@ def _pixel_bytes(channels: int, dtype: DType, reader: Link | None) -> int:
 def reads_in_place(link: Link, x: View) -> bool:
     """Whether a link's kernels can take its input as it lies."""
     if not link.is_product:
-        return has_dense_channels(x) and link.keeps_channels
+        return has_dense_channels(x) and link.keeps_channels and not crowds_cache(link, x)
     assert isinstance(link.stage, Conv)
     if not link.panels:
         return True

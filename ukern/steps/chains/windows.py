@@ -20,6 +20,7 @@ from .links import Link
 
 TAPS_PER_NANOSECOND = 40  # a rough rate, to size jobs for threads
 WIDEST_TILE = 64  # channels
+CROWDED_STRIDE = 2048  # bytes
 MOST_AVERAGED = 2**23  # bytes whose sum fits int32
 
 
@@ -65,6 +66,14 @@ def _depthwise_kernels(type: str, strategy: str, width: int, channels: int) -> t
         )
 
     return tuple(sorted([*fitting, *kernels.usable("depthwise", type, "any")], key=cost))
+
+
+def crowds_cache(link: Link, x: View) -> bool:
+    """Whether a tile's pixels would share one or two sets of L1, so that a spread copy pays."""
+    rereads = isinstance(link.stage, Conv) and link.dtype == FLOAT32 and link.window.kernel[0] > 1
+    # From beyond L2 the kernel's own prefetches are worth more.
+    near = prod(link.input[:2]) >= 25 and 4 * prod(link.input) <= cpu.caches().l2 // 2
+    return rereads and near and x.strides[2] != 0 and x.strides[2] % CROWDED_STRIDE == 0
 
 
 def _spacing(link: Link) -> int:
@@ -125,7 +134,7 @@ def add_window(b: Builder, link: Link, x: View, y: View) -> None:
     spacing, threads = _spacing(link), threads_for(b, kernel, link, y)
     l2 = cpu.caches().l2
     dense = all(v.strides[1:] == dense_strides(v.shape, size)[1:] for v in (x, y))
-    far = x.nbytes + y.nbytes > 2 * l2 and dense and spacing == 1 and channels * size > 64
+    far = x.nbytes + y.nbytes > 2 * l2 and dense and channels * size > 64
     # The kernel passes over a strip once for each vector of channels, so the strip stays in L2.
     row = abs(x.strides[1]) * window.stride[0] + abs(y.strides[1])
     strip = even(height, max(l2 // (8 if far else 4) // max(row, 1), 2 * spacing), spacing)
