@@ -1,5 +1,6 @@
 """Conv2d, beyond what the random trials of test_variants.py show."""
 
+import copy
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -173,6 +174,18 @@ def test_a_subclass_with_a_float64_bias_can_be_planned():
         pass
 
     assert ukern.plan(Named(W, np.arange(4.0)), X)()[0, :, 0, 0].tolist() == [27, 28, 29, 30]
+
+
+def test_a_wide_stride_takes_little_workspace():
+    conv = ukern.Conv2d(np.ones((8, 64, 7, 7), "f4"), stride=64)
+    plan = ukern.plan(conv, np.empty((1, 64, 256, 256), "f4"), threads=1)
+    assert plan.workspace_bytes <= 2 * cpu.caches().l2
+
+
+def test_a_dilated_8_bit_filter_is_not_packed_again_for_each_size(monkeypatch):
+    conv = copy.deepcopy(ukern.Conv2d(W.astype("i1"), dilation=2))
+    monkeypatch.delattr("ukern.steps.filters.packed")
+    assert conv(X.astype("u1")).ravel().tolist() == [27] * 4
 
 
 def test_the_weights_are_copied():

@@ -133,7 +133,8 @@ class Conv2d:
             )
         planar = layout == "NCHW" and self._window[:2] == ((1, 1), (1, 1)) and not quants
         as_rows = planar and not any(self._window.padding)
-        self._filter = pack_filter(array, bias, groups, quants, as_rows=as_rows)
+        dilated = self._window.dilation[1] > 1
+        self._filter = pack_filter(array, bias, groups, quants, as_rows=as_rows, dilated=dilated)
         self._programs = ProgramCache()
         self._compile = partial(
             _compile, self._filter, self._window, layout, self.clamp, self._given_quants

@@ -11,7 +11,7 @@ from ..core.arrays import FLOAT32, INT8, INT32, UINT8, Allocate, Array, aligned_
 from ..core.choices import Chooser, size_class
 from ..core.views import Shape, ceil_div
 from ..quant import Quant, largest_sum
-from .layers import Quants, Window
+from .layers import Quants
 from .products.factors import padded_depth
 from .products.staging import line_stride
 from .products.tiles import panels_for
@@ -116,12 +116,6 @@ class Filter:
         vars(other).pop("requantising", None)
         return other
 
-    def for_window(self, window: Window) -> "Filter":
-        """Itself, unless its runs of K span taps that lie apart in this window."""
-        if not self.whole_rows or window.dilation[1] == 1:
-            return self
-        return Filter(self.unpack(), self.bias, self.groups, self.quants, Chooser(), False, True)
-
     def unpack(self) -> Array:
         """The weights that were packed."""
         outputs, channels, height, width = self.shape
@@ -140,7 +134,8 @@ class Filter:
         return np.ascontiguousarray(moved, self.dtype).reshape(self.shape)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return pack_filter, (self.unpack(), self.bias, self.groups, self.quants, None, self.as_rows)
+        layer = self.unpack(), self.bias, self.groups, self.quants
+        return pack_filter, (*layer, None, self.as_rows, not self.whole_rows)
 
     def repacker(self) -> Callable[[], "Filter"]:
         """A call that packs these weights anew, for timing."""
@@ -155,6 +150,10 @@ def pack_filter(
     quants: Quants | None = None,
     chooser: Chooser | None = None,
     as_rows: bool = False,
+    dilated: bool = False,
 ) -> Filter:
-    """`as_rows` suits a float 1×1 filter whose images are planar: it is then the product's left side."""
-    return Filter(weight, bias, groups, quants, chooser or Chooser(), as_rows)
+    """`as_rows` suits a float 1×1 filter whose images are planar: it is then the product's left side.
+
+    `dilated` is needed where the taps of a row lie apart, since a run of K cannot then span them.
+    """
+    return Filter(weight, bias, groups, quants, chooser or Chooser(), as_rows, dilated)

@@ -127,7 +127,7 @@ def linked(b: Builder, stages: Sequence[Stage], source: View, target: View) -> l
             continue
         sides = stage.window.output(*shape[:2])
         if isinstance(stage, Conv):
-            stage = stage._replace(filter=stage.filter.for_window(stage.window))
+            assert stage.window.dilation[1] == 1 or not stage.filter.whole_rows
             operands, panels = _conv_operands(b, stage)
             quants = stage.filter.quants
             dtype = target.dtype if quants and not quants.out else dtype

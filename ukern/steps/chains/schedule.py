@@ -130,7 +130,8 @@ class _Costs:
         if all(isinstance(link.stage, Apply) for link in self.links[first + 1 : last]):
             # A tile far smaller than its border would do little but copy that.
             most = LEAST_SIDE if head.is_product else max(height, width)
-            rows, columns = (min(head.window.reach(a) - 1, head.shape[a], most) for a in (0, 1))
+            borders = [(head.window.reach(a) - 1) // head.window.stride[a] for a in (0, 1)]
+            rows, columns = (min(borders[a], head.shape[a], most) for a in (0, 1))
             room = max(room, self._footprint(first, last, (rows or 1, columns or 1, channels)))
 
         def fits(rows: int, columns: int) -> bool:
