@@ -113,3 +113,14 @@ def test_bad_arguments_are_named(arguments, options, error, words):
 def test_a_fixed_point_stage_checks_its_fields(fields):
     with pytest.raises((TypeError, ValueError), match="must be"):
         FixedPoint(*fields)
+
+
+@pytest.mark.parametrize("n", [273, 300, 537, 569, 825])
+def test_a_batch_that_shares_b_keeps_the_sums_of_its_last_columns(n):
+    rng = np.random.default_rng(0)
+    a, b = (rng.integers(-128, 128, shape, "i1") for shape in ((3, 138, 2), (2, n)))
+    zeros = rng.integers(-128, 128, 138)
+    expected = (a - zeros[:, None]) @ (b.astype(int) - 3)
+    for threads in 1, 2:
+        result = ukern.qmatmul(a, b, Quant(1, zeros), 3, threads=threads)
+        np.testing.assert_array_equal(result, expected)

@@ -151,6 +151,9 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
     b[p] = t->bases[UK_B] + (ptrdiff_t)(n + starts[p]) * j->operands[UK_B].column +
            (ptrdiff_t)((j->first_segment + segment) * j->k_padded + k) * part->b_depth;
     if (!part->b.count) continue;
+    // The parts share one place for their sums, so the one that opens a block displaces the others'.
+    for (size_t other = 0; part->b.sums >= 0 && !starts[p] && other < j->part_count; other++)
+      if (other != p) t->b[other].source.at = NULL;
     b[p] = stage(t, &part->b, &t->b[p], b[p], j->operands[UK_B].column, part->b_depth, width,
                  starts[p], !first)
                .at;
