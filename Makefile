@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
 export PATH := $(BIN):$(PATH)
+# No recipe runs make again, and ninja would complain of the job server of `make -j`.
+unexport MAKEFLAGS
 
 # The tiles of the last `make generate` stay in force until the next.
 TILES ?= default

@@ -3,8 +3,10 @@
 .PHONY: build-arm test-arm test-neondot test-neon test-x86 test-nehalem test-haswell
 
 # The tests that run kernels, drivers and the pool. The rest test tools, which no build changes.
-LIBRARY_TESTS = $(patsubst %,tests/test_%.py,variants worst_cases layouts bad_input plans threads cpu \
-	dlpack)
+KERNEL_TESTS = $(patsubst %,tests/test_%.py,variants worst_cases layouts threads cpu maps qadd matmul \
+	qmatmul conv)
+LIBRARY_TESTS = $(KERNEL_TESTS) tests/networks/test_model.py \
+	$(patsubst %,tests/test_%.py,bad_input plans dlpack pickling transpose chains)
 # EFFORT=ukern gives them as many random cases as `make test` has.
 EFFORT ?= brief
 PYTEST = -P -m pytest -q --disable-plugin-autoload -p _hypothesis_pytestplugin -m "not host" \
@@ -72,7 +74,7 @@ build-arm: sources build/arm/has-root
 test-arm: test-neondot test-neon ## Run them under qemu on Arm, with and without the dot product
 
 test-neondot: build-arm build/host-bits
-	$(call emulated,$(call on_arm,neoverse-n1),neondot,$(LIBRARY_TESTS))
+	$(call emulated,$(call on_arm,neoverse-n1),neondot,$(KERNEL_TESTS))
 
 test-neon: build-arm build/host-bits
 	$(call emulated,$(call on_arm,cortex-a72),neon,tests/test_variants.py -k "operator")

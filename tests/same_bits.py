@@ -46,5 +46,6 @@ def repeat(path, isa):
     print(f"{isa}: {len(records)} results are the host's")
 
 
+np.seterr(invalid="ignore")  # some references meet infinities
 action, file = sys.argv[1], Path(sys.argv[2])
 record(file) if action == "record" else repeat(file, action)
