@@ -58,6 +58,12 @@ def test_ratios_above_one_and_ties(out_scale, rows):
     np.testing.assert_array_equal(result, np.broadcast_to(exact, result.shape))
 
 
+def test_scales_whose_product_overflows_keep_a_zero_sum():
+    a, huge = np.array([[0], [1]], "u1"), Quant([1e30, 2e30])
+    result = ukern.qmatmul(a, np.array([[1, -1]], "i1"), huge, huge, Quant(1, 7))
+    assert result.tolist() == [[7, 7], [255, 0]]
+
+
 def test_the_result_type_follows_the_quants():
     a, b = np.full((1, 1), 5, "i1"), np.full((1, 1), 4, "u1")
     for quants, out, dtype, value in [
