@@ -31,3 +31,14 @@ def test_operator_matches_its_reference_in_any_layout(family, randoms):
         check_operator(family, Draw(random.randint), note)
 
     matches()
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("family", sorted({kernels.named(name).family for name in SUPPORTED}))
+def test_every_variant_can_serve_the_cases_that_it_is_timed_on(family):
+    trials = {}
+    for kernel in filter(lambda kernel: kernel.supported, kernels.family(family)):
+        for case in families.family(family).cases(kernel):
+            if (key := (kernel.type, case.name)) not in trials:
+                trials[key] = case.build()
+            assert kernel.name in trials[key].plan(kernel.name).kernels

@@ -35,5 +35,5 @@ def draw(d: Draw, kernel: Kernel) -> Trial:
 
 def cases(kernel: Kernel) -> list[Case]:
     size, stride = (3, 1) if kernel.strategy == "any" else unrolled_filter(kernel)
-    layer = Layer(48, 48, 28 * stride, size, stride, 48)
+    layer = Layer(64, 64, 28 * stride, size, stride, 64)
     return [Case(layer.name, partial(timed, layer, "NHWC", kernel.type))]
