@@ -37,7 +37,8 @@ def _quantised(node: Node, a: Array, b: Array) -> Array:
     if node.op == "Add":
         return qadd(a, b, qa, qb, out, threads=1)
     product = (a.astype(FLOAT32) - qa.zero_point) * (b.astype(FLOAT32) - qb.zero_point)
-    return _stored(product * (qa.scales[0] * qb.scales[0] / out.scales[0]), out.zero_point, UINT8)
+    ratio = np.float32(min(qa.scale * qb.scale / out.scale, 256))  # rounded once, as in qmul.c.j2
+    return _stored(product * ratio, out.zero_point, UINT8)
 
 
 def apply(node: Node, x: Array, *other: Array) -> Array:
