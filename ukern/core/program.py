@@ -14,18 +14,11 @@ from .choices import Chooser, Decision
 from .kernels import Kernel
 from .threads import default_threads, run_time_caps
 from .views import ABSOLUTE, ARENA, DType, Shape, View, dense_strides, round_up
+from .work import Work as Work
 
 # A thread is worth waking for this much estimated work. The tuner tries the other values.
 NANOSECONDS_PER_THREAD = 20_000
 THREAD_THRESHOLDS = (2_500, 5_000, 10_000, 20_000, 40_000, 80_000, 160_000)
-
-
-class Work(NamedTuple):
-    """What a step cannot avoid doing; it decides the step's limit."""
-
-    bytes: int = 0
-    multiply_adds: int = 0
-    arithmetic: str = "f32"  # the probe whose rate bounds the multiply-adds
 
 
 class Step(NamedTuple):
