@@ -24,9 +24,11 @@ static inline void uk_set_mode(uint64_t mode) { (void)mode; }
 #endif
 
 // Returns the mode that was in force. Writing the register is slow, so that is done only on change.
+// Exception flags are left as they are.
 static inline uint64_t uk_enter_mode(uint64_t mode) {
   const uint64_t before = uk_get_mode();
-  if ((before ^ mode) & ~(uint64_t)UK_MODE_STATUS) uk_set_mode(mode);
+  const uint64_t change = (before ^ mode) & ~(uint64_t)UK_MODE_STATUS;
+  if (change) uk_set_mode(before ^ change);
   return before;
 }
 

@@ -74,7 +74,7 @@ int uk_run(const uk_program *program, char *const *arrays, char *workspace, uk_s
   call c = {.slots = slots,
             .scratch = bytes ? workspace + program->arena_bytes : NULL,
             .scratch_bytes = program->scratch_bytes,
-            .mode = UK_MODE_STANDARD | (program->flush_subnormals ? UK_MODE_FLUSH : 0)};
+            .mode = UK_MODE_STANDARD};
   const uint64_t callers_mode = uk_enter_mode(c.mode);
   const size_t granted = program->threads > 1 ? uk_pool_acquire(allowed_threads(program)) : 1;
 
@@ -83,6 +83,10 @@ int uk_run(const uk_program *program, char *const *arrays, char *workspace, uk_s
     const size_t threads = uk_min(granted, program->steps[i].threads);
     c.step = &program->steps[i];
     c.time = times ? &times[i] : NULL;
+    if (program->flush_subnormals) {
+      c.mode = UK_MODE_STANDARD | (c.step->multiplies ? UK_MODE_FLUSH : 0);
+      uk_enter_mode(c.mode);
+    }
     if (threads > 1) uk_pool_run(run_tasks, &c, c.step->tasks, threads);
     else run_tasks(&c, 0, 0, c.step->tasks);
     if (times) times[i].elapsed += uk_nanoseconds() - start;

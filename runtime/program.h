@@ -8,6 +8,7 @@ typedef struct {
   uk_driver_fn *driver;
   const void *job;
   size_t tasks, threads;
+  int multiplies; // it is, or holds, a product or a convolution
 } uk_step;
 
 typedef struct {
@@ -17,7 +18,7 @@ typedef struct {
   size_t scratch_bytes; // for each thread
   size_t threads;       // the most that any step uses
   int caps;             // UK_CAP_* bits: what may lower that count at run time
-  int flush_subnormals;
+  int flush_subnormals; // in the steps that multiply
   size_t array_count;
 } uk_program;
 

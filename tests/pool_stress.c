@@ -57,8 +57,8 @@ static void *caller(void *seed) {
 
 int main(void) {
   for (size_t i = 0; i < MOST_THREADS; i++) {
-    steps[i][0] = (uk_step){mirror_into_arena, &one, LENGTH, i + 1};
-    steps[i][1] = (uk_step){mirror_back, &one, LENGTH, i / 2 + 1};
+    steps[i][0] = (uk_step){mirror_into_arena, &one, LENGTH, i + 1, 1};
+    steps[i][1] = (uk_step){mirror_back, &one, LENGTH, i / 2 + 1, 0};
     programs[i] = (uk_program){.steps = steps[i], .step_count = 2, .arena_bytes = 512,
                                .scratch_bytes = 64, .threads = i + 1, .caps = UK_CAP_LIMIT,
                                .flush_subnormals = i % 2, .array_count = 1};

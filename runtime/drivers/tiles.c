@@ -1,7 +1,10 @@
 #include "tiles.h"
 
+#include "float_mode.h"
+
 void uk_drive_tiles(const void *job, const uk_frame *frame, size_t first, size_t last) {
   const uk_tiles_job *j = job;
+  const uint64_t mode = uk_get_mode();
   char *slots[UK_SLOT_ARRAYS + UK_MAX_BINDINGS];
   slots[UK_SLOT_ABSOLUTE] = NULL, slots[UK_SLOT_ARENA] = frame->scratch;
   for (size_t task = first; task < last; task++) {
@@ -20,8 +23,10 @@ void uk_drive_tiles(const void *job, const uk_frame *frame, size_t first, size_t
                             .scratch =
                                 r->arena_bytes ? frame->scratch + r->arena_bytes : frame->scratch};
     for (const uk_tile_step *step = r->steps; step < r->steps + r->step_count; step++) {
+      uk_enter_mode(step->multiplies ? mode : UK_MODE_STANDARD);
       step->driver(step->job, &inner, 0, step->tasks);
       uk_lap(frame, step->phase);
     }
   }
+  uk_enter_mode(mode);
 }

@@ -18,6 +18,7 @@ typedef struct {
   const void *job;
   size_t tasks;
   size_t phase; // which its time is charged to
+  int multiplies; // if not, it keeps subnormals whatever the mode of the whole
 } uk_tile_step;
 
 // A box of tiles that differ only in their place. Edges, with their padding, are regions of their own.

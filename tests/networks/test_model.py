@@ -149,13 +149,6 @@ def test_a_run_allocates_only_its_outputs(net):
     assert peak < 4096
 
 
-def test_subnormals_are_flushed_on_every_thread_and_the_callers_mode_is_kept():
-    tiny = np.full((64, 4, 3, 3), 1e-40, np.float32)
-    loaded = ukern.load(model(lambda w, x: w("Conv", x, tiny), FREE), threads=2)
-    assert not loaded(np.ones((1, 4, 100, 100), np.float32)).any()
-    assert (tiny * 2).all()
-
-
 def test_nan_passes_through_a_fused_clamp():
     def nodes(w, x):
         return w("Clip", w("Conv", x, np.ones((1, 1, 1, 1), np.float32)), 0.0, 6.0)

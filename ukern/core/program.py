@@ -19,6 +19,7 @@ from .work import Work as Work
 # A thread is worth waking for this much estimated work. The tuner tries the other values.
 NANOSECONDS_PER_THREAD = 20_000
 THREAD_THRESHOLDS = (2_500, 5_000, 10_000, 20_000, 40_000, 80_000, 160_000)
+MULTIPLYING = frozenset({"gemm", "dot", "depthwise", "planar"})  # families of kernels
 
 
 class Step(NamedTuple):
@@ -31,6 +32,11 @@ class Step(NamedTuple):
     work: Work
     phases: Sequence[str] = ()  # the names of the phases that the driver reports
     parts: Sequence[Any] = ()  # Steps: the layer behind each phase, or the program of each task
+
+    @property
+    def multiplies(self) -> bool:
+        """Whether it is, or holds, a product or a convolution."""
+        return any(kernel.family in MULTIPLYING for kernel in self.kernels)
 
 
 class Program(NamedTuple):
@@ -68,7 +74,7 @@ class Builder:
         self.keep: list[Any] = []
         self.arena = Arena()
         self.scratch_bytes = self.constant_bytes = 0
-        self.flush_subnormals = False
+        self.flush_subnormals = False  # in the steps that multiply
         self.label = ""  # if set, names the steps that follow, as a network's layers do
         self.thread_threshold = NANOSECONDS_PER_THREAD
 
@@ -115,7 +121,10 @@ class Builder:
 
     def finish(self, array_count: int) -> Any:
         """The uk_program."""
-        rows = [(driver(s.driver), s.job, s.tasks, min(s.threads, s.tasks)) for s in self.steps]
+        rows = [
+            (driver(s.driver), s.job, s.tasks, min(s.threads, s.tasks), s.multiplies)
+            for s in self.steps
+        ]
         threads = max([row[3] for row in rows], default=1)
         return ffi.new(
             "uk_program *",

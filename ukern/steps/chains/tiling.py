@@ -140,7 +140,8 @@ def add_tiles(b: Builder, links: Sequence[Link], tile: Tile, source: View, targe
             arithmetic = (step if step.work.multiply_adds else part).work.arithmetic
             work = Work(part.work.bytes + images * tiles * step.work.bytes, products, arithmetic)
             parts[step.label] = part._replace(kernels=(*part.kernels, *step.kernels), work=work)
-            steps.append((driver(step.driver), step.job, step.tasks, list(parts).index(step.label)))
+            phase = list(parts).index(step.label)
+            steps.append((driver(step.driver), step.job, step.tasks, phase, step.multiplies))
         bindings = b.new("uk_binding[]", region.bindings)
         regions.append((
             tiles, runs[1].tiles, runs[2].tiles, bindings, len(bindings),
