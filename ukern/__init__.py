@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .core import threadpools
+from .core import lazy, threadpools
 
 # Each name is imported on first use, so that a program pays only for the operators that it calls.
 _HOMES = {
@@ -42,7 +42,9 @@ else:
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module 'ukern' has no attribute {name!r}")
-        value = globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+        with lazy.importing():
+            home = import_module(f".{_HOMES[name]}", __name__)
+        value = globals()[name] = getattr(home, name)
         return value
 
     def __dir__() -> list[str]:

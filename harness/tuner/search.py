@@ -7,7 +7,6 @@ shapes, and on every other case of the class; otherwise the class gets its old s
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
 from itertools import islice
 from numbers import Real
 from statistics import geometric_mean
@@ -16,6 +15,7 @@ from time import perf_counter
 from ukern import Plan
 from ukern.core import tuning
 from ukern.core.choices import Decision
+from ukern.core.lazy import cached_property
 from ukern.core.tuning import Settings, Value
 
 from .. import terminal

@@ -3,14 +3,16 @@
 from functools import cache
 
 from .._native import lib
+from .lazy import importing
 from .threads import default_threads
 
 
 @cache
 def _version() -> str | None:
-    from importlib.metadata import distributions
+    with importing():  # reading the metadata imports too
+        from importlib.metadata import distributions
 
-    return next((found.version for found in distributions(name="ukern")), None)
+        return next((found.version for found in distributions(name="ukern")), None)
 
 
 def register() -> None:

@@ -12,6 +12,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from . import cpu
+from .lazy import importing
 
 Value = int | str
 Settings = Mapping[str, Mapping[str, Value]]  # key -> knob -> value
@@ -33,9 +34,10 @@ class NewerFormat(ValueError):
 def path() -> str:
     if chosen := os.environ.get("UKERN_PROFILE"):
         return os.path.expanduser(chosen)
-    from platformdirs import user_config_dir
+    with importing():
+        from platformdirs import user_config_dir
 
-    return os.path.join(user_config_dir("ukern"), "tuning.json")
+        return os.path.join(user_config_dir("ukern"), "tuning.json")
 
 
 def cpu_key() -> str:
@@ -55,7 +57,8 @@ def read(file: str) -> dict[str, Any]:
         raise ValueError(f"it is larger than {MOST_BYTES >> 20} MiB")
     if not data.strip():
         return {"version": FORMAT_VERSION, "cpus": {}}
-    import json
+    with importing():
+        import json
 
     try:
         document = json.loads(data)

@@ -1,7 +1,7 @@
 """Convolution weights, packed once for every image size."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.arrays import FLOAT32, INT8, INT32, UINT8, Allocate, Array, aligned_empty
 from ..core.choices import Chooser, size_class
+from ..core.lazy import cached_property
 from ..core.views import Shape, ceil_div
 from ..quant import Quant, largest_sum
 from .layers import Quants
