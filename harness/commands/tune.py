@@ -3,10 +3,10 @@
 from argparse import ArgumentParser, Namespace
 from itertools import chain, zip_longest
 
-from ukern.core import kernels
+from ukern.core import kernels, tuning
 from ukern.core.choices import Decision
 
-from .. import families, terminal
+from .. import families, files, terminal
 from ..bench import matching, model_case, standard_cases
 from ..ratios import grouped
 from ..trial import Case
@@ -50,6 +50,7 @@ def run(args: Namespace) -> int:
         names = decision.key, *map(str, decision.values)
         return not args.model or bool(matching(args.filter, names))
 
+    files.refuse_inputs([tuning.path()], files.model_files(args.model))
     if args.model:
         subjects = [of_case(model_case(args.model), general=False)]
         call = subjects[0].build({}) if args.filter else None

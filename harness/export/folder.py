@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
+from ..files import write_together
 from .sources import known_names
 
 MARK = "Written by `ukern export`"
@@ -25,10 +26,10 @@ def write(folder: Path, files: Mapping[str, str]) -> None:
         raise ValueError(
             f"{folder / taken[0]} is not from an earlier export; choose another folder"
         )
-    for name in present.keys() - files.keys():
-        if name in known_names() and _is_ours(present[name]):
-            present[name].unlink()
+    stale = [present[name] for name in present.keys() - files.keys() if name in known_names()]
     banner = f"{MARK} from ukern {version('ukern')}, under the MIT licence."
-    for name, text in files.items():
-        comment = "#" if name == "Makefile" else "//"
-        (folder / name).write_text(f"{comment} {banner}\n{text}", encoding="utf-8")
+    texts = {
+        folder / name: f"{'#' if name == 'Makefile' else '//'} {banner}\n{text}"
+        for name, text in files.items()
+    }
+    write_together(texts, remove=filter(_is_ours, stale))

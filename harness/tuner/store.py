@@ -4,7 +4,6 @@ import fcntl
 import itertools
 import json
 import os
-import shutil
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -13,6 +12,8 @@ from typing import Any
 
 from ukern.core import tuning
 from ukern.core.tuning import Settings, Value
+
+from .. import files
 
 Changes = Mapping[tuple[str, str], Value | None]  # by key and knob; None restores the default
 
@@ -66,17 +67,5 @@ def save(changes: Changes) -> None:
         cpus = document["cpus"]
         own = changed(cpus.get(tuning.cpu_key(), {}), changes)
         cpus[tuning.cpu_key()] = dict(sorted(own.items()))
-        draft = file.with_name(f".{file.name}.{os.urandom(4).hex()}")
-        try:
-            with draft.open("x") as stream:
-                stream.write(json.dumps(document, indent=2) + "\n")
-                stream.flush()
-                os.fsync(stream.fileno())
-            if file.exists():
-                shutil.copymode(file, draft)
-            draft.replace(file)
-        except OSError as error:
-            raise OSError(f"cannot write the tuning file {file}: {error.strerror}") from None
-        finally:
-            draft.unlink(missing_ok=True)
+        files.write(file, json.dumps(document, indent=2) + "\n")
     tuning.reload()
