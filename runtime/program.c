@@ -109,12 +109,12 @@ static void count_forks(void) {
   __atomic_store_n(&generation, 1, __ATOMIC_RELEASE);
 }
 
-int uk_run_plan(uk_plan *plan) {
+int uk_run_plan(uk_plan *plan, char *const *arrays) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   if (!__atomic_load_n(&generation, __ATOMIC_ACQUIRE)) pthread_once(&once, count_forks);
   while (__atomic_exchange_n(&plan->turn, generation, __ATOMIC_ACQUIRE) == generation)
     nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
-  const int status = uk_run(plan->program, plan->arrays, NULL, NULL);
+  const int status = uk_run(plan->program, arrays, NULL, NULL);
   __atomic_store_n(&plan->turn, 0, __ATOMIC_RELEASE);
   return status;
 }

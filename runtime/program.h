@@ -43,7 +43,8 @@ typedef struct {
   uint32_t turn;
 } uk_plan;
 
-int uk_run_plan(uk_plan *plan);
+// `arrays` are the plan's own, unless those have moved.
+int uk_run_plan(uk_plan *plan, char *const *arrays);
 
 // The cap on programs with UK_CAP_LIMIT. 0 means none.
 void uk_set_thread_limit(int limit);

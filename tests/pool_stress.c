@@ -47,7 +47,7 @@ static void *caller(void *seed) {
     const uk_program *program = &programs[rand_r(&state) % MOST_THREADS];
     uk_run(program, (char *[]){(char *)own}, NULL, round % 2 ? times : NULL);
     expect(own, 2 * round);
-    uk_run_plan(&plan);
+    uk_run_plan(&plan, plan.arrays);
     uk_set_thread_limit(rand_r(&state) % MOST_THREADS);
     // Long enough for the workers to fall asleep.
     if (round % 50 == 0) nanosleep(&(struct timespec){.tv_nsec = 5000000}, NULL);

@@ -79,3 +79,16 @@ def test_pytorch_tensors_go_in_and_out_without_a_copy():
     negated = torch.tensor([[1 + 2j, 3 + 4j]]).conj().imag  # its sign is a flag, not in memory
     with pytest.raises(TypeError, match="resolve_neg"):
         ukern.transpose(negated)
+
+
+@pytest.mark.host
+def test_a_plan_follows_a_tensor_whose_memory_moves():
+    torch = pytest.importorskip("torch")
+    x, out = torch.rand(300, 500), torch.zeros(500, 300)
+    plan = ukern.plan(ukern.transpose, x, out=out)
+    x.share_memory_(), out.share_memory_()
+    x += 1
+    assert plan() is out and torch.equal(out, x.T)
+    x.resize_(10, 10)
+    with pytest.raises(ValueError, match="plan again"):
+        plan()

@@ -1,34 +1,34 @@
 """From an operator's arguments to a program, and from a program to a result.
 
 An operator is a `compile` function, which plans from layouts alone, and a thin public function,
-which makes its arguments hashable and hands them to `call`.
+which makes its arguments hashable and hands them to `call`. With `repeatable` around that, C serves
+a call that it has seen before, and none of this runs.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy import empty, ndarray
 
 from . import _native
 from ._native import ffi, lib
 from .core import tuning
-from .core.arrays import ALIGN_FROM, Array, aligned_empty, as_output
+from .core.arrays import Array, as_output
 from .core.choices import Chooser
-from .core.program import Builder, Program
+from .core.program import Bound, Builder, Program
 from .core.threads import check_threads
 from .core.views import FIRST_ARRAY, DType, Shape, View, dense_strides
 from .steps.relayout import relayout
 
 MAX_CACHED_PROGRAMS = 256
 MAX_CACHED_BYTES = 16 << 20  # of constants, such as per-channel scales
+MAX_RESULT_BYTES = 2**62
 OVERLAP_WORK: Any = 10_000  # how hard NumPy tries to prove that interleaved arrays are disjoint
-
-BRIEF = 64 << 10  # a program with fewer bytes and multiply-adds than this keeps the GIL
+BRIEF_NANOSECONDS = 2_500  # by the planners' estimates: a shorter program keeps the GIL
 
 if lib.uk_add_hot_calls(id(_native)):
-    raise MemoryError("ukern could not finish loading its extension")
-_layouts, _run = _native.layouts, _native.run_program
+    raise ImportError("ukern could not finish loading its extension")
 
 
 class CallBuilder(Builder):
@@ -46,7 +46,9 @@ class CallBuilder(Builder):
         self.outputs: list[View] = []
         self.staging: View | None = None
         self.elementwise = False  # then an input laid out as `out` may be `out` itself
-        self.wrap: Callable[[list[Array]], Any] | None = None
+        self.wrap: Callable[[Sequence[Array]], Any] | None = None
+        self.scalar = False  # then a plain call's new result of rank 0 is a NumPy scalar
+        self.bound: Bound | None = None
         self.repacker: Callable[[], Callable[[], Any]] | None = None
         self._overlaps = overlaps
 
@@ -54,6 +56,8 @@ class CallBuilder(Builder):
         """Where to write the next result. Checks `out`, if the caller gave one."""
         out = self.given_out
         if out is None:
+            if prod(shape) * dtype.itemsize > MAX_RESULT_BYTES:
+                raise MemoryError(f"ukern cannot allocate a result of shape {shape}")
             slot = FIRST_ARRAY + len(self.inputs) + len(self.outputs)
             self.outputs.append(View(slot, 0, shape, dense_strides(shape, dtype.itemsize), dtype))
             return self.outputs[-1]
@@ -72,6 +76,32 @@ class CallBuilder(Builder):
             self.staging = self.temporary(shape, dtype)
         return self.staging or out
 
+    def program(self) -> Program:
+        extents, out = ffi.NULL, self.given_out
+        if out:
+            if self.staging:
+                relayout(self, self.staging, out)
+            rows = [(*v.extent(), self.elementwise and v[2:] == out[2:]) for v in self.inputs]
+            extents = self.new("uk_extent[]", [*rows, (*out.extent(), False)])
+        c = self.finish(len(self.inputs) + len(self.outputs))
+        results = [
+            (id(v.dtype), len(v.shape), self.new("intptr_t[]", v.shape), v.nbytes)
+            for v in self.outputs
+        ]
+        fields = {
+            "program": c, "input_count": len(self.inputs), "result_count": len(results),
+            "results": self.new("uk_result[]", results), "extents": extents,
+            "wrap": id(self.wrap) if self.wrap else 0, "scalar": self.scalar,
+            "brief": self.nanoseconds < BRIEF_NANOSECONDS,
+        }  # fmt: skip
+        if self.bound:
+            fields |= {"bounded": self.bound.input, "bound": self.bound.limit}
+        call = ffi.new("uk_call *", fields)
+        return Program(
+            c, self.steps, self.outputs, call, int(ffi.cast("uintptr_t", call)), self.wrap,
+            self.bound, self.choose.decisions, self.keep, self.constant_bytes, self.repacker,
+        )  # fmt: skip
+
 
 Compile = Callable[..., None]  # (CallBuilder, *options, *input views)
 
@@ -85,31 +115,29 @@ class Request(NamedTuple):
     out: Array | None
     threads: Any
 
+    @property
+    def arrays(self) -> tuple[Array, ...]:
+        return self.inputs if self.out is None else (*self.inputs, self.out)
+
+    def key(self) -> Hashable:
+        """Requests with one key share a program."""
+        layouts = _native.layouts(self.arrays)
+        return self.compile, self.options, self.threads, len(self.inputs), layouts
+
     def program(self, chooser: Chooser, overlaps: bool = False) -> Program:
         b = CallBuilder(self, chooser, overlaps)
         self.compile(b, *self.options, *b.inputs)
-        extents, out = ffi.NULL, b.given_out
-        if out:
-            if b.staging:
-                relayout(b, b.staging, out)
-            rows = [(*view.extent(), b.elementwise and view[2:] == out[2:]) for view in b.inputs]
-            extents = b.new("uk_extent[]", [*rows, (*out.extent(), False)])
-        c = b.finish(len(b.inputs) + len(b.outputs))
-        outputs = [(view.shape, view.dtype, view.nbytes) for view in b.outputs]
-        work = sum([max(step.work.bytes or BRIEF, step.work.multiply_adds) for step in b.steps])
-        handle = int(ffi.cast("uintptr_t", c)), int(ffi.cast("uintptr_t", extents)), work < BRIEF
-        return Program(
-            c, b.steps, outputs, extents, b.wrap, chooser.decisions, b.keep, b.constant_bytes,
-            handle, b.repacker,
-        )  # fmt: skip
+        return b.program()
 
-    def overlaps(self, status: int) -> bool:
-        """Whether `out` shares bytes with an input, given what C made of their bounds."""
+    def overlaps(self, program: Program, status: int) -> bool:
+        """Whether `out` shares bytes with an input, given C's status. Raises for any other refusal."""
         if status == lib.UK_OVERLAP and self.out is not None:
             try:
                 return any(np.shares_memory(a, self.out, OVERLAP_WORK) for a in self.inputs)
             except np.exceptions.TooHardError:
                 return True
+        if status == lib.UK_OUT_OF_BOUND and program.bound:
+            raise ValueError(program.bound.complaint(self.inputs[program.bound.input]))
         raise_for(status)
         return False
 
@@ -123,22 +151,44 @@ class Deferred(NamedTuple):
 class ProgramCache(dict[Hashable, Program]):
     """The programs of recent calls; the oldest make room."""
 
-    def __init__(self, most: int = MAX_CACHED_PROGRAMS) -> None:
-        self._most, self._bytes = most, 0
+    def __init__(self, most: int = MAX_CACHED_PROGRAMS, most_bytes: int = MAX_CACHED_BYTES) -> None:
+        self._most, self._most_bytes, self._bytes = most, most_bytes, 0
+        self.repeats: dict[int, Any] = {}  # the calls that C knows: see `repeatable`
         tuning.followers[id(self)] = self
 
-    def planned(self, key: Hashable, request: Request, overlaps: bool = False) -> Program:
-        program = self.get(key)
-        if program is None:
+    def clear(self) -> None:
+        super().clear()
+        self.repeats.clear()
+
+    def planned(self, request: Request, overlaps: bool = False) -> Program:
+        key = request.key(), overlaps
+        if (program := self.get(key)) is None:
             program = request.program(Chooser(), overlaps)
             self._bytes += program.constant_bytes
-            if len(self) >= self._most or self._bytes > MAX_CACHED_BYTES:
-                # A snapshot of the keys, since other threads may be adding theirs.
-                for old in list(self)[: len(self) // 2 + 1]:
-                    self.pop(old, None)
-                self._bytes = sum(p.constant_bytes for p in [program, *list(self.values())])
+            if len(self) >= self._most or self._bytes > self._most_bytes:
+                self._make_room(program.constant_bytes)
             self[key] = program
         return program
+
+    def _make_room(self, size: int) -> None:
+        self.repeats.clear()
+        # From a copy, since other threads may be adding theirs.
+        for count, (key, program) in enumerate(reversed(self.copy().items())):
+            if count < self._most // 2 and size + program.constant_bytes <= self._most_bytes // 2:
+                size += program.constant_bytes
+            else:
+                self.pop(key, None)
+        self._bytes = size
+
+    def run(self, request: Request, program: Program) -> Any:
+        value = _native.run_call(program.handle, request.arrays, False)
+        if type(value) is int:
+            if request.overlaps(program, value):
+                program = self.planned(request, overlaps=True)
+            value = _native.run_call(program.handle, request.arrays, True)
+            if type(value) is int:
+                request.overlaps(program, value)
+        return value
 
 
 PROGRAMS = ProgramCache()
@@ -151,42 +201,19 @@ def raise_for(status: int) -> None:
         raise ValueError("out is read-only; it must be a writeable array")
 
 
-def new_outputs(program: Program) -> list[Array]:
-    outputs = []  # a comprehension would cost a call more
-    for shape, dtype, size in program.outputs:
-        outputs.append(empty(shape, dtype) if size < ALIGN_FROM else aligned_empty(shape, dtype))
-    return outputs
-
-
 def call(
     compile: Compile,
     options: tuple[Hashable, ...],
     inputs: tuple[Array, ...],
-    given_out: Any,
+    out: Any,
     threads: Any,
     programs: ProgramCache = PROGRAMS,
 ) -> Any:
-    """Runs an operator. This is the hot path of every one-shot call."""
-    out = given_out if given_out is None or type(given_out) is ndarray else as_output(given_out)
-    if threads is not None and type(threads) is not int:
-        if type(threads) is Deferred:
-            return Request(compile, options, inputs, out, threads.threads)
-        threads = check_threads(threads)
-    arrays = inputs if out is None else inputs + (out,)  # noqa: RUF005 (twice as quick)
-    key = compile, options, threads, len(inputs), _layouts(arrays)
-    program = programs.get(key) or programs.planned(
-        key, Request(compile, options, inputs, out, threads)
-    )
-
-    if out is None:
-        outputs = new_outputs(program)
-        if status := _run(program.handle, (*inputs, *outputs), False):
-            raise_for(status)
-        return program.wrap(outputs) if program.wrap else outputs[0]
-
-    if status := _run(program.handle, arrays, True):
-        request = Request(compile, options, inputs, out, threads)
-        if request.overlaps(status):
-            program = programs.planned((key, "overlaps"), request, overlaps=True)
-        raise_for(_run(program.handle, arrays, False))
-    return given_out
+    """Runs an operator."""
+    deferred = type(threads) is Deferred
+    threads = check_threads(threads.threads if deferred else threads)
+    request = Request(compile, options, inputs, None if out is None else as_output(out), threads)
+    if deferred:
+        return request
+    value = programs.run(request, programs.planned(request))
+    return value if out is None else out

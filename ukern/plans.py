@@ -1,15 +1,18 @@
 """Plans: programs bound to arrays."""
 
 from collections.abc import Callable
+from functools import partial
 from types import MethodType
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._native import ffi, lib
-from .calls import Deferred, Request, new_outputs
+from ._native import ffi
+from .calls import Deferred, Request
 from .core import kernels
-from .core.arrays import address
+from .core.arrays import Array, address
 from .core.choices import Chooser
+from .core.program import Program
+from .repeats import sources
 
 if TYPE_CHECKING:
     from .profiling import Profile
@@ -17,29 +20,113 @@ if TYPE_CHECKING:
 OPERATOR_HOMES = ("ukern.ops", "ukern.networks", "ukern.harness")
 
 
+def _planned(request: Request, chooser: Chooser) -> tuple[Program, bool]:
+    """The program, and whether it allows for an `out` that overlaps an input."""
+    program = request.program(chooser)
+    if request.out is None or not request.overlaps(
+        program, _native.check_call(program.handle, request.arrays)
+    ):
+        return program, False
+    return request.program(Chooser(chooser.settings, chooser.forced), overlaps=True), True
+
+
+class Binding:
+    """A plan's arrays, found anew whenever C cannot tell that they are as they were: a tensor may
+    have moved its memory, and a list its values."""
+
+    def __init__(self, request: Request, chooser: Chooser, read: Callable[[], Request]) -> None:
+        self.program, self.stages = _planned(request, chooser)
+        self._read, self._key = read, request.key()
+        count = len(self.program.outputs) if request.out is None else 0
+        self.made = tuple([_native.new_result(self.program.handle, i) for i in range(count)])
+        self._made_layouts = _native.layouts(self.made)
+        self.c = ffi.new("uk_plan *", {"program": self.program.c})
+        self.address = int(ffi.cast("uintptr_t", self.c))
+        self._addresses = ffi.new("char *[]", len(request.arrays) + count)
+        self.c.arrays = self._addresses
+        self._retired: list[Program] = []  # another thread may still be running one
+        self._bind(request)
+
+    def _bind(self, request: Request) -> None:
+        program, arrays = self.program, (*request.arrays, *self.made)
+        status = _native.check_call(program.handle, arrays)
+        if request.overlaps(program, status) and not self.stages:
+            raise ValueError("out has come to overlap an input since it was planned; plan again")
+        self.request = request
+        self._addresses[0 : len(arrays)] = [ffi.cast("char *", address(a)) for a in arrays]
+
+    def refresh(self) -> Request:
+        request = self._read()
+        if request.key() != self._key or _native.layouts(self.made) != self._made_layouts:
+            raise ValueError(
+                "an argument's shape, strides, type or setting has changed since it was planned; "
+                "plan again"
+            )
+        self._bind(request)
+        return request
+
+    def replace(self, program: Program) -> None:
+        self._retired.append(self.program)
+        self.program, self.c.program = program, program.c
+
+    def run(self, value: Any) -> Any:
+        request, program = self.refresh(), self.program
+        arrays = (*request.arrays, *self.made)
+        request.overlaps(program, _native.take_turn(self.address, program.handle, arrays))
+        return value
+
+
 class Plan:
     """An operator bound to its arrays, which it keeps alive. Calling it runs on their contents."""
 
-    __slots__ = ("__call__", "_keep", "c", "forced", "outputs", "program", "request")
+    __slots__ = ("__call__", "_binding", "_forced")
     if TYPE_CHECKING:  # at run time it is a slot, which holds a C function
 
         def __call__(self) -> Any: ...
 
-    def __init__(self, request: Request, chooser: Chooser) -> None:
-        program, out = request.program(chooser), request.out
-        if out is not None:
-            ids = [*map(id, request.inputs), id(out)]
-            if request.overlaps(lib.uk_check_arrays(len(ids), program.extents, ids)):
-                program = request.program(Chooser(chooser.settings, chooser.forced), overlaps=True)
-        self.request, self.program, self.forced = request, program, chooser.forced
-        self.outputs = new_outputs(program) if out is None else [out]
-        result = program.wrap(self.outputs) if program.wrap else self.outputs[0]
-        arrays = (*request.inputs, *self.outputs)
-        addresses = ffi.new("char *[]", [ffi.cast("char *", address(a)) for a in arrays])
-        self.c = ffi.new("uk_plan *", (program.c, addresses))
-        self._keep = [self.c, addresses, arrays, program]
-        bound = int(ffi.cast("uintptr_t", self.c)), program.handle[2], result, self._keep
-        self.__call__ = MethodType(_native.run_plan, bound)  # type: ignore[method-assign]
+    def __init__(
+        self, request: Request, chooser: Chooser, source: partial[Request] | None = None
+    ) -> None:
+        """`source` is the operator with the arguments that it made the request from."""
+        self._binding = binding = Binding(request, chooser, source or (lambda: request))
+        self._forced, program = chooser.forced, binding.program
+        arguments, out = request.arrays, request.out
+        if source:
+            keywords = {name: v for name, v in source.keywords.items() if name != "threads"}
+            arguments, out = (*source.args, *keywords.values()), keywords.get("out")
+        if out is None:
+            out = program.wrap(binding.made) if program.wrap else binding.made[0]
+        slowly = self.__call__ = partial(binding.run, out)  # type: ignore[method-assign]
+
+        described = _native.describe(arguments)
+        changeable = [a for a in arguments if a is not None and not hasattr(a, "_ukern_key")]
+        watched = (*changeable, *binding.made)
+        if described and sources(request, described[1]) and (now := _native.describe(watched)):
+            arrays = (*request.arrays, *binding.made)
+            bound = binding.address, program.handle, arrays, watched, now[0], out, slowly
+            self.__call__ = MethodType(_native.run_plan, bound)  # type: ignore[method-assign]
+
+    @property
+    def program(self) -> Program:
+        return self._binding.program
+
+    @property
+    def forced(self) -> kernels.Kernel | None:
+        return self._forced
+
+    @property
+    def request(self) -> Request:
+        return self._binding.refresh()
+
+    @property
+    def outputs(self) -> tuple[Array, ...]:
+        return self._binding.made or self.request.arrays[-1:]
+
+    @property
+    def c(self) -> Any:
+        """The uk_plan, with the arrays' present addresses."""
+        self._binding.refresh()
+        return self._binding.c
 
     @property
     def kernels(self) -> tuple[str, ...]:
@@ -53,9 +140,8 @@ class Plan:
 
     def replan(self) -> None:
         """Follows the tuning now in force, on the same arrays."""
-        program = Plan(self.request, Chooser(forced=self.forced)).program
-        self._keep.append(program)  # the old one stays too: another thread may be running it
-        self.program, self.c.program = program, program.c
+        binding = self._binding
+        binding.replace(binding.refresh().program(Chooser(forced=self._forced), binding.stages))
 
     def profile(self, packing: bool = False) -> "Profile":
         """Runs the plan repeatedly and returns the time of each phase or layer.
@@ -95,8 +181,8 @@ def plan(
             f"operator must be a ukern function of arrays, a Conv2d or a model, not {operator!r}"
         )
     forced = None if kernel is None else kernels.named(kernel)
-    request = operator(*args, threads=Deferred(threads), **kwargs)
-    planned = Plan(request, Chooser(forced=forced))
+    source = partial(operator, *args, threads=Deferred(threads), **kwargs)
+    planned = Plan(source(), Chooser(forced=forced), source)
     if forced and forced.name not in planned.kernels and planned.program.steps:
         raise ValueError(
             f"kernel {kernel!r} cannot serve this call, which takes {', '.join(planned.kernels)}"

@@ -24,10 +24,10 @@ class Quant:
     Either may be a vector, with one value per row or column. Scales are rounded to float32.
     """
 
-    __slots__ = ("_key", "scales", "zero_points")
+    __slots__ = ("_ukern_key", "scales", "zero_points")
     scales: Array
     zero_points: Array
-    _key: tuple[bytes, bytes]
+    _ukern_key: tuple[bytes, bytes]  # what C tells arguments apart by
 
     def __init__(self, scale: Any, zero_point: Any = 0) -> None:
         given = _numbers(scale, "scale", "fiu", "a real number")
@@ -43,7 +43,7 @@ class Quant:
             raise ValueError(f"scale has {scales.size} values, but zero_point {zero_points.size}")
         key = scales.tobytes(), zero_points.astype(np.int32).tobytes()
         # Arrays on bytes are read-only, so the key can never fall out of step with them.
-        object.__setattr__(self, "_key", key)
+        object.__setattr__(self, "_ukern_key", key)
         object.__setattr__(self, "scales", np.frombuffer(key[0], FLOAT32))
         object.__setattr__(self, "zero_points", np.frombuffer(key[1], np.int32))
 
@@ -78,10 +78,10 @@ class Quant:
         raise AttributeError("a Quant cannot be changed; make a new one")
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Quant) and self._key == other._key
+        return isinstance(other, Quant) and self._ukern_key == other._ukern_key
 
     def __hash__(self) -> int:
-        return hash(self._key)
+        return hash(self._ukern_key)
 
     def __reduce__(self) -> tuple[type, tuple[Array, Array]]:
         return Quant, (self.scales, self.zero_points)
@@ -107,6 +107,7 @@ class FixedPoint:
             if not low <= value <= high:
                 raise ValueError(f"{name} must be in {low}..{high}, not {value}")
             object.__setattr__(self, name, int(value))
+        object.__setattr__(self, "_ukern_key", (self.multiplier, self.shift, self.zero_point))
 
 
 def stored_range(dtype: DType) -> tuple[int, int]:

@@ -1,73 +1,237 @@
-// Only ukern's own Python calls these, so they trust the types of their arguments.
-#define Py_LIMITED_API 0x030B0000
-#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
-#include <Python.h>
-#include <numpy/ndarraytypes.h>
+// Only ukern's own Python calls most of these, so they trust the types of their arguments.
+#define UK_IMPORTS_NUMPY
+#include "arguments.h"
 
 #include "hot_calls.h"
 #include "ndarray.h"
 
+#define FUNCTION(f) ((PyCFunction)(void (*)(void))(f))
+
 static void *pointer(PyObject *tuple, Py_ssize_t i) { return PyLong_AsVoidPtr(PyTuple_GetItem(tuple, i)); }
 
-// A brief run keeps the GIL: getting it back can take far longer than the run.
-static PyThreadState *leave_python(PyObject *brief) { return brief == Py_True ? NULL : PyEval_SaveThread(); }
+static char *data_of(PyObject *array) { return PyArray_BYTES((PyArrayObject *)array); }
 
-static void return_to_python(PyThreadState *thread) {
+static void unpack(PyObject *tuple, PyObject **items) {
+  for (Py_ssize_t i = 0; i < Py_SIZE(tuple); i++) items[i] = PyTuple_GetItem(tuple, i);
+}
+
+static PyObject *tuple_of(PyObject *const *items, size_t count) {
+  PyObject *tuple = PyTuple_New((Py_ssize_t)count);
+  for (size_t i = 0; tuple && i < count; i++) PyTuple_SetItem(tuple, (Py_ssize_t)i, Py_NewRef(items[i]));
+  return tuple;
+}
+
+// Through `plan`, if there is one.
+static int run(const uk_call *call, PyObject *const *arrays, uk_plan *plan) {
+  char *data[UK_MAX_ARRAYS];
+  for (size_t i = 0; i < call->input_count + call->result_count; i++) data[i] = data_of(arrays[i]);
+  PyThreadState *thread = call->brief ? NULL : PyEval_SaveThread();
+  const int status = plan ? uk_run_plan(plan, data) : uk_run(call->program, data, NULL, NULL);
   if (thread) PyEval_RestoreThread(thread);
+  return status;
+}
+
+static PyObject *value_of(const uk_call *call, PyObject *const *results) {
+  if (!call->wrap) {
+    PyObject *result = Py_NewRef(results[0]);
+    return call->scalar ? PyArray_Return((PyArrayObject *)result) : result;
+  }
+  PyObject *all = tuple_of(results, call->result_count);
+  PyObject *value = all ? PyObject_CallFunctionObjArgs((PyObject *)call->wrap, all, NULL) : NULL;
+  Py_XDECREF(all);
+  return value;
+}
+
+// The call's value. NULL comes with an exception, or else with the reason in `status`.
+// `arrays` has room for the results.
+static PyObject *serve(const uk_call *call, PyObject **arrays, int may_overlap, int *status) {
+  PyObject **results = arrays + call->input_count, *value = NULL;
+  const size_t wanted = call->extents ? 0 : call->result_count;
+  size_t made = 0;
+  while (made < wanted && (results[made] = uk_new_result(&call->results[made]))) made++;
+  *status = UK_OK;
+  if (made == wanted) {
+    *status = may_overlap ? uk_check_contents(call, arrays) : uk_check_arrays(call, arrays);
+    if (*status == UK_OK && (*status = run(call, arrays, NULL)) == UK_OK)
+      value = wanted ? value_of(call, results) : Py_NewRef(results[0]);
+  }
+  while (made) Py_DECREF(results[--made]);
+  return value;
+}
+
+static PyObject *run_call(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t Py_UNUSED(count)) {
+  PyObject *arrays[UK_MAX_ARRAYS];
+  unpack(args[1], arrays);
+  int status;
+  PyObject *value = serve(PyLong_AsVoidPtr(args[0]), arrays, args[2] == Py_True, &status);
+  return status == UK_OK ? value : PyLong_FromLong(status);
+}
+
+static PyObject *check_call(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t Py_UNUSED(count)) {
+  PyObject *arrays[UK_MAX_ARRAYS];
+  unpack(args[1], arrays);
+  return PyLong_FromLong(uk_check_arrays(PyLong_AsVoidPtr(args[0]), arrays));
+}
+
+static PyObject *new_result(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t Py_UNUSED(count)) {
+  const uk_call *call = PyLong_AsVoidPtr(args[0]);
+  return uk_new_result(&call->results[PyLong_AsSize_t(args[1])]);
 }
 
 static PyObject *layouts(PyObject *Py_UNUSED(module), PyObject *arrays) {
-  const Py_ssize_t count = PyTuple_Size(arrays);
-  PyObject *key = PyTuple_New(2 * count);
-  for (Py_ssize_t i = 0; key && i < count; i++) {
-    PyArrayObject *array = (PyArrayObject *)PyTuple_GetItem(arrays, i);
-    npy_intp axes[NPY_MAXDIMS][2];
-    const int rank = PyArray_NDIM(array);
-    for (int d = 0; d < rank; d++) axes[d][0] = PyArray_DIM(array, d), axes[d][1] = PyArray_STRIDE(array, d);
-    PyObject *bytes = PyBytes_FromStringAndSize((const char *)axes, rank * (Py_ssize_t)sizeof axes[0]);
-    PyTuple_SetItem(key, 2 * i, bytes);
-    PyTuple_SetItem(key, 2 * i + 1, Py_NewRef((PyObject *)PyArray_DESCR(array)));
-    if (!bytes) Py_CLEAR(key);
+  PyObject *keys = PyTuple_New(Py_SIZE(arrays));
+  for (Py_ssize_t i = 0; keys && i < Py_SIZE(arrays); i++) {
+    uk_key key;
+    uk_start_key(&key);
+    uk_describe(&key, PyTuple_GetItem(arrays, i)); // one array always fits
+    PyObject *frozen = uk_freeze_key(&key);
+    if (frozen) PyTuple_SetItem(keys, i, frozen);
+    else Py_CLEAR(keys);
   }
-  return key;
+  return keys;
 }
 
-static PyObject *run_program(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t Py_UNUSED(count)) {
-  const uk_program *program = pointer(args[0], 0);
-  uintptr_t arrays[UK_MAX_ARRAYS];
-  char *data[UK_MAX_ARRAYS];
-  for (size_t i = 0; i < program->array_count; i++) {
-    arrays[i] = (uintptr_t)PyTuple_GetItem(args[1], (Py_ssize_t)i);
-    data[i] = PyArray_DATA((PyArrayObject *)arrays[i]);
-  }
-  int status = args[2] == Py_True ? uk_check_arrays(program->array_count, pointer(args[0], 1), arrays) : UK_OK;
-  if (status == UK_OK) {
-    PyThreadState *thread = leave_python(PyTuple_GetItem(args[0], 2));
-    status = uk_run(program, data, NULL, NULL);
-    return_to_python(thread);
-  }
-  return PyLong_FromLong(status);
+// ---- Plans
+
+static PyObject *describe(PyObject *Py_UNUSED(module), PyObject *values) {
+  uk_key key;
+  uk_start_key(&key);
+  if (!uk_describe_each(&key, values)) Py_RETURN_NONE;
+  return Py_BuildValue("NN", uk_freeze_key(&key), tuple_of(key.arrays, key.array_count));
 }
+
+static PyObject *take_turn(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t Py_UNUSED(count)) {
+  PyObject *arrays[UK_MAX_ARRAYS];
+  unpack(args[2], arrays);
+  return PyLong_FromLong(run(PyLong_AsVoidPtr(args[1]), arrays, PyLong_AsVoidPtr(args[0])));
+}
+
+enum { PLAN, CALL, ARRAYS, WATCHED, WATCHED_KEY, VALUE, OTHERWISE };
 
 static PyObject *run_plan(PyObject *Py_UNUSED(module), PyObject *bound) {
-  uk_plan *plan = pointer(bound, 0);
-  PyThreadState *thread = leave_python(PyTuple_GetItem(bound, 1));
-  const int status = uk_run_plan(plan);
-  return_to_python(thread);
-  if (status == UK_OK) return Py_NewRef(PyTuple_GetItem(bound, 2));
-  return PyErr_Format(PyExc_MemoryError, "ukern could not allocate the workspace for this call");
+  uk_plan *plan = pointer(bound, PLAN);
+  const uk_call *call = pointer(bound, CALL);
+  PyObject *arrays[UK_MAX_ARRAYS];
+  unpack(PyTuple_GetItem(bound, ARRAYS), arrays);
+  uk_key key;
+  uk_start_key(&key);
+  int same = uk_describe_each(&key, PyTuple_GetItem(bound, WATCHED)) && uk_is_key(&key, PyTuple_GetItem(bound, WATCHED_KEY));
+  for (size_t i = 0; i < call->input_count + call->result_count; i++) same &= data_of(arrays[i]) == plan->arrays[i];
+  if (same && uk_check_contents(call, arrays) == UK_OK && run(call, arrays, plan) == UK_OK)
+    return Py_NewRef(PyTuple_GetItem(bound, VALUE));
+  return PyObject_CallNoArgs(PyTuple_GetItem(bound, OTHERWISE));
+}
+
+// ---- Repeated calls
+
+// The state of a module that serves as one function's `self`, so that it pickles and prints as a function.
+typedef struct {
+  PyMethodDef definition;
+  uint64_t serial; // tells apart the functions that share `known`
+  PyObject *texts, *known, *learn;
+} repeater;
+
+enum { KNOWN_KEY, KNOWN_CALL, KNOWN_ORDER };
+
+static PyObject *look_up(PyObject *known, PyObject *hash) {
+#ifdef Py_GIL_DISABLED
+  PyObject *entry;
+  PyDict_GetItemRef(known, hash, &entry);
+  return entry;
+#else
+  return Py_XNewRef(PyDict_GetItemWithError(known, hash));
+#endif
+}
+
+static PyObject *learn(const repeater *r, const uk_key *key, PyObject *hash, PyObject *const *args,
+                       Py_ssize_t count, PyObject *names) {
+  PyObject *keywords = PyDict_New();
+  for (Py_ssize_t i = 0; keywords && names && i < Py_SIZE(names); i++)
+    if (PyDict_SetItem(keywords, PyTuple_GetItem(names, i), args[count + i])) Py_CLEAR(keywords);
+  if (!keywords) return NULL;
+  PyObject *sighting = hash ? Py_BuildValue("ONN", hash, uk_freeze_key(key), tuple_of(key->arrays, key->array_count))
+                            : Py_NewRef(Py_None);
+  return PyObject_CallFunction(r->learn, "NNN", sighting, tuple_of(args, (size_t)count), keywords);
+}
+
+static PyObject *repeat(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+  const repeater *r = PyModule_GetState(self);
+  uk_key key;
+  uk_start_key(&key);
+  key.words[key.word_count++] = r->serial;
+  int described = !names || uk_describe(&key, names);
+  for (Py_ssize_t i = 0; described && i < count + (names ? Py_SIZE(names) : 0); i++)
+    described = uk_describe(&key, args[i]);
+  if (!described) return learn(r, NULL, NULL, args, count, names);
+
+  PyObject *hash = PyLong_FromLong((long)(uk_hash_key(&key) & 0x3FFFFFFF)), *value = NULL;
+  if (!hash) return NULL;
+  PyObject *entry = look_up(r->known, hash);
+  if (entry && uk_is_key(&key, PyTuple_GetItem(entry, KNOWN_KEY))) {
+    PyObject *order = PyTuple_GetItem(entry, KNOWN_ORDER), *arrays[UK_MAX_ARRAYS];
+    for (Py_ssize_t i = 0; i < Py_SIZE(order); i++) {
+      PyObject *source = PyTuple_GetItem(order, i);
+      arrays[i] = PyLong_CheckExact(source) ? key.arrays[PyLong_AsSsize_t(source)] : source;
+    }
+    int status;
+    value = serve(pointer(entry, KNOWN_CALL), arrays, 0, &status);
+    // Python copes with an overlap, and words an error.
+    if (status != UK_OK) value = learn(r, NULL, NULL, args, count, names);
+  } else {
+    value = learn(r, &key, hash, args, count, names);
+  }
+  Py_XDECREF(entry);
+  Py_DECREF(hash);
+  return value;
+}
+
+static int visit_repeater(PyObject *module, visitproc visit, void *arg) {
+  const repeater *r = PyModule_GetState(module);
+  Py_VISIT(r->known);
+  Py_VISIT(r->learn);
+  return 0;
+}
+
+static void free_repeater(void *module) {
+  repeater *r = PyModule_GetState(module);
+  Py_CLEAR(r->texts);
+  Py_CLEAR(r->known);
+  Py_CLEAR(r->learn);
+}
+
+static PyObject *new_repeater(PyObject *Py_UNUSED(module), PyObject *args) {
+  static PyModuleDef holder = {PyModuleDef_HEAD_INIT, .m_name = "ukern._native", .m_size = sizeof(repeater),
+                               .m_traverse = visit_repeater, .m_free = free_repeater};
+  static uint64_t serials;
+  const char *name, *doc;
+  PyObject *home, *known, *learn;
+  if (!PyArg_ParseTuple(args, "ssOOO", &name, &doc, &home, &known, &learn)) return NULL;
+  PyObject *self = PyModule_Create(&holder);
+  if (!self) return NULL;
+  repeater *r = PyModule_GetState(self);
+  *r = (repeater){{name, FUNCTION(repeat), METH_FASTCALL | METH_KEYWORDS, doc},
+                  __atomic_add_fetch(&serials, 1, __ATOMIC_RELAXED),
+                  PyTuple_GetSlice(args, 0, 2), Py_NewRef(known), Py_NewRef(learn)};
+  PyObject *function = r->texts ? PyCFunction_NewEx(&r->definition, self, home) : NULL;
+  Py_DECREF(self);
+  return function;
 }
 
 int uk_add_hot_calls(uintptr_t module) {
   static PyMethodDef functions[] = {
+      {"run_call", FUNCTION(run_call), METH_FASTCALL, NULL},
+      {"check_call", FUNCTION(check_call), METH_FASTCALL, NULL},
+      {"new_result", FUNCTION(new_result), METH_FASTCALL, NULL},
       {"layouts", layouts, METH_O, NULL},
-      {"run_program", (PyCFunction)(void (*)(void))run_program, METH_FASTCALL, NULL},
+      {"describe", describe, METH_O, NULL},
+      {"take_turn", FUNCTION(take_turn), METH_FASTCALL, NULL},
       {"run_plan", run_plan, METH_O, NULL},
+      {"repeater", new_repeater, METH_VARARGS, NULL},
       {NULL, NULL, 0, NULL},
   };
   const PyGILState_STATE state = PyGILState_Ensure();
-  const int status = PyModule_AddFunctions((PyObject *)module, functions);
-  PyErr_Clear();
+  const int failed = _import_array() || uk_prepare_keys() || PyModule_AddFunctions((PyObject *)module, functions);
+  if (failed) PyErr_Print();
   PyGILState_Release(state);
-  return status;
+  return failed;
 }

@@ -1,18 +1,68 @@
-#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
-#include <Python.h>
-#include <numpy/ndarraytypes.h>
+#include "capi.h"
 
 #include "ndarray.h"
 
+// Below this, aligning a result costs more than the kernels gain from it.
+enum { ALIGN_FROM = 16 << 10, LINE = 64 };
+
 uintptr_t uk_array_address(uintptr_t array) { return (uintptr_t)PyArray_DATA((PyArrayObject *)array); }
 
-int uk_check_arrays(size_t count, const uk_extent *extents, const uintptr_t *arrays) {
-  const size_t out = count - 1;
-  if (!(PyArray_FLAGS((PyArrayObject *)arrays[out]) & NPY_ARRAY_WRITEABLE)) return UK_READ_ONLY;
-  for (size_t i = 0; i < out; i++) {
-    const intptr_t apart = (intptr_t)(uk_array_address(arrays[i]) - uk_array_address(arrays[out]));
+static int within(PyArrayObject *array, int axis, const char *at, int64_t bound) {
+  const int rank = PyArray_NDIM(array), swapped = PyArray_ISBYTESWAPPED(array);
+  const npy_intp stride = rank ? PyArray_STRIDE(array, axis) : 0;
+  const npy_intp length = rank ? PyArray_DIM(array, axis) : 1, count = stride ? length : length != 0;
+  int good = 1;
+  if (axis + 1 < rank) {
+    for (npy_intp i = 0; i < count; i++) good &= within(array, axis + 1, at + i * stride, bound);
+    return good;
+  }
+  for (npy_intp i = 0; i < count; i++) {
+    uint32_t bits;
+    memcpy(&bits, at + i * stride, sizeof bits);
+    const int32_t value = (int32_t)(swapped ? __builtin_bswap32(bits) : bits);
+    good &= (uint64_t)(value + bound) < (uint64_t)(2 * bound);
+  }
+  return good;
+}
+
+static int check_bound(const uk_call *call, PyObject *const *arrays) {
+  if (!call->bound) return UK_OK;
+  PyArrayObject *array = (PyArrayObject *)arrays[call->bounded];
+  return within(array, 0, PyArray_BYTES(array), call->bound) ? UK_OK : UK_OUT_OF_BOUND;
+}
+
+int uk_check_contents(const uk_call *call, PyObject *const *arrays) {
+  for (size_t i = 0; i < call->result_count; i++)
+    if (!PyArray_ISWRITEABLE((PyArrayObject *)arrays[call->input_count + i])) return UK_READ_ONLY;
+  return check_bound(call, arrays);
+}
+
+int uk_check_arrays(const uk_call *call, PyObject *const *arrays) {
+  const int status = uk_check_contents(call, arrays);
+  const uk_extent *extents = call->extents;
+  const size_t out = call->input_count;
+  for (size_t i = 0; status == UK_OK && extents && i < out; i++) {
+    const intptr_t apart = (intptr_t)(uk_array_address((uintptr_t)arrays[i]) - uk_array_address((uintptr_t)arrays[out]));
     const int meet = apart + extents[i].low < extents[out].high && extents[out].low < apart + extents[i].high;
     if (meet && (apart || !extents[i].in_place)) return UK_OVERLAP;
   }
-  return UK_OK;
+  return status;
+}
+
+static PyObject *new_array(PyArray_Descr *dtype, int rank, const npy_intp *shape, char *data) {
+  Py_INCREF((PyObject *)dtype);
+  return PyArray_NewFromDescr(&PyArray_Type, dtype, rank, shape, NULL, data, data ? NPY_ARRAY_WRITEABLE : 0, NULL);
+}
+
+PyObject *uk_new_result(const uk_result *result) {
+  PyArray_Descr *dtype = (PyArray_Descr *)result->dtype;
+  if (result->bytes < ALIGN_FROM) return new_array(dtype, result->rank, result->shape, NULL);
+  const npy_intp size = (npy_intp)result->bytes + LINE;
+  PyObject *memory = PyArray_SimpleNew(1, &size, NPY_UINT8);
+  if (!memory) return NULL;
+  char *start = PyArray_BYTES((PyArrayObject *)memory);
+  PyObject *array = new_array(dtype, result->rank, result->shape, start + -(uintptr_t)start % LINE);
+  if (!array) Py_DECREF(memory);
+  else if (PyArray_SetBaseObject((PyArrayObject *)array, memory)) Py_CLEAR(array);
+  return array;
 }

@@ -16,9 +16,6 @@ Allocate = Callable[[Shape, DType], Array]
 UINT8, INT8, INT32 = np.dtype(np.uint8), np.dtype(np.int8), np.dtype(np.int32)
 FLOAT16, FLOAT32, FLOAT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
 
-# Below this, aligning a result costs more than the kernels gain from it.
-ALIGN_FROM = 16 << 10
-
 
 def native(dtype: DType) -> DType:
     """In this CPU's byte order. Some types, such as StringDType, refuse `newbyteorder`."""
@@ -30,7 +27,8 @@ def as_array(value: Any, name: str) -> Array:
     if type(value) is np.ndarray:
         return value
     if isinstance(value, np.ndarray):
-        if hasattr(value, "mask"):
+        # Asked of the class, since a record array's fields are attributes too.
+        if hasattr(type(value), "mask"):
             raise TypeError(f"{name} is a masked array, whose mask would be lost; pass .filled()")
         return np.asarray(value)
     if hasattr(value, "is_neg") and value.is_neg():

@@ -39,16 +39,25 @@ class Step(NamedTuple):
         return any(kernel.family in MULTIPLYING for kernel in self.kernels)
 
 
+class Bound(NamedTuple):
+    """The values of an int32 input must be in [-limit, limit), which every call checks."""
+
+    input: int
+    limit: int
+    complaint: Callable[[Array], str]
+
+
 class Program(NamedTuple):
     c: Any  # uk_program *
     steps: list[Step]
-    outputs: list[tuple[Shape, DType, int]]  # shape, type and bytes of each
-    extents: Any  # uk_extent[], if the caller gave `out`
-    wrap: Callable[[list[Array]], Any] | None  # makes the result, unless that is the one output
+    outputs: list[View]
+    call: Any  # uk_call *
+    handle: int  # its address
+    wrap: Callable[[Sequence[Array]], Any] | None  # makes the result, unless that is the one output
+    bound: Bound | None
     decisions: list[Decision]
     keep: list[Any]  # owners of the memory that the steps point to
     constant_bytes: int
-    handle: tuple[int, int, bool]  # the addresses of `c` and `extents`, and whether it is brief
     # Of a convolution: makes a call that packs its weights anew, for a profile to time.
     repacker: Callable[[], Callable[[], Any]] | None
 
@@ -77,6 +86,7 @@ class Builder:
         self.flush_subnormals = False  # in the steps that multiply
         self.label = ""  # if set, names the steps that follow, as a network's layers do
         self.thread_threshold = NANOSECONDS_PER_THREAD
+        self.nanoseconds = 0.0  # the steps' estimates together
 
     def new(self, ctype: str, value: Any) -> Any:
         """C data that lives as long as the program."""
@@ -108,6 +118,7 @@ class Builder:
 
     def threads_for(self, key: str, nanoseconds: float) -> int:
         """How many threads a step of this estimated length gets."""
+        self.nanoseconds += nanoseconds
         if self.threads == 1 or nanoseconds < 2 * THREAD_THRESHOLDS[0]:
             return 1
         default = self.thread_threshold if self.threads is None else THREAD_THRESHOLDS[0]

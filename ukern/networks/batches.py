@@ -85,6 +85,7 @@ def lower_chunks(
         b.need_scratch(program.arena_bytes + program.threads * program.scratch_bytes)
         b.keep += program, *inner.keep
         b.constant_bytes += inner.constant_bytes
+        b.nanoseconds += count * inner.nanoseconds
         builders.append(inner)
         programs.append(program)
 

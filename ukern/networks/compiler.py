@@ -58,7 +58,7 @@ def _check(port: Port, view: View) -> None:
         raise ValueError(f"input {port.name!r} must have shape {port.shape}, not {view.shape}")
 
 
-def _by_name(names: list[str], arrays: list[Array]) -> dict[str, Array]:
+def _by_name(names: list[str], arrays: Sequence[Array]) -> dict[str, Array]:
     return dict(zip(names, arrays, strict=True))
 
 

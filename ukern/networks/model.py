@@ -2,13 +2,15 @@
 
 import ctypes
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
-from ..calls import Deferred, ProgramCache, call
+from ..calls import MAX_CACHED_BYTES, Deferred, ProgramCache, call
 from ..core.arrays import FLOAT32, Array, as_array, as_quantised
 from ..core.choices import Decision
 from ..core.threads import check_threads
+from ..repeats import remembering
 from ..steps.filters import Filter
 from .bounds import DEFAULT_MAX_BYTES
 from .compiler import Network, compile_call, sized
@@ -22,6 +24,8 @@ CACHED_SHAPES = 64  # a MobileNet's program takes about 100 KB
 class Model:
     """A network with its weights packed. Any number of threads may call it at once."""
 
+    __slots__ = ("__weakref__", "_graph", "_network", "_run", "_threads")
+
     def __init__(self, optimised: Graph, threads: int | None, max_bytes: int) -> None:
         packed = pack_weights(optimised)
         self._graph, self._threads = packed, threads
@@ -29,7 +33,8 @@ class Model:
             c.nbytes for c in packed.constants.values()
         )
         self._network = Network(packed, held, max_bytes)
-        self._programs = ProgramCache(CACHED_SHAPES)
+        programs = ProgramCache(CACHED_SHAPES, min(MAX_CACHED_BYTES, max_bytes - held))
+        self._run = remembering(partial(_run, self._network, threads, programs), programs)
 
     @property
     def inputs(self) -> list[Port]:
@@ -52,15 +57,7 @@ class Model:
 
     def __call__(self, *inputs: Any, out: Any = None, threads: int | None = None) -> Any:
         """The output for these inputs, in the order of `inputs`; a tuple if there are several."""
-        graph = self._graph
-        if len(inputs) != len(graph.inputs):
-            names = [port.name for port in graph.inputs]
-            raise TypeError(f"the model takes the inputs {names}, but {len(inputs)} came")
-        if any(isinstance(value, dict) for value in inputs):
-            raise TypeError("a dict of inputs goes to model.run")
-        if out is not None and len(graph.outputs) > 1:
-            raise TypeError(f"out is for a model with one output, not {len(graph.outputs)}")
-        return self._call(inputs, False, out, threads)
+        return self._run(False, out, *inputs, threads=threads)
 
     def run(self, inputs: Mapping[str, Any], *, threads: int | None = None) -> dict[str, Array]:
         """All outputs by name, from all inputs by name."""
@@ -69,16 +66,10 @@ class Model:
         names = [port.name for port in self._graph.inputs]
         if set(inputs) != set(names):
             raise ValueError(f"the model takes the inputs {names}, not {list(inputs)}")
-        outputs: dict[str, Array] = self._call([inputs[n] for n in names], True, None, threads)
+        outputs: dict[str, Array] = self._run(
+            True, None, *[inputs[n] for n in names], threads=threads
+        )
         return outputs
-
-    def _call(self, inputs: Sequence[Any], by_name: bool, out: Any, threads: Any) -> Any:
-        if threads is None:
-            threads = self._threads
-        elif isinstance(threads, Deferred) and threads.threads is None:
-            threads = Deferred(self._threads)
-        arrays = tuple(map(_as_input, inputs, self._graph.inputs))
-        return call(compile_call, (self._network, by_name), arrays, out, threads, self._programs)
 
     def _filters(self) -> list[Filter]:
         filters = [node.attrs["filter"] for node in self._graph.nodes if "filter" in node.attrs]
@@ -93,6 +84,26 @@ class Model:
             for ports in (self.inputs, self.outputs)
         )
         return f"<ukern model: {inputs} -> {outputs}>"
+
+
+def _run(
+    network: Network, default_threads: int | None, programs: ProgramCache, by_name: bool, out: Any,
+    *inputs: Any, threads: Any,
+) -> Any:  # fmt: skip
+    graph = network.graph
+    if len(inputs) != len(graph.inputs):
+        names = [port.name for port in graph.inputs]
+        raise TypeError(f"the model takes the inputs {names}, but {len(inputs)} came")
+    if any(isinstance(value, dict) for value in inputs):
+        raise TypeError("a dict of inputs goes to model.run")
+    if out is not None and len(graph.outputs) > 1:
+        raise TypeError(f"out is for a model with one output, not {len(graph.outputs)}")
+    if threads is None:
+        threads = default_threads
+    elif isinstance(threads, Deferred) and threads.threads is None:
+        threads = Deferred(default_threads)
+    arrays = tuple(map(_as_input, inputs, graph.inputs))
+    return call(compile_call, (network, by_name), arrays, out, threads, programs)
 
 
 def _as_input(value: Any, port: Port) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..calls import CallBuilder, ProgramCache, call
+from ..calls import CallBuilder, Compile, ProgramCache, call
 from ..core.arrays import (
     FLOAT32,
     INT8,
@@ -20,7 +20,8 @@ from ..core.arrays import (
 )
 from ..core.choices import Decision
 from ..core.views import DType, View
-from ..quant import FixedPoint, Quant, check_clamp, largest_sum, stored_clamp
+from ..quant import Clamp, FixedPoint, Quant, check_clamp, largest_sum, stored_clamp
+from ..repeats import remembering
 from ..steps.chains import chain
 from ..steps.filters import Filter, pack_filter
 from ..steps.layers import Apply, Conv, Quants, Stage, Window
@@ -66,6 +67,11 @@ class Conv2d:
     (top, left, bottom, right). uint8 or int8 weights take 8-bit images and an int32 bias; their
     quants, and the type of the result, are as for qmatmul.
     """
+
+    # With no other attributes, setting one that would be ignored is an error.
+    __slots__ = (
+        "__weakref__", "_clamp", "_filter", "_given_quants", "_layout", "_run", "_window",
+    )  # fmt: skip
 
     def __init__(
         self,
@@ -114,7 +120,7 @@ class Conv2d:
             _integers(padding, "padding", 0, (2, 4)),
         )
         self._window = Window(*geometry)
-        self.layout, self.clamp = layout, check_clamp(clamp)
+        self._layout, self._clamp = layout, check_clamp(clamp)
 
         quants = None
         self._given_quants: tuple[Any, ...] = ()
@@ -135,10 +141,20 @@ class Conv2d:
         as_rows = planar and not any(self._window.padding)
         dilated = self._window.dilation[1] > 1
         self._filter = pack_filter(array, bias, groups, quants, as_rows=as_rows, dilated=dilated)
-        self._programs = ProgramCache()
-        self._compile = partial(
-            _compile, self._filter, self._window, layout, self.clamp, self._given_quants
-        )
+        self._start()
+
+    def _start(self) -> None:
+        programs, quants = ProgramCache(), self._given_quants
+        compile = partial(_compile, self._filter, self._window, self.layout, self.clamp, quants)
+        self._run = remembering(partial(_convolve, compile, bool(quants), programs), programs)
+
+    @property
+    def layout(self) -> str:
+        return self._layout
+
+    @property
+    def clamp(self) -> Clamp:
+        return self._clamp
 
     @property
     def decisions(self) -> list[Decision]:
@@ -146,16 +162,17 @@ class Conv2d:
 
     def __call__(self, x: Any, *, out: Any = None, threads: int | None = None) -> Array:
         """Convolves a batch of images, (N, C, H, W) or (N, H, W, C) by the layout."""
-        if type(x) is not np.ndarray:
-            x = as_quantised(x, "x") if self._given_quants else _as_float32(x, "x")
-        result: Array = call(self._compile, (), (x,), out, threads, self._programs)
+        result: Array = self._run(x, out, threads=threads)
         return result
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_programs"}
+        state: Any = super().__getstate__()  # a subclass's own attributes, and the slots
+        return {name: v for part in state if part for name, v in part.items() if name != "_run"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _programs=ProgramCache())
+        for name, value in state.items():
+            setattr(self, name, value)
+        self._start()
 
     def __repr__(self) -> str:
         f, (_, stride, dilation, padding) = self._filter, self._window
@@ -163,6 +180,14 @@ class Conv2d:
             f"<ukern Conv2d: {f.shape} {f.dtype}, {stride=}, {padding=}, {dilation=}, "
             f"groups={f.groups}, {self.layout}>"
         )
+
+
+def _convolve(
+    compile: Compile, quantised: bool, programs: ProgramCache, x: Any, out: Any, *, threads: Any
+) -> Any:
+    if type(x) is not np.ndarray:
+        x = as_quantised(x, "x") if quantised else _as_float32(x, "x")
+    return call(compile, (), (x,), out, threads, programs)
 
 
 def _unsigned(quant: Any, dtype: DType) -> Any:

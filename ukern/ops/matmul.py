@@ -8,6 +8,7 @@ from ..calls import CallBuilder, call
 from ..core.arrays import FLOAT16, FLOAT32, FLOAT64, Array, as_array, native
 from ..core.views import View
 from ..quant import Clamp, check_clamp
+from ..repeats import repeatable
 from ..steps.products import multiply
 from ..steps.products.factors import Epilogue
 from .operands import Side, operand, result
@@ -16,6 +17,7 @@ from .pack import Packing
 FLOATS = (FLOAT16, FLOAT32, FLOAT64)
 
 
+@repeatable
 def matmul(
     a: Any,
     b: Any,
@@ -35,7 +37,7 @@ def matmul(
     product: Array = call(
         _compile, (a_packing, b_packing, check_clamp(clamp)), inputs, out, threads
     )
-    return product[()] if out is None and getattr(product, "ndim", 1) == 0 else product
+    return product
 
 
 def _as_bias(bias: Any) -> Array:

@@ -64,6 +64,7 @@ def result(
 ) -> tuple[View, View | None]:
     """The output and the bias as stacks of matrices, even where an operand is a vector."""
     shape = result_shape(a, b)
+    builder.scalar = True
     if bias:
         sides = zip(bias.shape[::-1], shape[::-1], strict=False)
         if len(bias.shape) > len(shape) or any(n not in (1, wanted) for n, wanted in sides):

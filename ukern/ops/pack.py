@@ -33,7 +33,7 @@ class Packing(NamedTuple):
 class Packed:
     """A copy of one operand of matmul or qmatmul, laid out for this CPU's kernels."""
 
-    __slots__ = ("data", "decisions", "packing", "side")
+    __slots__ = ("_packing", "_ukern_key", "decisions")
 
     def __init__(self, weights: Any, side: str) -> None:
         if not isinstance(side, str) or side not in ("left", "right"):
@@ -51,9 +51,22 @@ class Packed:
             type = kernel_type(sum_type(dtype, dtype), dtype)
             key = f"product/{type}/packing/{size_class(k)}x{size_class(count)}"
             panels = panels_for(chooser, key, type, count, k)
-        layout, self.data = packed(rows, panels)
-        self.packing, self.side = Packing(layout, plain.shape, dtype), side
-        self.decisions = chooser.decisions
+        layout, data = packed(rows, panels)
+        self._packing, self.decisions = Packing(layout, plain.shape, dtype), chooser.decisions
+        # What C tells arguments apart by. Weights of one packing share their calls' programs.
+        self._ukern_key = data, side, repr(self._packing)
+
+    @property
+    def data(self) -> Array:
+        return self._ukern_key[0]
+
+    @property
+    def side(self) -> str:
+        return self._ukern_key[1]
+
+    @property
+    def packing(self) -> Packing:
+        return self._packing
 
     @property
     def shape(self) -> Shape:

@@ -6,10 +6,12 @@ from ..calls import CallBuilder, call
 from ..core.arrays import INT8, UINT8, Array, as_quantised
 from ..core.views import View, broadcast_shape
 from ..quant import Clamp, Quant, check_clamp, check_quant
+from ..repeats import repeatable
 from ..steps import maps
 from ..steps.elementwise import elementwise
 
 
+@repeatable
 def qadd(
     a: Any,
     b: Any,
@@ -25,9 +27,8 @@ def qadd(
 
     The result is within 0.6 of the real sum, clamped to `clamp` (in stored values).
     """
-    if not type(a_quant) is type(b_quant) is type(out_quant) is Quant:
-        for name, quant in ("a_quant", a_quant), ("b_quant", b_quant), ("out_quant", out_quant):
-            check_quant(quant, name)
+    for name, quant in ("a_quant", a_quant), ("b_quant", b_quant), ("out_quant", out_quant):
+        check_quant(quant, name)
     inputs = as_quantised(a, "a", b), as_quantised(b, "b", a)
     options = a_quant, b_quant, out_quant, check_clamp(clamp)
     result: Array = call(_compile, options, inputs, out, threads)

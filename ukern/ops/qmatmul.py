@@ -1,11 +1,14 @@
 """ukern.qmatmul"""
 
+from functools import partial
 from typing import Any
 
 from ..calls import CallBuilder, call
 from ..core.arrays import INT8, UINT8, Array, as_int32
-from ..core.views import Shape, View
+from ..core.program import Bound
+from ..core.views import View
 from ..quant import Clamp, FixedPoint, Quant, check_clamp, largest_sum
+from ..repeats import repeatable
 from ..steps.products import multiply
 from ..steps.products.factors import Epilogue
 from .operands import Side, operand, result, result_shape
@@ -13,6 +16,7 @@ from .pack import Packing
 from .quants import as_input_quant, check_out_quant, checked_quant, quantised_type
 
 
+@repeatable
 def qmatmul(
     a: Any,
     b: Any,
@@ -32,24 +36,20 @@ def qmatmul(
     points give the sum as int32, and a Quant gives the real value as float32.
     """
     (a, a_packing), (b, b_packing) = operand(a, "a", True), operand(b, "b", True)
-    if not (type(a_quant) is type(b_quant) is Quant or type(a_quant) is type(b_quant) is int):
+    if not type(a_quant) is type(b_quant) is int:
         a_quant, b_quant = as_input_quant(a_quant, "a_quant"), as_input_quant(b_quant, "b_quant")
     check_out_quant(out_quant)
-    inputs: tuple[Array, ...] = (a, b)
-    largest_bias = 0
-    if bias is not None:
-        inputs += (as_int32(bias, "bias"),)
-        if not any(isinstance(quant, Quant) for quant in (a_quant, b_quant, out_quant)):
-            largest_bias = _risky_magnitude(inputs[2], (a_packing or a).shape[-1:])
-    options = a_packing, b_packing, a_quant, b_quant, out_quant, check_clamp(clamp), largest_bias
+    inputs = (a, b) if bias is None else (a, b, as_int32(bias, "bias"))
+    options = a_packing, b_packing, a_quant, b_quant, out_quant, check_clamp(clamp)
     product: Array = call(_compile, options, inputs, out, threads)
-    return product[()] if out is None and getattr(product, "ndim", 1) == 0 else product
+    return product
 
 
-def _risky_magnitude(bias: Array, depth: Shape) -> int:
-    """The largest magnitude in a bias; 0 if no sum can overflow with it, so that calls share a program."""
-    largest = max(int(bias.max()), -int(bias.min()) - 1) if bias.size else 0
-    return largest if largest + 255**2 * sum(depth) >= 2**31 else 0
+def _overflow(largest: int, bias: Array) -> str:
+    return (
+        f"bias reaches {max(int(bias.max()), -int(bias.min()))}, and the sums may reach {largest}, "
+        "which together pass int32: use a smaller bias, or a Quant, for which the addition is exact"
+    )
 
 
 def _compile(
@@ -60,7 +60,6 @@ def _compile(
     b_given: Quant | int,
     out_quant: Quant | FixedPoint | None,
     clamp: Clamp,
-    largest_bias: int,
     a_view: View,
     b_view: View,
     bias: View | None = None,
@@ -78,11 +77,8 @@ def _compile(
     dtype = quantised_type(a_given, b_given, out_quant, (builder.given_out or a).dtype)
 
     largest = largest_sum(a.shape[-1], a.dtype, a_quant, b.dtype, b_quant)
-    if largest + largest_bias >= 2**31:
-        raise ValueError(
-            f"bias reaches {largest_bias}, and the sums may reach {largest}, which together pass "
-            "int32: use a smaller bias, or a Quant, for which the addition is exact"
-        )
+    if bias and not any(isinstance(quant, Quant) for quant in (a_given, b_given, out_quant)):
+        builder.bound = Bound(2, 2**31 - largest, partial(_overflow, largest))
     out, bias = result(builder, a.shape, b.shape, dtype, bias)
     epilogue = Epilogue(bias, clamp=clamp, out_quant=out_quant)
     multiply(builder, a.factor(False, a_quant), b.factor(True, b_quant), out, epilogue)

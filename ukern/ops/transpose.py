@@ -4,28 +4,20 @@ from collections.abc import Sequence
 from operator import index
 from typing import Any
 
-from numpy import ndarray
-
 from ..calls import CallBuilder, call
 from ..core.arrays import Array, as_array
 from ..core.views import View
+from ..repeats import repeatable
 from ..steps.relayout import relayout
 
 
+@repeatable
 def transpose(
     x: Any, axes: Sequence[int] | None = None, *, out: Any = None, threads: int | None = None
 ) -> Array:
     """A C-contiguous copy of `np.transpose(x, axes)`, or that array written to `out`."""
-    # The usual arguments pass without a call, since each costs as much as a small transpose.
-    if type(axes) is tuple:
-        for axis in axes:
-            if type(axis) is not int:
-                axes = _as_axes(axes)
-                break
-    elif axes is not None:
-        axes = _as_axes(axes)
-    inputs = (x if type(x) is ndarray else as_array(x, "x"),)
-    result: Array = call(_compile, (axes,), inputs, out, threads)
+    order = None if axes is None else _as_axes(axes)
+    result: Array = call(_compile, (order,), (as_array(x, "x"),), out, threads)
     return result
 
 

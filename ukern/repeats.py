@@ -1,0 +1,54 @@
+"""Lets C serve a repeated plain call whole: from the arguments as they came to the new result."""
+
+from collections.abc import Callable, Sequence
+from inspect import Parameter, Signature, getdoc, signature
+from typing import Any, TypeVar, cast
+
+from . import _native
+from .calls import PROGRAMS, Deferred, ProgramCache, Request
+from .core.arrays import Array
+
+Operator = TypeVar("Operator", bound=Callable[..., Any])
+
+MAX_REPEATS = 1024
+
+
+def sources(request: Request, given: Sequence[Array]) -> tuple[int | Array, ...] | None:
+    """Each array of a request as its index among the arguments' arrays, or as itself if it was
+    made from numbers. None if an argument's values were read, as those of a copied one are."""
+    unused = dict(enumerate(given))
+    found: list[int | Array] = []
+    for array in request.arrays:
+        index = next((i for i, other in unused.items() if other is array), None)
+        found.append(array if index is None else index)
+        unused.pop(-1 if index is None else index, None)
+    return None if unused else tuple(found)
+
+
+def remembering(
+    operator: Callable[..., Any], programs: ProgramCache, name: str = "call", doc: str = ""
+) -> Callable[..., Any]:
+    """`operator` takes `threads` by keyword, and returns what `call` does with these programs."""
+    repeats = programs.repeats
+
+    def learn(sighting: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if not sighting:
+            return operator(*args, **kwargs)
+        hash, key, given = sighting
+        request = operator(*args, **kwargs | {"threads": Deferred(kwargs.get("threads"))})
+        program = programs.planned(request)
+        if (order := sources(request, given)) is not None:
+            if len(repeats) >= MAX_REPEATS:
+                repeats.clear()
+            repeats[hash] = key, program.handle, order, program
+        return programs.run(request, program)
+
+    return _native.repeater(name, doc, getattr(operator, "__module__", __name__), repeats, learn)
+
+
+def repeatable(operator: Operator) -> Operator:
+    """For a public function whose result depends on nothing but its arguments."""
+    parameters = signature(operator).parameters.values()
+    plain = Signature([p.replace(annotation=Parameter.empty) for p in parameters])
+    doc = f"{operator.__name__}{plain}\n--\n\n{getdoc(operator) or ''}"  # as C functions spell it
+    return cast(Operator, remembering(operator, PROGRAMS, operator.__name__, doc))
