@@ -54,6 +54,16 @@ check_symbol_exists(__x86_64__ "" targets_x86)
 check_symbol_exists(__aarch64__ "" targets_arm)
 set(targets_any ON)
 
+# A free-threaded Python has no stable ABI, which cffi cannot see before it includes Python's headers.
+set(CMAKE_REQUIRED_INCLUDES ${UKERN_INCLUDES})
+check_symbol_exists(Py_GIL_DISABLED pyconfig.h free_threaded)
+if(free_threaded)
+  set_property(SOURCE binding.c PROPERTY COMPILE_DEFINITIONS _CFFI_NO_LIMITED_API)
+  if(SKBUILD)
+    set_target_properties(_native PROPERTIES SUFFIX ".${SKBUILD_SOABI}.so")
+  endif()
+endif()
+
 set(CMAKE_REQUIRED_INCLUDES ${UKERN_GENERATED}/src)
 set(built_isas "")
 foreach(isa ${UKERN_ISAS})

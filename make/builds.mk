@@ -6,7 +6,7 @@
 KERNEL_TESTS = $(patsubst %,tests/test_%.py,variants worst_cases layouts threads cpu maps qadd matmul \
 	qmatmul conv)
 LIBRARY_TESTS = $(KERNEL_TESTS) tests/networks/test_model.py \
-	$(patsubst %,tests/test_%.py,bad_input plans dlpack pickling transpose chains)
+	$(patsubst %,tests/test_%.py,bad_input plans repeats dlpack pickling transpose chains)
 # EFFORT=ukern gives them as many random cases as `make test` has.
 EFFORT ?= brief
 PYTEST = -P -m pytest -q --disable-plugin-autoload -p _hypothesis_pytestplugin -m "not host" \

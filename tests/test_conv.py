@@ -91,7 +91,6 @@ def test_values_at_the_edge_of_a_plane_reach_no_other_row_or_plane(side, size, s
         trial.check(trial.plan())
 
 
-@pytest.mark.skipif(not kernels.usable("planar", "f32"), reason="needs masked loads")
 @pytest.mark.parametrize(
     ("layer", "planar"),
     [
@@ -102,6 +101,8 @@ def test_values_at_the_edge_of_a_plane_reach_no_other_row_or_plane(side, size, s
     ],
 )
 def test_planes_are_transposed_only_if_they_are_tiny(layer, planar):
+    if not kernels.usable("planar", "f32", f"{layer.kernel}x{layer.kernel}s{layer.stride}"):
+        pytest.skip("needs masked loads, and registers enough for this filter")
     plan = timed(layer, "NCHW").plan()
     assert ("_planar_" in plan.kernels[0]) == (plan.workspace_bytes == 0) == planar
 
@@ -159,7 +160,8 @@ def test_a_wide_dilation_takes_few_tiles_and_little_workspace(
     zero, quants = (0, {}) if dtype == "f4" else (5, {"input_quant": 5})
     conv = ukern.Conv2d(weight, padding=dilation, dilation=dilation, groups=groups, **quants)
     plan = ukern.plan(conv, x, threads=1)
-    assert sum(step.tasks for step in plan.program.steps) <= max(side**2 // 8, 4)
+    pixels = 8 * min(cpu.caches().l2, 2**20) / 2**20  # the least that a tile holds
+    assert sum(step.tasks for step in plan.program.steps) <= max(side**2 // pixels, 4)
     assert plan.workspace_bytes <= max(2 * cpu.caches().l2, 2 << 20)
     down, across = (
         [np.eye(side, k=tap * min(apart, side)) for tap in (-1, 0, 1)] for apart in dilation

@@ -5,6 +5,7 @@ import inspect
 import pickle
 import sys
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -143,3 +144,13 @@ def test_the_work_decides_whether_a_call_keeps_the_gil():
     x = np.ones((1, 1, 88, 88), "f4")
     assert not ukern.plan(model, x).program.call.brief
     assert ukern.plan(ukern.transpose, x[..., :8]).program.call.brief
+
+
+def test_threads_share_the_known_calls_while_others_replace_them():
+    def work(seed):
+        for side in np.random.default_rng(seed).integers(1, 25, (1500, 2)).tolist():
+            x = np.arange(side[0] * side[1]).reshape(side)
+            assert (ukern.transpose(x) == x.T).all() and (ukern.transpose(x) == x.T).all()
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(work, range(3)))

@@ -76,6 +76,27 @@ class Binding:
         return value
 
 
+def _places(tensors: list[Any]) -> list[tuple[Any, ...]]:
+    return [(t.data_ptr(), t.shape, t.stride(), t.dtype) for t in tensors]
+
+
+def _quickest(binding: Binding, arguments: tuple[Any, ...], value: Any) -> Callable[[], Any]:
+    """A call that goes straight to C for as long as the arguments are seen to be unchanged."""
+    request, slowly = binding.request, partial(binding.run, value)
+    # Asking PyTorch where a tensor lies takes a tenth as long as reading it by DLPack again.
+    tensors = [a for a in arguments if hasattr(a, "data_ptr") and hasattr(a, "stride")]
+    places, arrays = _places(tensors), (*request.arrays, *binding.made)
+    others = [a for a in arguments if a is not None and not any(a is t for t in tensors)]
+    watched = (*[a for a in others if not hasattr(a, "_ukern_key")], *binding.made)
+    described, now = _native.describe(tuple(others)), _native.describe(watched)
+    in_place = {place[0] for place in places} <= set(map(address, arrays))
+    if not (described and now and in_place and sources(request, described[1])):
+        return slowly
+    bound = binding.address, binding.program.handle, arrays, watched, now[0], value, slowly
+    quickly = MethodType(_native.run_plan, bound)
+    return (lambda: quickly() if _places(tensors) == places else slowly()) if tensors else quickly
+
+
 class Plan:
     """An operator bound to its arrays, which it keeps alive. Calling it runs on their contents."""
 
@@ -96,15 +117,7 @@ class Plan:
             arguments, out = (*source.args, *keywords.values()), keywords.get("out")
         if out is None:
             out = program.wrap(binding.made) if program.wrap else binding.made[0]
-        slowly = self.__call__ = partial(binding.run, out)  # type: ignore[method-assign]
-
-        described = _native.describe(arguments)
-        changeable = [a for a in arguments if a is not None and not hasattr(a, "_ukern_key")]
-        watched = (*changeable, *binding.made)
-        if described and sources(request, described[1]) and (now := _native.describe(watched)):
-            arrays = (*request.arrays, *binding.made)
-            bound = binding.address, program.handle, arrays, watched, now[0], out, slowly
-            self.__call__ = MethodType(_native.run_plan, bound)  # type: ignore[method-assign]
+        self.__call__ = _quickest(binding, arguments, out)  # type: ignore[method-assign]
 
     @property
     def program(self) -> Program:

@@ -1,0 +1,23 @@
+# The library's tests on the oldest dependencies that it allows, and on a Python without the GIL.
+.PHONY: test-oldest test-free-threaded
+
+# Each lower bound in pyproject.toml, as an exact version.
+OLDEST = $(shell $(BIN)/python -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+	extras = [r for name in ("onnx", "plots", "fuzz") for r in p["optional-dependencies"][name]]; \
+	print(*(r.replace(">=", "==") for r in p["dependencies"] + extras))')
+OLDEST_TESTS = $(LIBRARY_TESTS) $(patsubst %,tests/test_%.py,docs report tuning_file) tests/networks/test_reading.py
+
+test-oldest: test-wheel ## Run the library's tests on that wheel, with the oldest versions that it allows
+	$(PYTHON) -m venv --without-pip build/oldest
+	$(BIN)/pip --python build/oldest/bin/python install --quiet $(OLDEST) pytest threadpoolctl
+	$(BIN)/pip --python build/oldest/bin/python install --quiet --no-deps --force-reinstall dist/ukern-*.whl
+	build/oldest/bin/python $(PYTEST) $(OLDEST_TESTS) -k "not test_variants"
+
+FREE_THREADED_PYTHON ?= python3.14t
+FREE_THREADED = build/free-threaded
+
+test-free-threaded: ## Build for FREE_THREADED_PYTHON, and run the tests of calls and threads there
+	$(FREE_THREADED_PYTHON) -m venv $(FREE_THREADED)
+	$(FREE_THREADED)/bin/pip install --quiet -Cbuild-dir=$(FREE_THREADED)/build ".[onnx,fuzz]" pytest threadpoolctl
+	$(FREE_THREADED)/bin/python -W error -P -c 'import sys, ukern; ukern.transpose([1]); assert not sys._is_gil_enabled()'
+	$(FREE_THREADED)/bin/python $(PYTEST) $(patsubst %,tests/test_%.py,repeats plans threads pickling matmul)
