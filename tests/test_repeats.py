@@ -4,6 +4,7 @@ import gc
 import inspect
 import pickle
 import sys
+import sysconfig
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -119,6 +120,8 @@ def test_remembering_a_call_keeps_neither_arrays_nor_weights_alive():
         for _ in range(2):
             held += weakref.ref(ukern.matmul(x, weights)), weakref.ref(conv(x))
         del x, weights, conv
+        if sysconfig.get_config_var("Py_GIL_DISABLED"):  # there, only the collector frees a module
+            gc.collect()
         assert not [reference for reference in held if reference() is not None]
     finally:
         gc.enable()
