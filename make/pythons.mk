@@ -7,11 +7,12 @@ OLDEST = $(shell $(BIN)/python -c 'import tomllib; p = tomllib.load(open("pyproj
 	print(*(r.replace(">=", "==") for r in p["dependencies"] + extras))')
 OLDEST_TESTS = $(LIBRARY_TESTS) $(patsubst %,tests/test_%.py,docs report tuning_file) tests/networks/test_reading.py
 
+# The oracle of the tf2onnx test is onnx's evaluator, whose oldest version pads SAME_UPPER wrongly.
 test-oldest: test-wheel ## Run the library's tests on that wheel, with the oldest versions that it allows
 	$(PYTHON) -m venv --without-pip build/oldest
 	$(BIN)/pip --python build/oldest/bin/python install --quiet $(OLDEST) pytest threadpoolctl
 	$(BIN)/pip --python build/oldest/bin/python install --quiet --no-deps --force-reinstall dist/ukern-*.whl
-	build/oldest/bin/python $(PYTEST) $(OLDEST_TESTS) -k "not test_variants"
+	build/oldest/bin/python $(PYTEST) $(OLDEST_TESTS) -k "not test_variants and not tf2onnx"
 
 FREE_THREADED_PYTHON ?= python3.14t
 FREE_THREADED = build/free-threaded
