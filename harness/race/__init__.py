@@ -1,0 +1,1 @@
+"""`make compare`: races the build of a commit against the working tree's, call by call."""
