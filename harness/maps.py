@@ -8,7 +8,6 @@ import numpy as np
 from ukern.calls import CallBuilder, call
 from ukern.core.arrays import Array
 from ukern.core.kernels import Kernel
-from ukern.core.program import Work
 from ukern.core.views import DType, Shape, View
 from ukern.steps.elementwise import Map, elementwise
 
@@ -35,7 +34,7 @@ def apply(
 
 
 def map_trial(
-    make: Callable[..., Map], options: Hashable, reference: Reference, *arrays: Array
+    make: Callable[..., Map], options: tuple[Any, ...], reference: Reference, *arrays: Array
 ) -> Trial:
     """`arrays` are the inputs, which `reference` takes, and then the output."""
     *inputs, out = arrays
@@ -44,7 +43,9 @@ def map_trial(
         with np.errstate(all="ignore"):
             return reference(*inputs)
 
-    work = Work(sum({id(array): array.nbytes for array in arrays}.values()))
+    work = make(*options).work(
+        out.size, sum({id(array): array.nbytes for array in arrays}.values())
+    )
     return Trial(apply, (make, options, *inputs), {"out": out}, quietly, out.size, work)
 
 

@@ -13,7 +13,7 @@ double uk_time_plan(uk_plan *plan, size_t iterations) {
   return since(start);
 }
 
-double uk_time_probe(uk_probe_fn *probe, size_t count, const void *data, size_t iterations) {
+double uk_time_probe(uk_probe_fn *probe, size_t count, void *data, size_t iterations) {
   char sink[64];
   const uint64_t start = uk_nanoseconds();
   while (iterations--) probe(count, data, sink);

@@ -6,7 +6,7 @@
 
 // Negative if a run fails.
 double uk_time_plan(uk_plan *plan, size_t iterations);
-double uk_time_probe(uk_probe_fn *probe, size_t count, const void *data, size_t iterations);
+double uk_time_probe(uk_probe_fn *probe, size_t count, void *data, size_t iterations);
 double uk_time_memcpy(void *to, const void *from, size_t bytes, size_t iterations);
 // An iteration is a chain of dependent additions, UK_CHAIN_CYCLES long.
 double uk_time_chain(size_t iterations);

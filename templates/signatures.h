@@ -148,7 +148,7 @@ typedef struct {
 
 typedef void uk_window_fn(const uk_window_args *args);
 
-// Does `count` tiles of multiply-adds, or reads `count` tiles of `data`. Writes 64 bytes at most.
-typedef void uk_probe_fn(size_t count, const void *data, void *sink);
+// Does `count` tiles of arithmetic, or moves `count` tiles of `data`. `sink` takes 64 bytes at most.
+typedef void uk_probe_fn(size_t count, void *data, void *sink);
 
 #endif

@@ -1,32 +1,61 @@
 """What one core of this machine can do at best, measured when first asked for."""
 
-from collections.abc import Callable
-from functools import cache
-from math import log2
+from collections.abc import Callable, Hashable
+from functools import partial
+from time import perf_counter
+from typing import NamedTuple
 
 from ._native import ffi, lib
 from .core import cpu, kernels
-from .core.arrays import UINT8, address, aligned_empty
-from .core.program import Work
+from .core.arrays import FLOAT32, UINT8, Array, address, aligned_empty
+from .core.kernels import Kernel
+from .core.pages import HUGE_PAGE, Block
+from .core.work import Work
 
-SAMPLE_SECONDS = 0.001
-SAMPLES = 7
+SAMPLE_SECONDS = 0.0001  # short, so that some samples escape every interruption
+PROBE_SECONDS = 0.001
+FEWEST_SAMPLES = 2
+# A probe runs again after this many times its own duration, so a noisy moment sets no limit for good.
+PATIENCE = 100
+PAGE, LARGEST_PROBE = 4096, 512 << 20
 
 
-def fastest(run: Callable[[int], float]) -> float:
-    """Seconds for one iteration. A limit is the best sample, since noise only ever adds time."""
+class Rates(NamedTuple):
+    """Bytes per second."""
+
+    read: float
+    mixed: float  # read and written together, in whichever mix is fastest
+
+
+class Level(NamedTuple):
+    nearer: int  # the bytes that the caches before it hold
+    probed: int  # a footprint that it holds with ease, and they do not
+
+
+_known: dict[
+    Hashable, tuple[tuple[float, ...], float]
+] = {}  # the best rates, and when to probe again
+
+
+def _best(key: Hashable, probe: Callable[[], tuple[float, ...]]) -> tuple[float, ...]:
+    """The highest rates that `probe` has given: noise only ever lowers one."""
+    rates, due = _known.get(key, ((), 0.0))
+    if (start := perf_counter()) >= due:
+        fresh, end = probe(), perf_counter()
+        rates = tuple(map(max, fresh, rates or fresh))
+        _known[key] = rates, end + PATIENCE * (end - start)
+    return rates
+
+
+def _rate(kernel: Kernel, count: int, data: Array) -> float:
+    """Of the elements in `count` of a probe's tiles, in its best sample."""
+    run = partial(lib.uk_time_probe, kernel.function, count, ffi.cast("void *", address(data)))
     iterations = 1
-    while (seconds := run(iterations)) < SAMPLE_SECONDS / 4:
-        iterations *= 4
-    iterations = max(1, round(iterations * SAMPLE_SECONDS / seconds))
-    return min(run(iterations) for _ in range(SAMPLES)) / iterations
-
-
-def _probe(type: str, count: int, size: int) -> float:
-    data = aligned_empty((size,), UINT8)
-    data.fill(0 if type != "x8" else 1)
-    function, at = kernels.best("probe", type)[0].function, ffi.cast("void *", address(data))
-    return fastest(lambda n: lib.uk_time_probe(function, count, at, n))
+    while (first := run(iterations)) < SAMPLE_SECONDS:
+        iterations *= 2
+    samples = max(FEWEST_SAMPLES, round(PROBE_SECONDS / first))
+    least = min(run(iterations) for _ in range(samples))
+    return float(iterations * count * kernel.rows * kernel.columns / least)
 
 
 def frequency() -> float:
@@ -35,31 +64,66 @@ def frequency() -> float:
     return chains * int(lib.UK_CHAIN_CYCLES) / float(min(map(lib.uk_time_chain, [chains] * 3)))
 
 
-@cache
+def _probe_arithmetic(arithmetic: str) -> tuple[float]:
+    data = aligned_empty((256,), FLOAT32)
+    data.fill(arithmetic == "div")  # so that every chain keeps its value
+    return (_rate(kernels.best("probe", arithmetic)[0], 2048, data),)
+
+
 def peak(arithmetic: str) -> float:
-    """Multiply-adds per second, for "f32", "f64" or "u8s8"."""
-    kernel, count = kernels.best("probe", arithmetic)[0], 4096
-    return count * kernel.rows * kernel.columns / _probe(arithmetic, count, 1024)
+    """Per second: multiply-adds for "f32", "f64" or "u8s8"; float32 divisions for "div"; and for
+    "alu", vector operations of any kind, counted in 32-bit lanes."""
+    return _best(arithmetic, partial(_probe_arithmetic, arithmetic))[0]
 
 
-def _nearby(footprint: int) -> int:
-    """Footprints are rounded to quarter octaves, and to where memory is all there is."""
-    size = min(max(footprint, 4096), 8 * cpu.caches().l3, 512 << 20)
-    return int(2 ** (round(4 * log2(size)) / 4)) // 1024 * 1024
+def _probe_bytes(size: int) -> Rates:
+    # On huge pages a buffer spreads evenly over a cache's sets, as a lucky array does.
+    data = Block(size + HUGE_PAGE).take((size + PAGE,), UINT8)
+    data.fill(1)
+    rates = {}
+    for kernel in kernels.best("probe", "x8"):
+        # Streams lie one tile more than whole pages apart, so no load is mistaken for a recent store.
+        length = size // kernel.rows // PAGE * PAGE
+        rates[kernel.strategy] = _rate(kernel, length // kernel.columns + 1, data)
+    return Rates(max(rates["read"], rates["read4"]), max(rates.values()))
 
 
-@cache
-def _read_rate(size: int) -> float:
-    kernel = kernels.best("probe", "x8")[0]
-    return size / _probe("x8", size // (kernel.rows * kernel.columns), size)
+def _rates(level: Level) -> Rates:
+    return Rates(*_best(level, partial(_probe_bytes, level.probed)))
+
+
+def _levels(threads: int) -> list[Level]:
+    """Each thread brings its own L1 and L2. Capacities add up, as they do in victim caches."""
+    l1, l2, l3 = cpu.caches()
+    private = threads * (l1 + l2)
+    return [
+        Level(0, max(l1 // 2, 4 * PAGE)),
+        Level(threads * l1, min(4 * l1, l2 // 2)),
+        Level(private, min(4 * l2, max(l3 // 2, 2 * l2))),
+        Level(private + l3, min(4 * (l2 + l3), LARGEST_PROBE)),
+    ]
+
+
+def _moving(work: Work, threads: int) -> float:
+    """Whatever the nearer caches cannot hold must come from a level, or from a slower one."""
+    longest = 0.0
+    for level in _levels(threads):
+        held = level.nearer * max(1, work.tiles / threads)
+        if work.bytes > held:
+            rates = _rates(level)
+            longest = max(
+                longest, (work.bytes - held) / rates.mixed, (work.read - held) / rates.read
+            )
+    return longest
 
 
 def bandwidth(footprint: int) -> float:
-    """Bytes read per second from a buffer of about this size."""
-    return _read_rate(_nearby(footprint))
+    """Bytes moved per second, at best, by work that touches this many."""
+    return footprint / _moving(Work(footprint), 1)
 
 
-def seconds(work: Work) -> float:
-    """The limit: the longer of the arithmetic at peak rate and the bytes at their bandwidth."""
-    arithmetic = work.multiply_adds / peak(work.arithmetic) if work.multiply_adds else 0.0
-    return max(arithmetic, work.bytes / bandwidth(work.bytes))
+def seconds(work: Work, threads: int = 1) -> float:
+    """The limit: the longest of each kind of arithmetic at its peak, and the bytes at their bandwidth."""
+    counts = (work.arithmetic, work.multiply_adds), *work.operations
+    arithmetic = [count / peak(name) for name, count in counts if count]
+    return max([*arithmetic, _moving(work, threads)]) / threads

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from math import prod
 from statistics import median
 from time import perf_counter
 from timeit import repeat
@@ -13,6 +14,7 @@ from ._native import ffi, lib
 from .calls import raise_for
 from .core.program import Step
 from .core.text import printable
+from .core.views import ceil_div
 from .steps.chains.dense import KERNEL, PHASES
 
 if TYPE_CHECKING:
@@ -75,7 +77,7 @@ def _layers(step: Step, seconds: float, laps: Sequence[float]) -> list[Layer]:
 
     def layer(part: Step, seconds: float, phases: dict[str, float]) -> Layer:
         kernels = tuple(dict.fromkeys(k.name for k in part.kernels))
-        return Layer(part.label, kernels, seconds, limits.seconds(part.work) / threads, phases)
+        return Layer(part.label, kernels, seconds, limits.seconds(part.work, threads), phases)
 
     if step.parts and step.phases:
         return [layer(part, time, {}) for part, time in zip(step.parts, times, strict=True)]
@@ -89,7 +91,7 @@ def _totals(times: Iterable[tuple[str, float]]) -> dict[str, float]:
     return totals
 
 
-def _measure(program: Any, steps: Sequence[Step], arrays: Any) -> list[Layer]:
+def _measure(program: Any, steps: Sequence[Step], arrays: Any, batch: int) -> list[Layer]:
     runs: list[Any] = []
     end = perf_counter() + PROFILE_SECONDS
     while len(runs) < FEWEST_RUNS or (len(runs) < MOST_RUNS and perf_counter() < end):
@@ -100,9 +102,10 @@ def _measure(program: Any, steps: Sequence[Step], arrays: Any) -> list[Layer]:
     for i, step in enumerate(steps):
         seconds = max(median(run[i].elapsed for run in runs) * TICK, TICK)
         if step.driver == "chunks":  # the first chunk tells how the batch's time is shared out
-            inner = _measure(step.job.program, step.parts, arrays)
+            inner = _measure(step.job.program, step.parts, arrays, batch)
             factor = seconds / sum(layer.seconds for layer in inner)
-            layers += (layer.times(factor, step.tasks / step.threads) for layer in inner)
+            chunks = batch / ceil_div(batch, step.tasks)  # the last may be short
+            layers += (layer.times(factor, chunks / step.threads) for layer in inner)
         else:
             laps = [median(run[i].phases[p] for run in runs) for p in range(len(step.phases))]
             layers += _layers(step, seconds, laps)
@@ -116,7 +119,8 @@ def _joined(parts: list[Layer]) -> Layer:
 
 
 def profile(plan: "Plan", packing: bool = False) -> Profile:
-    layers = _measure(plan.c.program, plan.program.steps, plan.c.arrays)
+    batch = prod(plan.outputs[0].shape[:1])
+    layers = _measure(plan.c.program, plan.program.steps, plan.c.arrays, batch)
     if plan.program.c.flush_subnormals:  # a network, whose layers may take several steps each
         layers = [_joined(list(parts)) for _, parts in groupby(layers, lambda layer: layer.name)]
     times = (

@@ -9,7 +9,6 @@ import numpy as np
 import ukern
 from ukern import FixedPoint, Quant
 from ukern.core.arrays import Array
-from ukern.core.program import Work
 from ukern.steps.layers import Quants, Window
 
 from ..products.references import dot_tolerance, fixed_point, requantised, stored
@@ -91,6 +90,8 @@ def trial(
         tolerance = dot_tolerance(weight[0].size, size, result, np.float32, np.float32)
         return result.transpose(back), tolerance.transpose(back)
 
-    moved = x.nbytes + weight.nbytes + out.nbytes
-    work = Work(moved, out.size * weight[0].size, "u8s8" if quants else "f32")
+    work = window.work(x.transpose(axes).shape, len(weight), x.itemsize, weight.shape[1])
+    work = work._replace(
+        bytes=work.read + weight.nbytes + out.nbytes, read=work.read + weight.nbytes
+    )
     return ConvTrial(ukern.Conv2d(**layer), (x,), {"out": out}, reference, out.size, work, layer)

@@ -9,7 +9,6 @@ from ukern import Quant
 from ukern.calls import CallBuilder, call
 from ukern.core.arrays import Array
 from ukern.core.kernels import Kernel
-from ukern.core.program import Work
 from ukern.core.views import View
 from ukern.steps.chains import chain
 from ukern.steps.layers import Pool, Window
@@ -62,7 +61,8 @@ def trial(x: Array, stage: Pool, out: Array) -> Trial:
         result = model(x.astype(x.dtype.newbyteorder("=")), stage)
         return result, (np.prod(stage.window.kernel) + 1) * 2.0**-23 if rounds else None
 
-    return Trial(pool, (x, stage), {"out": out}, reference, out.size, Work(x.nbytes + out.nbytes))
+    work = stage.window.work(x.shape, x.shape[3], x.itemsize, 0)
+    return Trial(pool, (x, stage), {"out": out}, reference, out.size, work)
 
 
 def draw(d: Draw, kernel: Kernel) -> Trial:

@@ -90,5 +90,5 @@ def trial(
     return Trial(
         ukern.qmatmul if quants else ukern.matmul, (a, b, *(quants or ())),
         {"bias": bias, "clamp": clamp, "out": out}, reference, out.size,
-        Work(moved, products, arithmetic),
+        Work(moved, products, arithmetic, read=moved - out.nbytes),
     )  # fmt: skip

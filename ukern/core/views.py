@@ -72,6 +72,12 @@ class View(NamedTuple):
         return low, high
 
 
+def held(view: View) -> View:
+    """Without the repeats that broadcasting adds."""
+    shape = tuple(n if s else min(n, 1) for n, s in zip(view.shape, view.strides, strict=True))
+    return view.laid(shape, view.strides)
+
+
 def dense_strides(shape: Shape, itemsize: int) -> Shape:
     strides = []
     for count in reversed(shape):

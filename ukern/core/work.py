@@ -14,3 +14,17 @@ class Work(NamedTuple):
         0  # of the bytes, those known to be read, which may be slower than a mix with writes
     )
     tiles: int = 1  # the bytes come in this many separate parts, each of which may stay in a cache
+
+    def beside(self, other: "Work", times: int) -> "Work":
+        """This, and `other` on so many more tiles."""
+        operations = dict(self.operations)
+        for name, count in other.operations:
+            operations[name] = operations.get(name, 0) + times * count
+        return Work(
+            self.bytes + times * other.bytes,
+            self.multiply_adds + times * other.multiply_adds,
+            (other if other.multiply_adds else self).arithmetic,
+            tuple(operations.items()),
+            self.read + times * other.read,
+            self.tiles + times * other.tiles,
+        )

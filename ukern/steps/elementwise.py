@@ -1,14 +1,16 @@
 """Plans an elementwise kernel over views of any strides, with broadcasting."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any, NamedTuple
 
 from ..core import kernels
 from ..core.choices import size_class
 from ..core.kernels import Kernel
 from ..core.program import Builder, Step, Work
-from ..core.views import Axis, View, merge_axes
+from ..core.views import Axis, View, held, merge_axes
 from .blocks import blocks, share
+from .operations import operations
 from .relayout import relayout
 
 BYTES_PER_NANOSECOND = 80  # a rough rate over all operands, to size jobs for threads
@@ -32,6 +34,9 @@ class Map(NamedTuple):
         name = self.family, self.type, self.strategy
         key = "/".join((*filter(None, name), size_class(size)))
         return b.choose.kernel(key, kernels.best(*name)[1], kernels.usable(*name))
+
+    def work(self, elements: int, bytes: int) -> Work:
+        return Work(bytes, operations=operations(self.family, self.strategy, elements))
 
 
 def elementwise(b: Builder, operation: Map, out: View, *inputs: View) -> None:
@@ -73,9 +78,9 @@ def elementwise(b: Builder, operation: Map, out: View, *inputs: View) -> None:
 def _contiguous(b: Builder, view: View) -> View:
     """A dense copy of what the view holds; broadcast axes but the last stay broadcast."""
     outer = zip(view.shape[:-1], view.strides, strict=False)
-    held = (*[n if s else 1 for n, s in outer], view.shape[-1])
-    copy = b.temporary(held, view.dtype)
-    relayout(b, view.laid(held, view.strides), copy)
+    kept = (*[n if s else 1 for n, s in outer], view.shape[-1])
+    copy = b.temporary(kept, view.dtype)
+    relayout(b, view.laid(kept, view.strides), copy)
     return copy.broadcast(view.shape)
 
 
@@ -91,8 +96,8 @@ def _join_rows(b: Builder, operation: Map, views: list[View]) -> bool:
     together = min(rows // 4, max(8, JOINED_ROW // count)) // 8 * 8 if periodic else rows
     for i in apart:
         view = views[i]
-        held = (n if s else 1 for n, s in zip(outer, view.strides, strict=False))
-        copy = b.temporary((*held, together, count), view.dtype)
+        kept = (n if s else 1 for n, s in zip(outer, view.strides, strict=False))
+        copy = b.temporary((*kept, together, count), view.dtype)
         relayout(b, view.laid(copy.shape, view.strides), copy)
         views[i] = copy.broadcast((*outer, together, count))
 
@@ -123,4 +128,7 @@ def _add_map(
     if 0 in columns[2:]:
         params = {**params, "a_repeats": columns[2] == 0, "b_repeats": columns[-1] == 0}
     job = b.new("uk_map_job *", (fields, kernel.function, params))
-    b.add(Step(operation.family, "map", job, tasks, threads, (kernel,), Work(moved)))
+    # Neither what a broadcast repeats counts twice, nor an operand that is also the result.
+    touched = {view[:2]: (held(view) if 0 in view.strides else view).nbytes for view in views}
+    work = operation.work(prod(views[0].shape), sum(touched.values()))
+    b.add(Step(operation.family, "map", job, tasks, threads, (kernel,), work))

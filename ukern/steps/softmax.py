@@ -1,13 +1,13 @@
 """Plans a float32 softmax over the last axis."""
 
-from ..core.program import Builder, Step, Work
+from ..core.program import Builder, Step
 from ..core.views import View, merge_axes
 from .blocks import blocks, share
 from .elementwise import Map
 from .relayout import relayout
 
 ELEMENTS_PER_NANOSECOND = 2  # a rough rate, to size jobs for threads
-_SOFTMAX = Map("softmax", "f32", "", {})
+SOFTMAX = Map("softmax", "f32", "", {})
 
 
 def softmax(b: Builder, source: View, target: View) -> None:
@@ -25,9 +25,10 @@ def softmax(b: Builder, source: View, target: View) -> None:
     views = [view.laid(view.shape[:-1], view.strides[:-1]) for view in (target, source)]
     loops, offsets = merge_axes(views)
     rows = loops.pop() if loops else (1, 0, 0)
-    kernel = _SOFTMAX.kernel(b, 2 * target.nbytes)
+    kernel = SOFTMAX.kernel(b, 2 * target.nbytes)
     threads = b.threads_for("softmax", target.nbytes / 4 / ELEMENTS_PER_NANOSECOND)
     block = share(threads, loops, rows[0], count, count)[0], count
     fields, tasks = blocks(b, views, offsets, loops, rows, (count, 4, 4), block)
     job = b.new("uk_map_job *", (fields, kernel.function))
-    b.add(Step("softmax", "map", job, tasks, threads, (kernel,), Work(2 * target.nbytes)))
+    work = SOFTMAX.work(target.nbytes // 4, target.nbytes * (1 + (source != target)))
+    b.add(Step("softmax", "map", job, tasks, threads, (kernel,), work))

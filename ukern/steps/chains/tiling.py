@@ -135,10 +135,8 @@ def add_tiles(b: Builder, links: Sequence[Link], tile: Tile, source: View, targe
         lower(inner, own, region.bound(source, 0), region.bound(target, len(links)))
         steps = []
         for step in inner.steps:
-            part = parts.setdefault(step.label, Step(step.label, "", None, 1, 1, (), Work()))
-            products = part.work.multiply_adds + images * tiles * step.work.multiply_adds
-            arithmetic = (step if step.work.multiply_adds else part).work.arithmetic
-            work = Work(part.work.bytes + images * tiles * step.work.bytes, products, arithmetic)
+            part = parts.setdefault(step.label, Step(step.label, "", None, 1, 1, (), Work(tiles=0)))
+            work = part.work.beside(step.work, images * tiles)
             parts[step.label] = part._replace(kernels=(*part.kernels, *step.kernels), work=work)
             phase = list(parts).index(step.label)
             steps.append((driver(step.driver), step.job, step.tasks, phase, step.multiplies))
@@ -154,7 +152,7 @@ def add_tiles(b: Builder, links: Sequence[Link], tile: Tile, source: View, targe
     job = b.new("uk_tiles_job *", (b.new("uk_region[]", regions), tasks))
     threads = b.threads_for("tiles", images * nanoseconds(links))
     busiest = max((part.work for part in parts.values()), key=lambda work: work.multiply_adds)
-    work = busiest._replace(bytes=source.nbytes + target.nbytes)
+    work = busiest._replace(bytes=source.nbytes + target.nbytes, read=0, tiles=1)
     used = [kernel for part in parts.values() for kernel in part.kernels]
     layers = list(parts.values()) if links[0].stage.label else []
     label = links[0].stage.label or "convolution"

@@ -11,7 +11,7 @@ from ...core import cpu, kernels
 from ...core.arrays import FLOAT32
 from ...core.choices import size_class
 from ...core.kernels import Kernel
-from ...core.program import Builder, Step, Work
+from ...core.program import Builder, Step
 from ...core.views import View, ceil_div, dense_strides, even
 from ...quant import stored_clamp
 from ..layers import Conv, Pool, Window
@@ -193,6 +193,5 @@ def add_step(
         used.append(link.table.kernel(b, y.nbytes))
         fields["table"] = used[-1].function, link.table.params
     job, count = b.new("uk_window_job *", fields), images * tasks.strips * blocks
-    products = prod(y.shape) * prod(window.kernel) * isinstance(link.stage, Conv)
-    work = Work(x.nbytes + y.nbytes, products, "f32" if size > 1 else "u8s8")
+    work = window.work(x.shape, channels, size, isinstance(link.stage, Conv))
     b.add(Step(kernel.family, "window", job, count, tasks.threads, used, work))

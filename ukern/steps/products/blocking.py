@@ -7,8 +7,7 @@ from typing import NamedTuple
 from ...core import cpu
 from ...core.arrays import INT32
 from ...core.choices import Chooser
-from ...core.views import ceil_div, even, round_up
-from .operands import held
+from ...core.views import ceil_div, even, held, round_up
 from .route import Route
 
 PACKED_DEPTHS = (128, 256, 384, 512, 768, 1024)  # steps of K

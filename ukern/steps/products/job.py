@@ -7,14 +7,14 @@ from ..._native import ffi, lib
 from ...core import cpu
 from ...core.arrays import INT32
 from ...core.program import Builder, Step, Work
-from ...core.views import View, ceil_div
+from ...core.views import View, ceil_div, held
 from ...quant import stored_clamp
 from . import tiles
 from .blocking import Blocks, for_caches, for_threads
 from .factors import padded_depth
 from .finish import along, plan_finish
 from .flows import CYCLES_PER_NANOSECOND
-from .operands import batch_loops, held
+from .operands import batch_loops
 from .route import Route
 from .staging import NO_STAGING, Fields, Stager, line_stride
 
@@ -130,9 +130,13 @@ def _operands(b: Builder, views: list[View | None], c: View) -> Fields:
 
 
 def _work(r: Route) -> Work:
-    moved = held(r.a.view).nbytes + r.segments * held(r.w.view).nbytes + r.c.nbytes
+    left = held(r.a.view).nbytes
+    if r.a.image:  # its rows are windows, which overlap
+        low, high = r.a.view.extent()
+        left = min(left, high - low)
+    read = left + r.segments * held(r.w.view).nbytes
     arithmetic = "u8s8" if r.sums == INT32 else f"f{8 * r.sums.itemsize}"
-    return Work(moved, prod(r.c.shape) * r.k * r.segments, arithmetic)
+    return Work(read + r.c.nbytes, prod(r.c.shape) * r.k * r.segments, arithmetic, read=read)
 
 
 def add_job(b: Builder, r: Route, cycles: float, phases: Phases) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ...core.arrays import FLOAT64, INT32
 from ...core.program import Builder
-from ...core.views import Axis, DType, View, merge_axes
+from ...core.views import Axis, DType, View, held, merge_axes
 from ..elementwise import elementwise
 from ..maps import convert
 from ..relayout import relayout, staged
@@ -16,12 +16,6 @@ def has_unit_stride(view: View) -> bool:
     """Along its rows, or else down its columns. A single row with gaps has neither."""
     (rows, columns), (row, column), size = view.shape[-2:], view.strides[-2:], view.dtype.itemsize
     return view.dtype.isnative and (columns <= 1 or column == size or (rows > 1 and row == size))
-
-
-def held(view: View) -> View:
-    """Without the repeats that broadcasting adds."""
-    shape = tuple(n if s else min(n, 1) for n, s in zip(view.shape, view.strides, strict=True))
-    return view.laid(shape, view.strides)
 
 
 def readable(b: Builder, factor: Factor, sums: DType) -> Factor:
