@@ -24,6 +24,8 @@ class Trial:
     reference: Callable[[], tuple[Array, Array | float | None]]
     elements: int = 0
     work: Work = field(default_factory=Work)
+    # For a race of plain calls: every side allocates its result, which `out` only describes.
+    new_result: bool = field(default=False, kw_only=True)
 
     def plan(self, kernel: str | None = None, threads: int | None = 1) -> ukern.Plan:
         return ukern.plan(self.operator, *self.args, **self.kwargs, kernel=kernel, threads=threads)

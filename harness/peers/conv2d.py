@@ -1,11 +1,13 @@
 from functools import partial
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 import numpy as np
 
 from ..convolutions.references import ConvTrial
-from . import Run
-from .libraries import onnx_model, onnx_runtime, torch_on
+from ..memory import aligned
+from . import NO_REORDERS, Run
+from .libraries import fastest, onnx_model, onnx_runtime, onnx_session, torch_on
 
 
 def _torch(trial: ConvTrial, threads: int) -> Run | None:
@@ -16,11 +18,24 @@ def _torch(trial: ConvTrial, threads: int) -> Run | None:
     x, weight, bias = map(torch.from_numpy, (trial.args[0], layer["weight"], layer["bias"]))
     if layer["layout"] == "NHWC":
         x, weight = x.permute(0, 3, 1, 2), weight.contiguous(memory_format=torch.channels_last)
-    geometry = layer["stride"], layer["padding"][:2], layer["dilation"], layer["groups"]
-    return partial(torch.conv2d, x, weight, bias, *geometry)
+    stride, padding, rest = (
+        layer["stride"],
+        layer["padding"][:2],
+        (layer["dilation"], layer["groups"]),
+    )
+    runs: list[Run] = [partial(torch.conv2d, x, weight, bias, stride, padding, *rest)]
+    if torch.backends.mkldnn.is_available():  # as `torch.compile` runs frozen weights
+        geometry, mkldnn = (padding, stride, *rest), torch.ops.mkldnn
+        packed = mkldnn._reorder_convolution_weight(weight, *geometry, x.shape)
+        run = partial(
+            mkldnn._convolution_pointwise.default, x, packed, bias, *geometry, "none", [], ""
+        )
+        # On packed weights, its result always has the channels last.
+        runs.append(run if layer["layout"] == "NHWC" else lambda: run().contiguous())
+    return fastest(runs)
 
 
-def _onnx_runtime(trial: ConvTrial, threads: int) -> Run:
+def _model(trial: ConvTrial) -> bytes:
     from onnx import helper
 
     layer, (x,), out = trial.layer, trial.args, trial.kwargs["out"]
@@ -49,9 +64,34 @@ def _onnx_runtime(trial: ConvTrial, threads: int) -> Run:
             helper.make_node(operator, ["planar", *names], ["convolved"], **attributes),
             helper.make_node("Transpose", ["convolved"], ["out"], perm=(0, 2, 3, 1)),
         ]
-    return onnx_runtime(
-        onnx_model(nodes, {"x": x}, constants, out), {"x": x}, {"out": out}, threads
-    )
+    return onnx_model(nodes, {"x": x}, constants, out)
 
 
-PEERS = {"PyTorch": _torch, "ONNX Runtime": _onnx_runtime}
+def _onnx_runtime(trial: ConvTrial, threads: int) -> Run:
+    inputs, outputs = {"x": trial.args[0]}, {"out": trial.kwargs["out"]}
+    return onnx_runtime(trial, _model(trial), inputs, outputs, threads)
+
+
+def _without_reorders(trial: ConvTrial, threads: int) -> Run | None:
+    """The layer as ONNX Runtime runs it inside a network, which changes layout only at its ends."""
+    import onnx
+
+    if trial.new_result:
+        return None
+    with NamedTemporaryFile(suffix=".onnx") as file:
+        onnx_session(_model(trial), threads, optimized_model_filepath=file.name)
+        model = onnx.load(file.name)
+    graph = model.graph
+    (conv,) = (node for node in graph.node if node.op_type.endswith("Conv"))
+    # One run of the whole gives the layer's input and output in their inner layout.
+    ends = conv.input[0], conv.output[0]
+    graph.output.extend(onnx.ValueInfoProto(name=name) for name in ends if name != "out")
+    session = onnx_session(model.SerializeToString(), threads)
+    x, out = map(aligned, session.run(ends, {"x": trial.args[0]}))
+    conv.input[0], conv.output[0] = "x", "out"
+    constants = {t.name: onnx.numpy_helper.to_array(t) for t in graph.initializer}
+    lone = onnx_model([conv], {"x": x}, constants, out)
+    return onnx_runtime(trial, lone, {"x": x}, {"out": out}, threads)
+
+
+PEERS = {"PyTorch": _torch, "ONNX Runtime": _onnx_runtime, NO_REORDERS: _without_reorders}

@@ -6,7 +6,17 @@ from typing import Any
 
 from ukern.core.arrays import Array
 
+from .. import timing
+from ..trial import Trial
 from . import Run
+
+
+def fastest(runs: Sequence[Run]) -> Run:
+    """Of a library's ways to do one thing, the best here."""
+    if len(runs) == 1:
+        return runs[0]
+    timings = timing.race({str(i): timing.in_python(run) for i, run in enumerate(runs)}, 3)
+    return runs[int(min(timings, key=lambda i: min(timings[i].samples)))]
 
 
 def torch_on(threads: int) -> Any:
@@ -30,19 +40,29 @@ def onnx_model(
     weights = [numpy_helper.from_array(array, name) for name, array in constants.items()]
     values = [described(name, array) for name, array in inputs.items()]
     graph = helper.make_graph(nodes, "peer", values, [described("out", out)], weights)
-    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+    versions = {"": 17} | {node.domain: 1 for node in nodes if node.domain}
+    opsets = [helper.make_opsetid(*version) for version in versions.items()]
     return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString())
 
 
-def onnx_runtime(
-    model: bytes | str, inputs: Mapping[str, Array], outputs: Mapping[str, Array], threads: int
-) -> Run:
-    """A run on bound inputs and outputs."""
+def onnx_session(model: bytes, threads: int, **settings: Any) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 3
-    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    for name, value in settings.items():
+        setattr(options, name, value)
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def onnx_runtime(
+    trial: Trial, model: bytes, inputs: Mapping[str, Array], outputs: Mapping[str, Array],
+    threads: int,
+) -> Run:  # fmt: skip
+    """A plain run if the trial asks for a new result; else one on bound inputs and outputs."""
+    session = onnx_session(model, threads)
+    if trial.new_result:
+        return partial(session.run, list(outputs), inputs)
     binding = session.io_binding()
     for bind, arrays in (binding.bind_input, inputs), (binding.bind_output, outputs):
         for name, array in arrays.items():

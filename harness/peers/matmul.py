@@ -1,3 +1,5 @@
+import operator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -10,7 +12,7 @@ from ..memory import aligned
 from ..products.references import plain
 from ..trial import Trial
 from . import Run
-from .libraries import onnx_model, onnx_runtime, torch_on
+from .libraries import fastest, onnx_model, onnx_runtime, torch_on
 
 
 def _operands(trial: Trial) -> list[Array]:
@@ -29,15 +31,30 @@ def _numpy(trial: Trial, threads: int) -> Run | None:
     if out.dtype == np.float16 and trial.work.multiply_adds > 1e7:
         return None  # it has no BLAS for these, and would take minutes
     threadpool_limits(threads, "blas")
+    if trial.new_result:
+        return partial(operator.matmul, *_operands(trial))
     return partial(np.matmul, *_operands(trial), out=out)
+
+
+def _on_packed_weights(torch: Any, a: Any, b: Any) -> Iterator[Run]:
+    """The linear layers that `torch.compile` chooses among for frozen weights."""
+    weight, rows = b.T.contiguous(), a.numel() // a.shape[-1]
+    if torch.backends.mkldnn.is_available():
+        packed = torch.ops.mkldnn._reorder_linear_weight(weight, rows)
+        yield partial(torch.ops.mkldnn._linear_pointwise.default, a, packed, None, "none", [], "")
+        if torch.backends.mkl.is_available():
+            packed = torch.ops.mkl._mkl_reorder_linear_weight(weight, rows)
+            yield partial(torch.ops.mkl._mkl_linear.default, a, packed, weight, None, rows)
 
 
 def _torch(trial: Trial, threads: int) -> Run | None:
     torch, out = torch_on(threads), trial.kwargs["out"]
     a, b, c = map(torch.from_numpy, (*_operands(trial), out))
-    if out.ndim > 2 and not out.flags.c_contiguous:
-        return partial(torch.matmul, a, b)
-    return partial(torch.mm if a.ndim == b.ndim == 2 else torch.matmul, a, b, out=c)
+    into = {} if trial.new_result or (out.ndim > 2 and not out.flags.c_contiguous) else {"out": c}
+    runs: list[Run] = [partial(torch.mm if a.ndim == b.ndim == 2 else torch.matmul, a, b, **into)]
+    if isinstance(trial.args[1], Packed) and b.ndim == 2 and out.dtype == np.float32:
+        runs += _on_packed_weights(torch, a, b) if out.flags.c_contiguous else ()
+    return fastest(runs)
 
 
 def on_constant_weights(
@@ -46,9 +63,10 @@ def on_constant_weights(
     """Runs a node that takes "a" and "b". Whichever of them is packed is a constant."""
     inputs: dict[str, Array] = {}
     for name, given, array in zip("ab", trial.args, operands, strict=False):
-        (constants if isinstance(given, Packed) else inputs)[name] = aligned(array)
+        (constants if isinstance(given, Packed) else inputs)[name] = np.ascontiguousarray(array)
     out = aligned(trial.kwargs["out"])
-    return onnx_runtime(onnx_model([node], inputs, constants, out), inputs, {"out": out}, threads)
+    model = onnx_model([node], inputs, constants, out)
+    return onnx_runtime(trial, model, inputs, {"out": out}, threads)
 
 
 def _onnx_runtime(trial: Trial, threads: int) -> Run | None:

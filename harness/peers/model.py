@@ -24,7 +24,7 @@ def _fixed(trial: NetworkTrial) -> tuple[bytes, dict[str, Array]]:
 def _onnx_runtime(trial: NetworkTrial, threads: int) -> Run:
     model: Any = trial.operator
     proto, inputs = _fixed(trial)
-    return onnx_runtime(proto, inputs, model.run(inputs), threads)
+    return onnx_runtime(trial, proto, inputs, model.run(inputs), threads)
 
 
 def _openvino(trial: NetworkTrial, threads: int) -> Run | None:
@@ -41,6 +41,8 @@ def _openvino(trial: NetworkTrial, threads: int) -> Run | None:
         request = core.compile_model(core.read_model(proto), "CPU", config).create_infer_request()
     except RuntimeError:  # it cannot read the operator form of quantised files
         return None
+    if trial.new_result:
+        return partial(request.infer, inputs, share_inputs=True)
     for name, x in inputs.items():
         request.set_tensor(name, openvino.Tensor(x, shared_memory=True))
     return partial(request.infer, share_outputs=True)

@@ -18,7 +18,8 @@ def _onnx_runtime(trial: Trial, threads: int) -> Run | None:
     names = ["a", "a_scale", "a_zero", "b", "b_scale", "b_zero", "y_scale", "y_zero"]
     node = helper.make_node("QLinearAdd", names, ["out"], domain="com.microsoft")
     inputs = {"a": a, "b": b}
-    return onnx_runtime(onnx_model([node], inputs, constants, out), inputs, {"out": out}, threads)
+    model = onnx_model([node], inputs, constants, out)
+    return onnx_runtime(trial, model, inputs, {"out": out}, threads)
 
 
 PEERS = {"ONNX Runtime": _onnx_runtime}

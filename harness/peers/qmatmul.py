@@ -16,7 +16,7 @@ def _torch(trial: Trial, threads: int) -> Run | None:
     if quants != [0, 0, None] or not (a.dtype == b.dtype == np.int8 and a.ndim == b.ndim == 2):
         return None
     torch, out = torch_on(threads), trial.kwargs["out"]
-    into = {"out": torch.from_numpy(out)} if out.flags.c_contiguous else {}
+    into = {"out": torch.from_numpy(out)} if out.flags.c_contiguous and not trial.new_result else {}
     return partial(torch._int_mm, torch.from_numpy(a), torch.from_numpy(b), **into)
 
 

@@ -25,6 +25,7 @@ SHAPES = (
     *((m, k, n) for m in (1, 2, 3, 4, 8, 10, 15) for k, n in ((256, 256), (256, 1536), (1536, 256))),
     (1, 256, 29792), (1, 128, 1536), (1, 128, 44678), *LEFT_SHAPES,
 )  # fmt: skip
+SMALL_SIDES = (4, 5, 6, 7, 8, 10, 12, 16, 20, 24, 28, 32)
 # (batch, M, K, N)
 TURNED_BATCHES = tuple((16, m, 128, n) for m in (32, 128) for n in (49, 961, 3969))
 BATCHES = (
@@ -103,6 +104,7 @@ def standard() -> Iterator[Case]:
         yield from (case(turned, (m, 384, 100_000), f"{name}_search") for m in (1, 2, 4, 8))
     for name, form in ("f32", Form(F32)), ("f64", Form(("f8", "f8", "f8"))):
         yield from (case(form, (side,) * 3, f"{name}_large") for side in (1024, 2048))
+    yield from (case(Form(F32), (side,) * 3, "f32_small") for side in SMALL_SIDES)
 
 
 PRIMES = (5, 7, 13, 31, 61, 127, 251, 509, 1021, 2039, 4093)
