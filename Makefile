@@ -12,13 +12,14 @@ TILES_IN_FORCE = $(shell cat build/tiles 2>/dev/null || echo default)
 CONFIGURE = cmake -G Ninja -S . --log-level=NOTICE -DCMAKE_BUILD_TYPE=Release \
 	-DPython_EXECUTABLE=$(BIN)/python -DUKERN_GENERATED=$(CURDIR)/generated
 # The checkout is installed in place, without a build: the targets below do that incrementally.
-INSTALL = $(BIN)/pip install --quiet -Cwheel.cmake=false -Cwheel.py-api=py3 -Cwheel.packages=ukern -Ceditable.mode=inplace -e
+INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check -Cwheel.cmake=false -Cwheel.py-api=py3 -Cwheel.packages=ukern -Ceditable.mode=inplace -e
 
 .PHONY: build generate sources bench bench-peers tune test fuzz lint clean help
 
+# On a terminal ninja keeps to one line; in a log it would write one for each file.
 build: sources ## Compile what changed
-	@test -f build/native/build.ninja || $(CONFIGURE) -B build/native >/dev/null
-	@cmake --build build/native
+	@test -f build/native/build.ninja || { echo 'Compiling the kernels'; $(CONFIGURE) -B build/native >/dev/null; }
+	@cmake --build build/native -- $$(test -t 1 || echo --quiet)
 	@cmp -s build/native/_native.abi3.so ukern/_native.abi3.so || install build/native/_native.abi3.so ukern/
 	@$(BIN)/python -m compileall -q ukern
 
@@ -56,13 +57,15 @@ help:
 include $(wildcard make/*.mk)
 
 $(VENV)/bin/python:
-	$(PYTHON) -m venv $(VENV)
+	@echo 'Making a virtual environment in $(VENV)'
+	@$(PYTHON) -m venv $(VENV)
 
 $(VENV)/has-%: pyproject.toml | $(VENV)/bin/python
-	$(INSTALL) ".[$*]"
+	@echo 'Installing the "$*" extra'
+	@$(INSTALL) ".[$*]"
 	@$(if $(filter peers,$*),$(BIN)/pip uninstall --quiet --yes openvino-telemetry)
 	@touch $@
 
 # The wheel ships harness/ as ukern.harness; in the checkout a link does the same.
 ukern/harness:
-	ln -s ../harness $@
+	@ln -s ../harness $@

@@ -1,7 +1,7 @@
 """Checks, then times, every variant and the operators' standard cases."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import NamedTuple
@@ -20,11 +20,10 @@ from ukern.steps.chains.dense import KERNEL
 from . import families, timing
 from .memory import aligned
 from .peers import peers
-from .terminal import progress
+from .plain import plain_call, plain_trial, thread_limit
 from .timing import Timer, Timing
 from .trial import Case, Mismatch, Trial
 
-PASSES = 3
 # Entrants that are neither variants nor peers.
 OWN, ONE_SHOT, MEMCPY = "ukern", "one-shot", "memcpy"
 
@@ -39,6 +38,7 @@ class Row:
     entrant: str  # a variant's name, a peer's, or one of those above
     kernel: Kernel | None = None
     threads: int = 1
+    plain: bool = False  # the race was one of plain calls
     timing: Timing | None = None
     elements: int = 0
     work: Work = field(default_factory=Work)
@@ -55,31 +55,11 @@ class Row:
 class Pass(NamedTuple):
     """One of several visits to a race."""
 
-    first: bool  # it checks the results, and profiles
+    first: bool  # it checks the results, profiles, and measures the limit
     repetitions: int
 
 
 Race = Callable[[Pass], list[Row]]
-
-
-def measure(races: Sequence[Race], passes: int = PASSES) -> list[Row]:
-    """Runs all races several times over, on new arrays, and pools each row's samples.
-
-    Where arrays lie, and what a neighbour does for a second, move a time by more than the noise of
-    one visit shows. With passes, the spread includes them.
-    """
-    rows: dict[str, Row] = {}
-    repetitions = timing.REPETITIONS // min(passes, PASSES)
-    visits = [(Pass(not i, repetitions), race) for i in range(passes) for race in races]
-    for visit, race in progress(visits, "timing"):
-        for row in race(visit):
-            known = rows.setdefault(row.name, row)
-            if known is not row and known.timing and row.timing:
-                pooled = replace(known.timing, samples=known.timing.samples + row.timing.samples)
-                rows[row.name] = replace(
-                    known, timing=pooled, frequency=max(known.frequency, row.frequency)
-                )
-    return list(rows.values())
 
 
 def matching(pattern: str | None, names: Iterable[str]) -> list[str]:
@@ -116,7 +96,8 @@ def timed(
         threaded=threads > 1,
         seconds=timing.SAMPLE_SECONDS * min(threads, 3),
     )
-    frequency, limit = limits.frequency(), limits.seconds(trial.work) / threads
+    frequency = limits.frequency()
+    limit = limits.seconds(trial.work) / threads if visit.first else 0.0
     return [
         replace(
             row, timing=timings.get(row.entrant), threads=threads, elements=trial.elements,
@@ -126,9 +107,9 @@ def timed(
     ]  # fmt: skip
 
 
-def error_of(trial: Trial, plan: ukern.Plan) -> str:
+def error_of(trial: Trial, run: Callable[[], object]) -> str:
     try:
-        trial.check(plan)
+        trial.check(run)
     except Mismatch as mismatch:
         return str(mismatch)
     return ""
@@ -171,11 +152,30 @@ def own_row(name: str, group: str, plan: ukern.Plan) -> Row:
     return Row(name, name, group, OWN, kernels=plan.kernels, workspace_bytes=plan.workspace_bytes)
 
 
+def with_rivals(own: Row, timers: Mapping[str, Timer]) -> list[Row]:
+    rivals = (entrant for entrant in timers if entrant != OWN)
+    return [own, *(Row(f"{own.name}/{e}", own.race, own.group, e, plain=own.plain) for e in rivals)]
+
+
+def peer_timers(trial: Trial, threads: int) -> dict[str, Timer]:
+    return {peer: timing.in_python(run) for peer, run in peers(trial, threads).items()}
+
+
+def _race_plain(name: str, group: str, trial: Trial, threads: int, visit: Pass) -> list[Row]:
+    own, call = Row(name, name, group, OWN, threads=threads, plain=True), plain_call(trial)
+    with thread_limit(threads):
+        if visit.first and (error := error_of(trial, call)):
+            return [replace(own, error=error)]
+        timers = {OWN: timing.in_python(call), **peer_timers(trial, threads)}
+        return timed(trial, with_rivals(own, timers), timers, threads, visit)
+
+
 def race_operator(
     case: Case, threads: int, with_peers: bool, layers: bool, visit: Pass
 ) -> list[Row]:
-    """Times `plan()` from Python, as the peers are."""
+    """Times `plan()` from Python, as the peers are; with peers, the plain calls too."""
     trial = case.build()
+    trial = replace(trial, reference=cache(trial.reference))
     plan = trial.plan(threads=threads)
     name = case.name if threads == 1 else f"{case.name}/threads:{threads}"
     own = replace(own_row(name, case.group, plan), threads=threads)
@@ -198,9 +198,11 @@ def race_operator(
         x, out = trial.args[0], trial.kwargs["out"]
         timers[MEMCPY] = timing.memcpy(out, x if x.flags.c_contiguous else aligned(np.copy(out)))
     if with_peers:
-        timers |= {peer: timing.in_python(run) for peer, run in peers(trial, threads).items()}
-    others = [Row(f"{name}/{entrant}", name, case.group, entrant) for entrant in list(timers)[1:]]
-    return timed(trial, [own, *others], timers, threads, visit)
+        timers |= peer_timers(trial, threads)
+    rows = timed(trial, with_rivals(own, timers), timers, threads, visit)
+    if timers.keys() - {OWN, MEMCPY} and (plain := plain_trial(trial)):
+        rows += _race_plain(f"{name}/plain", case.group, plain, threads, visit)
+    return rows
 
 
 def network_threads() -> list[int]:

@@ -1,7 +1,6 @@
-"""Reads two runs in Google Benchmark's format, and tells their changes from their noise."""
+"""Reads two runs in Google Benchmark's format."""
 
 import json
-import math
 from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,6 +28,16 @@ def _seconds(entry: dict[str, Any], name: str) -> float:
     return float(entry["real_time"]) * SECONDS[unit]
 
 
+def _timing(samples: list[float], notes: list[tuple[Any, Any]]) -> Timing:
+    """Controls and passes are optional, and count only if every sample has them."""
+    controls = tuple(c for c, _ in notes if type(c) is float and 1e-30 < c < 1e30)
+    passes = tuple(number for _, number in notes if type(number) is int)
+    count = len(samples)
+    return Timing(
+        tuple(samples), 1, controls * (len(controls) == count), passes * (len(passes) == count)
+    )
+
+
 def _parse(document: Any) -> Run:
     entries = document.get("benchmarks") if isinstance(document, dict) else None
     if not isinstance(entries, list):
@@ -41,6 +50,7 @@ def _parse(document: Any) -> Run:
         raise ValueError(f"it has format {version!r}; this release reads up to {FORMAT_VERSION}")
 
     samples, wrong = defaultdict(list), set()
+    notes: dict[str, list[tuple[Any, Any]]] = defaultdict(list)
     aggregates: dict[str, dict[str, float]] = defaultdict(dict)
     for entry in entries:
         name = entry.get("run_name", entry.get("name")) if isinstance(entry, dict) else None
@@ -50,6 +60,7 @@ def _parse(document: Any) -> Run:
             wrong.add(name)
         elif entry.get("run_type") != "aggregate" and not entry.get("skipped"):
             samples[name].append(_seconds(entry, name))
+            notes[name].append((entry.get("control_seconds"), entry.get("pass_index")))
         elif entry.get("aggregate_name") in ("mean", "median", "stddev"):
             aggregates[name][entry["aggregate_name"]] = _seconds(entry, name)
     for name, known in aggregates.items():
@@ -58,7 +69,9 @@ def _parse(document: Any) -> Run:
             samples[name] = [
                 middle + i * min(known.get("stddev", 0), middle / 2) for i in (-1, 0, 1)
             ]
-    timings = {name: Timing(tuple(times), 1) for name, times in samples.items() if min(times) > 0}
+    timings = {
+        name: _timing(times, notes[name]) for name, times in samples.items() if min(times) > 0
+    }
     mhz = context.get("mhz_per_cpu")
     mhz = mhz if isinstance(mhz, int | float) and 1 <= mhz < 1e6 else 0
     return Run(str(context.get("cpu", "")), mhz, timings, wrong)
@@ -75,39 +88,3 @@ def read(path: Path) -> Run:
         raise ValueError(f"cannot compare {path}: it is not JSON: {error}") from None
     except ValueError as error:
         raise ValueError(f"cannot compare {path}: {error}") from None
-
-
-def clock_drift(old: Run, new: Run) -> float:
-    """The fraction by which one CPU's clock alone lengthens the new run's times."""
-    return old.mhz / new.mhz - 1 if old.cpu and old.cpu == new.cpu and old.mhz and new.mhz else 0.0
-
-
-class Change(NamedTuple):
-    name: str
-    old: Timing
-    new: Timing
-
-    @property
-    def fraction(self) -> float:
-        """Above 0, the new run is slower."""
-        return self.new.median / self.old.median - 1
-
-    def is_real(self, threshold: float, drift: float) -> bool:
-        """Whether it passes the threshold, the clock's drift and the spread of both runs together.
-
-        Noise only ever adds time, so the slower run's best sample must be behind as well.
-        """
-        fast, slow = sorted((self.old, self.new), key=lambda timing: timing.median)
-        noise = math.fsum(timing.spread * timing.median for timing in (fast, slow))
-        explained = abs(drift) if drift * self.fraction > 0 else 0
-        return (
-            abs(self.fraction) - explained > threshold
-            and slow.median - fast.median > noise + explained * self.old.median
-            and min(slow.samples) > fast.median
-        )
-
-
-def changes(old: Run, new: Run) -> list[Change]:
-    """Of every benchmark that both timed, the most slowed first."""
-    found = (Change(n, old.timings[n], new.timings[n]) for n in old.timings if n in new.timings)
-    return sorted(found, key=lambda change: -change.fraction)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from .bench import MEMCPY, ONE_SHOT, OWN, Row
+from .peers import NO_REORDERS
 
 T = TypeVar("T")
 
@@ -22,12 +23,18 @@ def races(rows: Iterable[Row]) -> list[list[Row]]:
     return list(grouped(rows, lambda row: row.race).values())
 
 
+def _list_name(row: Row) -> str:
+    return row.group if row.threads == 1 else f"{row.group}, {row.threads} threads"
+
+
 def operator_groups(rows: Iterable[Row]) -> dict[str, list[Row]]:
-    """The operators' rows, by the list and thread count that share a mean."""
-    return grouped(
-        (row for row in rows if not row.kernel),
-        lambda row: row.group if row.threads == 1 else f"{row.group}, {row.threads} threads",
-    )
+    """The rows of the operators' plans, by the list and thread count that share a mean."""
+    return grouped((row for row in rows if not row.kernel and not row.plain), _list_name)
+
+
+def plain_groups(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    """The same for their plain calls."""
+    return grouped((row for row in rows if row.plain), _list_name)
 
 
 def medians(rows: Iterable[Row]) -> dict[str, float]:
@@ -35,11 +42,11 @@ def medians(rows: Iterable[Row]) -> dict[str, float]:
 
 
 def peer_medians(race: Iterable[Row]) -> dict[str, float]:
-    return medians(row for row in race if row.entrant not in (OWN, ONE_SHOT, MEMCPY))
+    return medians(row for row in race if row.entrant not in (OWN, ONE_SHOT, MEMCPY, NO_REORDERS))
 
 
 def speedups(race: Sequence[Row]) -> dict[str, float]:
-    """How many times faster ukern's plan is than each rival, and than the best of the peers."""
+    """How many times faster ukern is than each rival, and than the best of the peers."""
     times = medians(row for row in race if row.entrant != ONE_SHOT)
     if peers := peer_medians(race):
         times[BEST_PEER] = min(peers.values())
@@ -47,18 +54,19 @@ def speedups(race: Sequence[Row]) -> dict[str, float]:
     return {name: seconds / own for name, seconds in times.items()} if own else {}
 
 
-def by_rival(rows: Iterable[Row], with_best: bool = False) -> dict[str, list[float]]:
-    """The speed-ups of all races. Unless asked for, the best peer is left out where there is one."""
+def by_rival(rows: Iterable[Row]) -> dict[str, list[float]]:
+    """The speed-ups of all races. The best peer is left out where there is only one."""
     found = defaultdict(list)
     for race in races(rows):
         for name, speedup in speedups(race).items():
             found[name].append(speedup)
     best = found.pop(BEST_PEER, None)
-    if best and (with_best or len(found.keys() - {MEMCPY}) > 1):
+    if best and len(found.keys() - {MEMCPY, NO_REORDERS}) > 1:
         found[BEST_PEER] = best
     return found
 
 
 def shares(rows: Iterable[Row]) -> list[float]:
-    """Of the limit, for each of ukern's plans."""
-    return [row.limit / row.timing.median for row in rows if row.timing and row.entrant == OWN]
+    """Of the limit, for each of ukern's own rows."""
+    own = (row for row in rows if row.kernel or row.entrant == OWN)
+    return [row.limit / row.timing.median for row in own if row.timing]

@@ -11,7 +11,9 @@ from typing import Any
 from ukern import limits
 from ukern.core import cpu
 
+from . import ceilings
 from .bench import Row
+from .timing import Timing
 
 FORMAT_VERSION = 1
 
@@ -35,7 +37,15 @@ def context(rows: Sequence[Row]) -> dict[str, Any]:
         "ukern_version": version("ukern"),
         "cpu": cpu.name(),
         "isas": " ".join(isa.name for isa in cpu.isas().values() if isa.usable),
+        "operations_per_second": ceilings.peaks(),
+        "bytes_per_second": ceilings.bandwidths(),
     }
+
+
+def _notes(timing: Timing, sample: int) -> dict[str, float]:
+    """What `ukern compare` needs to know of a sample, beyond Google Benchmark's fields."""
+    notes: dict[str, float] = {"pass_index": timing.passes[sample] if timing.passes else 0}
+    return notes | ({"control_seconds": timing.controls[sample]} if timing.controls else {})
 
 
 def _entries(index: int, row: Row) -> Iterator[dict[str, Any]]:
@@ -73,10 +83,12 @@ def _entries(index: int, row: Row) -> Iterator[dict[str, Any]]:
 
     if row.skipped:
         yield entry(0, repetition_index=0, skipped=True, skip_message=row.skipped)
-    elif row.error:
+    elif not row.timing:
         yield entry(0, repetition_index=0, error_occurred=True, error_message=row.error)
     else:
-        yield from (entry(seconds, repetition_index=i) for i, seconds in enumerate(samples))
+        yield from (
+            entry(s, repetition_index=i, **_notes(row.timing, i)) for i, s in enumerate(samples)
+        )
         for name, summary in ("mean", mean), ("median", median), ("stddev", stdev):
             yield entry(
                 summary(samples), name != "stddev", name=f"{row.name}_{name}", run_type="aggregate",

@@ -10,10 +10,23 @@ from rich.console import RenderableType
 from ukern.core.threads import default_threads
 
 from . import families, timing
-from .bench import ONE_SHOT, OWN, Pass, Race, Row, error_of, matching, own_row, timed
+from .bench import (
+    ONE_SHOT,
+    OWN,
+    Pass,
+    Race,
+    Row,
+    error_of,
+    matching,
+    own_row,
+    peer_timers,
+    timed,
+    with_rivals,
+)
 from .draws import Draw
-from .peers import peers
+from .peers import NO_REORDERS
 from .ratios import grouped, medians, peer_medians, races
+from .summary import noise
 from .tables import duration, failures, mean_and_lowest, table, text
 from .timing import Timer
 from .trial import Case, Trial
@@ -53,10 +66,10 @@ def _race_on(case: Case, trial: Trial, threads: int | None, visit: Pass) -> list
     if visit.first and (error := error_of(trial, plan)):
         return [replace(own, error=error)]
     call = partial(trial.operator, *trial.args, **trial.kwargs, threads=threads)
-    rivals = {peer: timing.in_python(run) for peer, run in peers(trial, count).items()}
+    rivals = peer_timers(trial, count)
+    rivals.pop(NO_REORDERS, None)
     timers = {OWN: timing.in_python(plan), ONE_SHOT: timing.in_python(call), **_contenders(rivals)}
-    others = [Row(f"{name}/{entrant}", name, case.group, entrant) for entrant in list(timers)[1:]]
-    return timed(trial, [own, *others], timers, count, visit)
+    return timed(trial, with_rivals(own, timers), timers, count, visit)
 
 
 def _race(case: Case, visit: Pass) -> list[Row]:
@@ -129,4 +142,5 @@ def report(rows: Sequence[Row]) -> Iterator[RenderableType]:
             seconds = medians([row])[OWN]
             made.add_row(text(row.name), duration(seconds), f"{row.limit / seconds:.0%}")
         yield made
+    yield from noise(rows)
     yield from failures(rows)

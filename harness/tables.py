@@ -1,6 +1,5 @@
 """Benchmark rows as tables for a terminal."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from statistics import geometric_mean
 
@@ -13,7 +12,8 @@ from ukern.core.text import printable
 from ukern.profiling import TICK
 
 from .bench import Row
-from .ratios import by_rival, medians, operator_groups, races, shares, speedups
+from .ranking import leaders
+from .ratios import by_rival, medians, operator_groups, plain_groups, races, shares, speedups
 
 LONGEST_NAME = 120  # characters; a longer one would push a table's numbers off the screen
 
@@ -75,14 +75,18 @@ def _measures(rows: Sequence[Row]) -> tuple[list[str], Callable[[Row], list[str]
 
 def _variant_table(race: str, rows: list[Row]) -> Table:
     headers, cells = _measures(rows)
-    made = table(race, "variant (* fastest)", *headers, "× scalar")
+    best = leaders(rows)
+    mark, meaning = ("=", "tied for fastest") if len(best) > 1 else ("*", "fastest")
+    made = table(race, f"variant ({mark} {meaning})", *headers, "× scalar")
     times = medians(rows)
     scalar = medians(row for row in rows if row.kernel and row.kernel.isa == "scalar")
     for row in rows:
         seconds = times.get(row.entrant)
-        wins = seconds is not None and seconds == min(times.values())
+        wins = row.entrant in best
         ratio = [f"{min(scalar.values()) / seconds:.1f}"] if scalar and seconds else []
-        made.add_row(row.entrant + " *" * wins, *cells(row), *ratio, style="bold" if wins else None)
+        made.add_row(
+            row.entrant + f" {mark}" * wins, *cells(row), *ratio, style="bold" if wins else None
+        )
     return made
 
 
@@ -99,18 +103,6 @@ def _operator_table(group: str, rows: list[Row]) -> Table:
         for label, summary in ("geometric mean", geometric_mean), ("lowest", min):
             extra = [f"{summary(values):.2f}" for values in ratios.values()]
             made.add_row(label, *[""] * 5, f"{summary(own):.0%}", *extra, style="bold")
-    return made
-
-
-def _summary_table(groups: dict[str, list[Row]]) -> Table:
-    rivals = list(by_rival([row for rows in groups.values() for row in rows], with_best=True))
-    headers = (f"× {name}" for name in rivals)
-    made = table("geometric mean (lowest) of each list", "list", "cases", "of limit", *headers)
-    for group, rows in groups.items():
-        if own := shares(rows):
-            ratios = by_rival(rows, with_best=True)
-            extra = (mean_and_lowest(ratios.get(name, ()), ".2f") for name in rivals)
-            made.add_row(text(group), str(len(own)), mean_and_lowest(own, ".0%"), *extra)
     return made
 
 
@@ -146,17 +138,14 @@ def failures(rows: Sequence[Row]) -> Iterator[Text]:
 
 
 def report(rows: Sequence[Row]) -> Iterator[RenderableType]:
+    """Every row that was timed."""
     for race in races(row for row in rows if row.kernel and not row.skipped):
         yield _variant_table(race[0].race, race)
-    operators = operator_groups(rows)
-    for group, members in operators.items():
+    plain = plain_groups(rows)
+    for group, members in operator_groups(rows).items():
         yield from (_layer_table(row) for row in members if row.layers)
-        yield _operator_table(group, members)
+        if group in plain:
+            yield _operator_table(f"{group}: plain calls", plain[group])
+        yield _operator_table(f"{group}: plan()", members)
         if phased := [row for row in members if row.phases]:
             yield _phase_table(group, phased)
-    if len(operators) > 1:
-        yield _summary_table(operators)
-    skipped = Counter({row.entrant: row.skipped for row in rows if row.skipped}.values())
-    for reason, count in skipped.items():
-        yield Text(f"skipped: {count} variants, each of which {reason}")
-    yield from failures(rows)

@@ -1,17 +1,14 @@
 """The terminal that all commands write to."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from io import StringIO
-from typing import TypeVar
 
 from rich.console import Console, Group, RenderableType
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from ukern.core.text import printable
-
-T = TypeVar("T")
 
 
 def console(buffer: StringIO | None = None) -> Console:
@@ -49,10 +46,3 @@ def progress_bar(description: str) -> Iterator[Callable[[float, str], None]]:
                 errors.print(f"{description} {fraction:.0%}", highlight=False)
 
         yield show
-
-
-def progress(items: Sequence[T], description: str) -> Iterator[T]:
-    with progress_bar(description) as show:
-        for done, item in enumerate(items):
-            show(done / len(items), "")
-            yield item

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from itertools import repeat
 from statistics import median, quantiles
 from time import perf_counter, sleep
@@ -11,7 +12,7 @@ from typing import Any
 
 import ukern
 from ukern._native import ffi, lib
-from ukern.core.arrays import Array, address
+from ukern.core.arrays import UINT8, Array, address, aligned_empty
 from ukern.core.cpu import read_text
 
 Timer = Callable[[int], float]  # the seconds that this many iterations take
@@ -21,6 +22,8 @@ REPETITIONS = 9
 SLOW_SECONDS = 0.03  # in a call this long noise averages out, so a third as many samples do
 THREADED_SAMPLES = 3
 SETTLE_SECONDS = 0.2  # other libraries' idle workers spin for up to this long
+# Larger copies use a string instruction, which a busy sibling thread hardly slows.
+CONTROL_BYTES, CONTROL_COPIES = 2048, 1000
 THREADS = "/proc/self/task"
 
 
@@ -28,18 +31,32 @@ THREADS = "/proc/self/task"
 class Timing:
     samples: tuple[float, ...]  # seconds for one iteration
     iterations: int  # in each sample
+    # For each sample, where known: the control's time just after it, and the number of its pass.
+    controls: tuple[float, ...] = ()
+    passes: tuple[int, ...] = ()
 
     @property
     def median(self) -> float:
         return median(self.samples)
 
     @property
+    def quartiles(self) -> list[float]:
+        if len(self.samples) < 2:
+            return [self.median] * 3
+        return quantiles(self.samples, method="inclusive")
+
+    @property
     def spread(self) -> float:
         """The interquartile range, as a fraction of the median."""
-        if len(self.samples) < 2:
-            return 0.0
-        low, middle, high = quantiles(self.samples, method="inclusive")
+        low, middle, high = self.quartiles
         return (high - low) / middle
+
+    def then(self, later: "Timing") -> "Timing":
+        """With the samples of one more pass."""
+        passes = self.passes or (0,) * len(self.samples)
+        passes += (passes[-1] + 1,) * len(later.samples)
+        samples, controls = self.samples + later.samples, self.controls + later.controls
+        return Timing(samples, self.iterations, controls, passes)
 
 
 def in_c(plan: ukern.Plan) -> Timer:
@@ -68,6 +85,18 @@ def memcpy(target: Array, source: Array) -> Timer:
         return float(lib.uk_time_memcpy(to, of, target.nbytes, iterations))
 
     return timer
+
+
+@cache
+def _control_copy() -> Timer:
+    memory = aligned_empty((2, CONTROL_BYTES), UINT8)
+    memory.fill(0)
+    return memcpy(memory[0], memory[1])
+
+
+def control() -> float:
+    """Seconds for a copy within L1. No change to ukern moves it; the clock and a shared core do."""
+    return min(map(_control_copy(), [CONTROL_COPIES] * 3)) / CONTROL_COPIES
 
 
 def calibrate(timer: Timer, seconds: float = SAMPLE_SECONDS) -> tuple[int, float]:
@@ -113,6 +142,7 @@ def race(
         paces[name] = calibrate(timer, seconds)
     # A slow call is its own sample, so its calibration was its first round.
     samples = {name: [each] * (each > SLOW_SECONDS) for name, (_, each) in paces.items()}
+    controls = {name: [control() for _ in own] for name, own in samples.items()}
     in_turn = THREADED_SAMPLES if threaded else 1
     for _ in range(0, repetitions * (1 + threaded), in_turn):
         for name, timer in timers.items():
@@ -125,4 +155,5 @@ def race(
             if not slow:
                 timer(2 * iterations if threaded else 1 + iterations // 8)
             samples[name] += (timer(iterations) / iterations for _ in range(1 if slow else in_turn))
-    return {name: Timing(tuple(samples[name]), paces[name][0]) for name in timers}
+            controls[name] += [control()] * (len(samples[name]) - len(controls[name]))
+    return {n: Timing(tuple(samples[n]), paces[n][0], tuple(controls[n])) for n in timers}

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ import pytest
 from ukern._native import ffi
 from ukern.core import cpu, kernels, tuning
 from ukern.core.program import Work
-from ukern.harness import bench, families, sweep, tables, terminal, timing
+from ukern.harness import bench, families, passes, summary, sweep, tables, terminal, timing
 from ukern.harness.bench import Row
 from ukern.harness.timing import Timing
 
@@ -80,7 +81,7 @@ def test_bad_options_are_named(command, arguments, named):
 
 def test_bench_writes_google_benchmarks_format(command, tmp_path):
     status, output, _ = command("bench", "--filter", SMALL, "--json", tmp_path / "run.json")
-    assert status == 0 and output.count(" *") == 1 and "skipped" in output
+    assert status == 0 and re.search(r"__\w+ [*=] ", output) and "skipped" in output
     document = json.loads((tmp_path / "run.json").read_text())
     assert document["context"]["ukern_format"] == 1
     entries = {entry["name"]: entry for entry in document["benchmarks"]}
@@ -89,6 +90,9 @@ def test_bench_writes_google_benchmarks_format(command, tmp_path):
             assert entries[name].get("skipped", False) != kernel.supported
     median = entries["transpose/x32/32_median"]
     assert median["bytes_per_second"] * median["real_time"] == pytest.approx(2 * 4096 * 1e9)
+    samples = [e for e in document["benchmarks"] if e["name"] == "transpose/x32/32"]
+    assert [e["pass_index"] for e in samples] == [0, 0, 0, 1, 1, 1, 2, 2, 2]
+    assert all(e["control_seconds"] > 0 for e in samples)
     assert median["label"] in kernels.variants()
     assert command("compare", tmp_path / "run.json", tmp_path / "run.json")[0] == 0
 
@@ -119,7 +123,9 @@ def test_a_wrong_variant_is_reported_and_not_timed(command, add_variant, tmp_pat
 
 def test_operators_race_the_peers_on_each_thread_count(command, monkeypatch):
     monkeypatch.setattr("ukern.harness.peers.installed", lambda: ["NumPy"])
-    _, output, _ = command("bench", "--filter", "^transpose/x8/64$", "--peers", "--threads", "1,2")
+    options = "--peers", "--threads", "1,2", "--passes", 1
+    _, output, _ = command("bench", "--filter", "^transpose/x8/64$", *options)
+    assert output.index("transpose/x8/64/plain") < output.index("transpose/x8/64 ")
     assert "× NumPy" in output and "transpose/x8/64/threads:2" in output
     assert "not installed: OpenCV" in output
 
@@ -158,18 +164,82 @@ def test_repetitions_are_interleaved():
     assert timings["a"].samples == (1e-3,) * timing.REPETITIONS
 
 
-def test_passes_pool_their_samples_and_only_the_first_checks():
-    visits = []
+def telling_race(visit):
+    """Its time is its process's id."""
+    wrong = replace(row("b", "ukern", 1), timing=None, error="wrong")
+    return [row("a", "ukern", os.getpid()), wrong if visit.first else row("b", "ukern", 1)]
 
-    def race(visit):
-        visits.append(visit.first)
-        wrong = replace(row("b", "ukern", 1), timing=None, error="wrong")
-        return [row("a", "ukern", len(visits)), wrong if visit.first else row("b", "ukern", 1)]
 
-    pooled, wrong = bench.measure([race])
-    assert visits == [True, False, False] and pooled.timing.spread == pytest.approx(1)
+def failing_race(status, visit):
+    if visit.first:
+        return []
+    if status:
+        os._exit(status)
+    raise ValueError("the model has gone")
+
+
+@pytest.mark.host
+def test_each_pass_has_its_own_process_and_only_the_first_checks():
+    pooled, wrong = passes.measure(partial(list, [telling_race]), passes=4)
+    assert len(set(pooled.timing.samples)) == 4 and pooled.timing.passes[::3] == (0, 1, 2, 3)
     assert wrong.error and not wrong.timing
-    assert len(bench.measure([race], passes=20)[0].timing.samples) == 60
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(("status", "named"), [(0, "has gone"), (7, "died, with code 7")])
+def test_a_later_pass_that_fails_says_why(status, named):
+    with pytest.raises((ValueError, OSError), match=named):
+        passes.measure(partial(list, [partial(failing_race, status)]))
+
+
+def variant(name, *microseconds):
+    kernel, timing = kernels.named("uk_x32_transpose_4x4__scalar"), Timing(microseconds, 1)
+    return replace(row("f/t/case", name, 1, "f/t"), kernel=kernel, timing=timing)
+
+
+@pytest.mark.parametrize(
+    ("rival", "lead", "marks"),
+    [
+        ((120, 121, 122), "clear", ["a *"]),
+        ((101, 101, 101), "tie of 2", ["a =", "b ="]),
+        ((70, 130, 190), "tie of 2", ["a =", "b ="]),
+    ],
+)
+def test_a_lead_within_the_noise_is_a_tie(rival, lead, marks):
+    rows = [variant("a", 100, 100, 100), variant("b", *rival), variant("c", 300, 300, 300)]
+    assert cells(terminal.plain(summary.report(rows)), "f/t")[:3] == ["a", "case", lead]
+    assert re.findall(r"\b[abc] [*=]", terminal.plain(tables.report(rows))) == marks
+
+
+def test_a_noisy_run_says_so():
+    assert "was steady" in terminal.plain(summary.report([variant("a", 99, 100, 101)]))
+    assert "was NOISY" in terminal.plain(summary.report([variant("a", 80, 100, 160)]))
+
+
+def test_the_default_run_fits_its_page_on_any_cpu(command, monkeypatch):
+    """Every ISA runs, on 256 threads, noisily, and much is wrong."""
+    timed = {"timing": Timing((1e-6, 2e-6, 9e-6), 1), "work": Work(10**6, 10**7), "limit": 2e-6}
+    rows = [
+        Row(f"{k.name}/{case.name}", f"{group}/{case.name}", group, k.name, k, **timed)
+        for group, case, entrants in (race.args for race in bench.variant_races(None))
+        for k in entrants
+    ]
+    monkeypatch.setattr(bench, "default_threads", lambda: 256)
+    for case, threads, *_ in (race.args for race in bench.operator_races(None, None, False)):
+        name = f"{case.name}/{threads}"
+        rows += (
+            Row(name, name, case.group, e, threads=threads, **timed) for e in ("ukern", "memcpy")
+        )
+    rows += (Row(f"wrong/{i}", "", "", "ukern", error="why " * 99) for i in range(99))
+    monkeypatch.setattr(passes, "measure", lambda *_: rows)
+    status, output, _ = command("bench")
+    lines, set_up, progress = output.splitlines(), 10, 10
+    assert status == 1 and "94 more WRONG" in output and "--json" in output
+    assert len(lines) + set_up + progress <= 150 and max(map(len, lines)) <= 120
+    assert all(f"{k.family}/{k.type} " in output for k in kernels.variants().values())
+    assert all(case.group in output for case in bench.standard_cases())
+    everything = command("bench", "--all")[1]
+    assert all(name in everything for name in kernels.variants()) and "wrong/98" in everything
 
 
 def test_each_list_gets_its_mean_and_lowest_against_each_peer_and_the_best():
@@ -179,8 +249,19 @@ def test_each_list_gets_its_mean_and_lowest_against_each_peer_and_the_best():
     text = terminal.plain(tables.report([*rows, row("c", "ukern", 1, "others")]))
     assert cells(text, "geometric mean") == ["25%", "4.00", "2.00", "1.00"]
     assert cells(text, "lowest") == ["12%", "2.00", "0.50", "0.50"]
-    summary = text.partition("of each list")[2]
-    assert cells(summary, "adds") == ["2", "25% (12%)", "4.00 (2.00)", "2.00 (0.50)", "1.00 (0.50)"]
+    plain = [replace(r, race=f"{r.race}/plain", plain=True) for r in rows[:3]]
+    text = terminal.plain(summary.report(rows + plain))
+    assert cells(text, "adds") == ["NumPy", "2.00 (2.00)", "4.00 (2.00)"]
+    assert cells(text, "best peer") == ["2.00 (2.00)", "1.00 (0.50)"]
+    assert cells(text.partition("Operators")[2], "adds")[::2] == ["2", "25% (12%)"]
+
+
+def test_a_peer_in_its_own_layout_is_shown_but_is_never_the_best():
+    times = {"ukern": 2, "PyTorch": 8, "ONNX Runtime": 4, "ONNX Runtime, no reorders": 1}
+    text = terminal.plain(summary.report([row("a", *run) for run in times.items()]))
+    assert cells(text, "best peer") == ["2.00 (2.00)"] and cells(text, "no reorders") == [
+        "0.50 (0.50)"
+    ]
 
 
 def test_names_reach_the_terminal_as_text():

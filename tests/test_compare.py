@@ -60,6 +60,67 @@ def test_what_a_slower_clock_explains_is_no_regression(compare, mhz, scale, stat
     assert compare(old, document(runs("a", STEADY, scale), cpu="Zen", mhz_per_cpu=mhz))[0] == status
 
 
+def passes(name, times, control=20e-9):
+    """Three steady samples in each process."""
+    controls = control if isinstance(control, tuple) else (control,) * len(times)
+    return [
+        entry
+        for i, (time, own) in enumerate(zip(times, controls, strict=True))
+        for entry in runs(name, (time,) * 3, pass_index=i, control_seconds=own)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("times", "control", "verdict"),
+    [
+        ((125, 126, 125), 20e-9, "1 slower"),
+        ((125, 126, 125), 25e-9, "1 unchanged"),
+        ((160, 161, 160), 25e-9, "1 slower"),
+        ((100, 160, 160), 20e-9, "1 inconclusive"),
+        ((100, 100, 160), 20e-9, "1 inconclusive"),
+        ((125, 126, 220), (20e-9, 20e-9, 35e-9), "1 slower"),
+        ((125, 126, 125), "fast", "1 slower"),
+    ],
+)
+def test_every_calm_pass_must_be_behind_by_more_than_the_control(compare, times, control, verdict):
+    status, output, _ = compare(passes("a", (100, 101, 100)), passes("a", times, control), "--all")
+    assert verdict in output and status == (verdict == "1 slower")
+    assert ("too noisy to tell" in output) == (verdict == "1 inconclusive")
+
+
+@pytest.mark.parametrize("control", ["memcpy", "NumPy", "ONNX Runtime, no reorders"])
+def test_controls_take_out_drift_and_are_never_flagged(compare, control):
+    def run(own, machine):
+        rivals = runs(f"a/{control}", STEADY, machine) + runs(f"b/{control}", STEADY, machine)
+        return rivals + runs("a", STEADY, own * machine) + runs("b", STEADY, machine)
+
+    status, output, _ = compare(run(1, 1), run(1, 1.3))
+    assert status == 0 and "2 unchanged, 2 controls" in output and "+30.0%" in output
+    for machine in 0.8, 1, 1.3:
+        status, output, _ = compare(run(1, 1), run(1.25, machine))
+        assert status == 1 and "1 slower, 0 faster, 0 inconclusive, 1 unchanged" in output
+
+
+def test_controls_that_disagree_give_no_verdict(compare):
+    def run(scale):
+        return document(
+            runs("a", STEADY) + runs("a/memcpy", STEADY, scale), cpu="Zen", mhz_per_cpu=3000
+        )
+
+    status, output, _ = compare(run(1.5), run(1))
+    assert status == 0 and "1 inconclusive" in output
+
+
+def test_in_one_process_a_variants_other_cases_must_back_a_change(compare):
+    def run(*scales):
+        samples = 96, 96, 100, 100, 103, 103
+        return [e for i, scale in enumerate(scales) for e in runs(f"uk_a/{i}", samples, scale)]
+
+    status, output, _ = compare(run(1, 1, 1), run(1.25, 1, 1))
+    assert status == 0 and "1 inconclusive" in output
+    assert "3 slower" in compare(run(1, 1, 1), run(1.25, 1.25, 1.25))[1]
+
+
 def test_units_and_encodings_change_nothing(compare):
     new = document(runs("a", STEADY, 1e-3, time_unit="us")).replace("\n", "\r\n")
     for encoding in "utf-8-sig", "utf-16":

@@ -34,10 +34,12 @@ class Page(HTMLParser):
 def test_the_page_has_all_four_charts_and_loads_nothing(command, monkeypatch, tmp_path):
     monkeypatch.setattr("ukern.harness.peers.installed", lambda: ["NumPy"])
     pattern = r"(uk_x32_transpose_\w+__scalar|^transpose/x32)/(32|64)$"
-    assert command("bench", "--filter", pattern, "--peers", "--html", tmp_path / "r.html")[0] == 0
+    options = "--peers", "--passes", 1, "--html", tmp_path / "r.html"
+    assert command("bench", "--filter", pattern, *options)[0] == 0
     page = Page((tmp_path / "r.html").read_text(encoding="utf-8"))
     assert re.search(r"float32 \d+ Gop/s.*memory \d+ GB/s", page.words["roofline"], re.DOTALL)
     assert "NumPy" in page.words["peers"] and "KiB" in page.words["sizes"]
+    assert re.search("Plain calls.*Through plan", page.words["peers"], re.DOTALL)
     assert "8x8 scalar" in page.words["tiles"]
     assert all(reference.startswith(("#", "data:")) for reference in page.references)
 

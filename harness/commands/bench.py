@@ -1,16 +1,23 @@
 """Check and time every supported variant and the operators' standard cases, or a model."""
 
 import json
-import os
 import secrets
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from functools import partial
 from importlib.util import find_spec
-from pathlib import Path
+
+from rich.console import Group
 
 from ukern.core import cpu
 
-from .. import bench, peers, results, sweep, tables, terminal
+from .. import bench, files, passes, peers, results, summary, sweep, tables, terminal
+
+HINTS = (
+    "",
+    "For rows, --filter RE shows those that match, and --all every one.",
+    "--json FILE (which `ukern compare` reads) and --html FILE (with charts) hold everything:",
+    '  make bench ARGS="--json run.json --html run.html"',
+)
 
 
 def whole_number(least: int, text: str) -> int:
@@ -23,30 +30,24 @@ def thread_counts(text: str) -> list[int]:
     return list(dict.fromkeys(whole_number(1, part) for part in text.split(",")))
 
 
-def output_file(text: str) -> Path:
-    """Checked at once, so that a long run is not lost to a typo."""
-    path = Path(text).expanduser()
-    folder = path.absolute().parent
-    if path.is_dir() or not folder.is_dir():
-        raise ArgumentTypeError(f"{text!r} must be a file in a folder that exists")
-    if not os.access(path if path.exists() else folder, os.W_OK):
-        raise ArgumentTypeError(f"{text!r} cannot be written")
-    return path
-
-
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", nargs="?", metavar="MODEL.onnx", help="time this model and each of its layers")
-    add("--filter", metavar="RE", help="only variants and cases whose name matches")
+    add("--filter", metavar="RE", help="only variants and cases whose name matches, row by row")
+    add("--all", action="store_true", help="show every row, not the summary alone")
     add("--threads", type=thread_counts, metavar="1,2", help="default: 1; for networks, 1 to all")
-    add("--peers", action="store_true", help="time the installed peers too")
+    add(
+        "--peers",
+        action="store_true",
+        help="race plain calls and plans against the installed peers",
+    )
     add("--layers", action="store_true", help="show each step of every case")
     add(
         "--passes", type=partial(whole_number, 1), metavar="N",
-        help=f"times through the list; more are steadier (default: {bench.PASSES}; for a sweep, 1)",
+        help=f"processes to time in; more are steadier (default: {passes.PASSES}; for a sweep, 1)",
     )  # fmt: skip
-    add("--json", type=output_file, metavar="FILE", help="write Google Benchmark's format")
-    add("--html", type=output_file, metavar="FILE", help="write a page of charts")
+    add("--json", type=files.output_file, metavar="FILE", help="write Google Benchmark's format")
+    add("--html", type=files.output_file, metavar="FILE", help="write a page of charts")
     add = parser.add_argument_group("random cases").add_argument
     add("--sweep", action="store_true", help="time drawn cases beside the best installed peer")
     add("--seed", type=partial(whole_number, 0), metavar="N", help="default: a fresh one")
@@ -61,9 +62,7 @@ def _check(args: Namespace) -> None:
         raise ValueError("--sweep draws its own cases and threads: drop MODEL, --threads, --layers")
     if not args.sweep and (args.seed is not None or args.cases):
         raise ValueError("--seed and --cases go with --sweep")
-    files = [Path(file).resolve() for file in (args.model, args.json, args.html) if file]
-    if len(set(files)) < len(files):
-        raise ValueError("MODEL, --json and --html must be different files")
+    files.refuse_inputs((args.json, args.html), files.model_files(args.model))
     if args.html and not find_spec("matplotlib"):
         raise ImportError("--html needs the `plots` extra: pip install 'ukern[plots]'")
 
@@ -84,25 +83,32 @@ def run(args: Namespace) -> int:
     _check(args)
     if args.sweep and args.seed is None:
         args.seed = secrets.randbelow(1_000_000)
-    races = _races(args)
-    if not races:
+    races = partial(_races, args)
+    if not races():
         raise ValueError(f"--filter {args.filter!r} matches no variant and no case")
     console = terminal.console()
     console.print(cpu.name() + f", seed {args.seed}" * args.sweep)
     missing = [name for name in peers.NEEDS if name not in peers.installed()]
     if missing and (args.peers or args.sweep):
         console.print(f"not installed: {', '.join(missing)}; the `peers` extra has them")
+    brief = not (args.all or args.filter or args.model or args.layers or args.sweep)
+    if brief:
+        console.print("Checking and timing every variant and operator, which takes some minutes.")
 
-    rows = bench.measure(races, args.passes or (1 if args.sweep else bench.PASSES))
-    parts = list((sweep if args.sweep else tables).report(rows))
+    rows = passes.measure(races, args.passes or (1 if args.sweep else passes.PASSES))
+    if args.sweep:
+        shown = whole = list(sweep.report(rows))
+    else:
+        details, totals = list(tables.report(rows)), list(summary.report(rows, brief=False))
+        whole = totals + details
+        shown = [*summary.report(rows), *HINTS] if brief else details + totals
     try:
-        for part in parts:
-            console.print(part)
+        console.print(Group(*shown))
     finally:  # the files are wanted even if the output's reader has gone
         if args.json:
-            args.json.write_text(json.dumps(results.document(rows), indent=1) + "\n")
+            files.write(args.json, json.dumps(results.document(rows), indent=1) + "\n")
         if args.html:
             from ..report.page import page
 
-            args.html.write_text(page(rows, terminal.plain(parts)), encoding="utf-8")
+            files.write(args.html, page(rows, terminal.plain(whole)))
     return 1 if any(row.error for row in rows) else 0

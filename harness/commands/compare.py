@@ -2,11 +2,17 @@
 
 import math
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import geometric_mean
 
-from .. import comparison, terminal
+from rich.table import Table
+
+from .. import comparison, terminal, verdicts
 from ..tables import duration, table, text
+from ..verdicts import Change, Verdict
+
+STYLES = {Verdict.SLOWER: "red", Verdict.FASTER: "green", Verdict.INCONCLUSIVE: "yellow"}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -16,40 +22,55 @@ def configure(parser: ArgumentParser) -> None:
         "--threshold", type=float, default=5, metavar="PERCENT",
         help="the least change to report (default: %(default)g)",
     )  # fmt: skip
+    parser.add_argument("--all", action="store_true", help="list the inconclusive benchmarks too")
+
+
+def _table(title: str, changes: Sequence[Change]) -> Table:
+    made = table(title, "benchmark", "old", "spread", "new", "spread", "time", "")
+    for change in changes:
+        cells = (
+            c for t in (change.old, change.new) for c in (duration(t.median), f"{t.spread:.0%}")
+        )
+        verdict = text(change.verdict, STYLES[change.verdict])
+        made.add_row(text(change.name), *cells, f"{change.fraction:+.1%}", verdict)
+    return made
 
 
 def run(args: Namespace) -> int:
     if not 0 <= args.threshold < math.inf:
         raise ValueError(f"--threshold must be a percentage from 0, not {args.threshold}")
     old, new = comparison.read(args.old), comparison.read(args.new)
-    shared, broken = comparison.changes(old, new), sorted(new.wrong - old.wrong)
+    shared, broken = old.timings.keys() & new.timings.keys(), sorted(new.wrong - old.wrong)
     if not shared and not old.timings.keys() & broken:
         raise ValueError(f"cannot compare {args.old} and {args.new}: no benchmark is timed in both")
 
     console = terminal.console()
     if old.cpu != new.cpu:
         console.print(text(f"the CPUs differ: {old.cpu or 'unknown'}, then {new.cpu or 'unknown'}"))
-    if abs(drift := comparison.clock_drift(old, new)) >= 0.01:
-        console.print(
-            f"the clock went from {old.mhz:.0f} to {new.mhz:.0f} MHz, which counts as noise"
-        )
-    real = [change for change in shared if change.is_real(args.threshold / 100, drift)]
-    made = table("changes beyond noise", "benchmark", "old", "spread", "new", "spread", "time", "")
-    for change in real:
-        cells = (c for t in change[1:] for c in (duration(t.median), f"{t.spread:.0%}"))
-        verdict = text("slower", "red") if change.fraction > 0 else text("faster", "green")
-        made.add_row(text(change.name), *cells, f"{change.fraction:+.1%}", verdict)
-    if real:
-        console.print(made)
+    found = verdicts.compare(old, new, args.threshold / 100)
+    if abs(found.drift) >= 0.01:
+        console.print(f"the machine drifted by {found.drift:+.1%}, which no verdict counts")
+    given = {verdict: [c for c in found.changes if c.verdict == verdict] for verdict in Verdict}
+    slower, doubts = given[Verdict.SLOWER], given[Verdict.INCONCLUSIVE]
+    if real := slower + given[Verdict.FASTER]:
+        console.print(_table("changes beyond noise and drift", real))
+    if doubts and args.all:
+        console.print(_table("too noisy to tell", doubts))
     for name in broken:
         console.print(text(f"now WRONG: {name}", "bold red"))
-    slower = sum(change.fraction > 0 for change in real)
     if shared:
-        mean = geometric_mean(c.new.median / c.old.median for c in shared) - 1
+        counts = ", ".join(f"{len(own)} {verdict}" for verdict, own in given.items())
+        controls = f", {found.controls} controls" * bool(found.controls)
+        console.print(f"{len(shared)} compared: {counts}{controls}")
+    if found.changes:
+        mean = geometric_mean(1 + change.fraction for change in found.changes) - 1
+        least = max(found.luck, args.threshold / 100)
         console.print(
-            f"{len(shared)} compared: {slower} slower, {len(real) - slower} faster, "
-            f"{len(shared) - len(real)} within {args.threshold:g}% or the runs' spread; "
-            f"time in geometric mean {mean:+.1%}"
+            f"time in geometric mean {mean:+.1%}; these runs can show no change under {least:.0%}"
+        )
+    if doubts and not args.all:
+        console.print(
+            "--all lists the inconclusive ones; `make compare` or an idle machine may settle them"
         )
     for path, own in (args.old, old), (args.new, new):
         if alone := len(own.timings) - len(shared):

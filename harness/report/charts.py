@@ -1,6 +1,6 @@
 """Benchmark rows as matplotlib figures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import geometric_mean
 from typing import Any
 
@@ -9,18 +9,18 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from ukern import limits
 from ukern.core import cpu
 from ukern.core.text import printable
 
+from .. import ceilings
 from ..bench import MEMCPY, ONE_SHOT, OWN, Row
-from ..peers import NEEDS
+from ..peers import NEEDS, NO_REORDERS
+from ..ranking import leaders
 from ..ratios import BEST_PEER, by_rival, grouped, operator_groups, races
 from ..tables import size
 
-ARITHMETIC = {"f64": "float64", "f32": "float32", "u8s8": "8-bit"}
 GREY = "#666666"
-COLOURS = {OWN: "C0", MEMCPY: GREY, ONE_SHOT: "C9"} | {
+COLOURS = {OWN: "C0", MEMCPY: GREY, ONE_SHOT: "C9", NO_REORDERS: "C6"} | {
     name: f"C{i}" for names in (NEEDS, cpu.isas()) for i, name in enumerate(names, 1)
 }
 
@@ -58,17 +58,14 @@ def _logarithmic(*axes: Any) -> None:
 
 def roofline(rows: Sequence[Row]) -> Figure:
     figure, axes = _figure("One thread, under the ceilings measured in this run", 7.4, 5)
-    own = [row for row in rows if row.entrant == OWN and row.threads == 1]
+    own = [row for row in rows if row.entrant == OWN and row.threads == 1 and not row.plain]
     winners = [min(race, key=_seconds) for race in races(row for row in rows if row.kernel)]
     points = [row for row in own or winners if row.work.bytes and _operations(row)]
     intensities = [_operations(row) / row.work.bytes for row in points]
     left, right = min([0.06, *intensities]) / 2, max([200, *intensities]) * 2
 
-    peaks = {label: 2 * limits.peak(name) / 1e9 for name, label in ARITHMETIC.items()}
-    caches = cpu.caches()
-    footprints = {"L1": caches.l1 // 2, "L2": caches.l2 // 2, "L3": caches.l3 // 4}
-    footprints["memory"] = 8 * caches.l3
-    rates = {level: limits.bandwidth(count) / 1e9 for level, count in footprints.items()}
+    peaks = {label: rate / 1e9 for label, rate in ceilings.peaks().items()}
+    rates = {level: rate / 1e9 for level, rate in ceilings.bandwidths().items()}
     top, lines = max(peaks.values()), {"color": GREY, "linewidth": 1}
     for label, peak in peaks.items():
         axes.plot([peak / max(rates.values()), right], [peak, peak], **lines)
@@ -86,10 +83,10 @@ def roofline(rows: Sequence[Row]) -> Figure:
     return figure
 
 
-def peer_bars(rows: Sequence[Row]) -> Figure | None:
+def peer_bars(way: str, lists: Mapping[str, Sequence[Row]]) -> Figure | None:
     bars = [
         (group, rival, ratios)
-        for group, members in operator_groups(rows).items()
+        for group, members in lists.items()
         for rival, ratios in by_rival(members).items()
         if rival != BEST_PEER
     ]
@@ -97,7 +94,7 @@ def peer_bars(rows: Sequence[Row]) -> Figure | None:
         return None
     groups = grouped(bars, lambda bar: bar[0])
     height = 1.3 + 0.15 * (len(bars) + len(groups))
-    figure, axes = _figure("Speed-up: the geometric mean, and a tick at the lowest", 7.4, height)
+    figure, axes = _figure(f"{way}: the geometric mean, and a tick at the lowest", 7.4, height)
     y, ticks, handles = 0, [], {}
     for members in groups.values():
         ticks.append(y + (len(members) - 1) / 2)
@@ -115,7 +112,7 @@ def peer_bars(rows: Sequence[Row]) -> Figure | None:
     axes.margins(x=0.12)
     axes.set_yticks(ticks, [printable(group) for group in groups])
     axes.set(ylim=(y - 1, -1), xlabel="times as fast as the rival")
-    figure.legend(handles.values(), handles, loc="outside lower center", ncols=6, frameon=False)
+    figure.legend(handles.values(), handles, loc="outside lower center", ncols=4, frameon=False)
     return figure
 
 
@@ -153,6 +150,7 @@ def heat_map(group: str, rows: Sequence[Row]) -> Figure:
     for x, race in enumerate(cases):
         for row in race:
             speeds[names.index(row.entrant), x] = _speed(row)
+    best = [leaders(race) for race in cases]
     relative = speeds / np.nanmax(speeds, axis=0)
 
     labels = [race[0].race.removeprefix(f"{group}/") for race in cases]
@@ -165,7 +163,7 @@ def heat_map(group: str, rows: Sequence[Row]) -> Figure:
         speed, share = speeds[y, x], relative[y, x]
         axes.text(
             x, y, f"{speed:.{int(speed < 10)}f}", ha="center", va="center", size=7, in_layout=False,
-            color="black" if share > 0.6 else "white", weight="bold" if share == 1 else "normal",
+            color="black" if share > 0.6 else "white", weight="bold" if names[y] in best[x] else "normal",
         )  # fmt: skip
     family, _, type = group.partition("/")
     tiles = [name.removeprefix(f"uk_{type}_{family}_").replace("__", " ") for name in names]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 from io import StringIO
+from itertools import starmap
 from pathlib import Path
 from string import Template
 
@@ -10,8 +11,9 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from ..bench import Row
-from ..ratios import grouped
+from ..ratios import grouped, operator_groups, plain_groups
 from ..results import context
+from ..summary import noise
 from ..tables import failures
 from . import charts
 
@@ -32,13 +34,17 @@ def _inline(figures: Iterable[Figure | None], otherwise: str = "") -> str:
 def page(rows: Sequence[Row], tables: str) -> str:
     timed = [row for row in rows if row.timing]
     variants = grouped((row for row in timed if row.kernel), lambda row: row.group)
+    ways = {"Plain calls": plain_groups(timed), "Through plan()": operator_groups(timed)}
     template = Template(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
     with matplotlib.style.context(["default", STYLE]):
         return template.substitute(
             {name: escape(str(value)) for name, value in context(rows).items()},
             failures="".join(f"<p>{escape(line.plain)}</p>" for line in failures(rows)),
+            noise=escape(" ".join(line.plain for line in noise(rows))),
             roofline=_inline([charts.roofline(timed)]),
-            peers=_inline([charts.peer_bars(timed)], "No peer was timed; --peers adds them."),
+            peers=_inline(
+                starmap(charts.peer_bars, ways.items()), "No peer was timed; --peers adds them."
+            ),
             sizes=_inline(charts.size_charts(timed), "Nothing was timed."),
             tiles=_inline(
                 map(charts.heat_map, variants, variants.values()), "No variant was timed."

@@ -1,0 +1,79 @@
+"""Runs races several times over, each time in another process, and pools their samples.
+
+A process keeps its addresses for life, and unlucky ones can slow a small kernel by half, steadily.
+Only new processes bring that, and what a neighbour does for a while, into the spread.
+"""
+
+import multiprocessing
+import signal
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from multiprocessing.connection import Connection
+
+from . import timing
+from .bench import Pass, Race, Row
+from .terminal import progress_bar
+
+PASSES = 3
+
+Races = Callable[[], Sequence[Race]]  # can be pickled, and gives the same list in any process
+
+
+def _serve(parent: Connection, races: Races, visit: Pass) -> None:
+    """Runs a race only when asked, so that the parent is idle while it is timed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends this process
+    with suppress(EOFError, ConnectionError):
+        try:
+            for race in races():
+                parent.recv()
+                parent.send([replace(row, kernel=None) for row in race(visit)])  # C cannot travel
+        except (ValueError, OSError, MemoryError) as error:
+            parent.send(error)
+
+
+def _in_new_process(races: Races, count: int, visit: Pass) -> Generator[list[Row], None, None]:
+    context = multiprocessing.get_context("spawn")  # a fork would keep the addresses
+    child, parent = context.Pipe()
+    process = context.Process(target=_serve, args=(parent, races, visit))
+    process.start()
+    parent.close()
+    try:
+        for _ in range(count):
+            with suppress(ConnectionError):  # its last words are still to be read
+                child.send(None)
+            if isinstance(answer := child.recv(), Exception):
+                raise answer
+            yield answer
+    except (EOFError, ConnectionError):
+        process.join()
+        raise ChildProcessError(f"a pass's process died, with code {process.exitcode}") from None
+    finally:
+        child.close()  # an idle process takes this as its cue to end
+        process.join(1)
+        process.kill()
+        process.join()
+
+
+def measure(races: Races, passes: int = PASSES) -> list[Row]:
+    """The first pass runs here. It decides which rows there are, and which are wrong."""
+    rows: dict[str, Row] = {}
+    own, repetitions = races(), timing.REPETITIONS // min(passes, PASSES)
+    with progress_bar("timing") as show:
+        show(0, "")
+        for done, race in enumerate(own, 1):
+            rows |= {row.name: row for row in race(Pass(True, repetitions))}
+            show(done / len(own) / passes, "")
+        for number in range(1, passes):
+            with closing(_in_new_process(races, len(own), Pass(False, repetitions))) as answers:
+                for done, answer in enumerate(answers, 1):
+                    rows |= {r.name: _pooled(rows[r.name], r) for r in answer if r.name in rows}
+                    show((number + done / len(own)) / passes, "")
+    return list(rows.values())
+
+
+def _pooled(known: Row, later: Row) -> Row:
+    if not (known.timing and later.timing):
+        return known
+    frequency = max(known.frequency, later.frequency)
+    return replace(known, timing=known.timing.then(later.timing), frequency=frequency)
