@@ -97,7 +97,7 @@ def timed(
         seconds=timing.SAMPLE_SECONDS * min(threads, 3),
     )
     frequency = limits.frequency()
-    limit = limits.seconds(trial.work) / threads if visit.first else 0.0
+    limit = limits.seconds(trial.work, threads) if visit.first else 0.0
     return [
         replace(
             row, timing=timings.get(row.entrant), threads=threads, elements=trial.elements,

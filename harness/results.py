@@ -37,12 +37,12 @@ def context(rows: Sequence[Row]) -> dict[str, Any]:
         "ukern_version": version("ukern"),
         "cpu": cpu.name(),
         "isas": " ".join(isa.name for isa in cpu.isas().values() if isa.usable),
-        "operations_per_second": ceilings.peaks(),
+        "operations_per_second": ceilings.peaks() | ceilings.elementwise(),
         "bytes_per_second": ceilings.bandwidths(),
     }
 
 
-def _notes(timing: Timing, sample: int) -> dict[str, float]:
+def _notes(timing: Timing, sample: int) -> dict[str, Any]:
     """What `ukern compare` needs to know of a sample, beyond Google Benchmark's fields."""
     notes: dict[str, float] = {"pass_index": timing.passes[sample] if timing.passes else 0}
     return notes | ({"control_seconds": timing.controls[sample]} if timing.controls else {})

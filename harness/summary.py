@@ -42,10 +42,13 @@ def _speed(rows: Sequence[Row]) -> str:
 
 def _ceilings() -> Iterator[RenderableType]:
     yield Text("Ceilings of one core, measured in this run", "bold")
-    peaks = ", ".join(f"{name} {rate / 1e9:.0f}" for name, rate in ceilings.peaks().items())
-    yield Text(f"  arithmetic, in Gop/s (a multiply-add is two): {peaks}")
-    rates = ", ".join(f"{name} {rate / 1e9:.0f}" for name, rate in ceilings.bandwidths().items())
-    yield Text(f"  bandwidth, in GB/s: {rates}")
+    for label, rates in (
+        ("products, in Gop/s (a multiply-add is two)", ceilings.peaks()),
+        ("elementwise, in Gop/s (32-bit lanes)", ceilings.elementwise()),
+        ("bandwidth, in GB/s", ceilings.bandwidths()),
+    ):
+        figures = ", ".join(f"{name} {rate / 1e9:.0f}" for name, rate in rates.items())
+        yield Text(f"  {label + ':':<44} {figures}")
     yield Text(
         '"of limit" is the least time that the ceilings allow, over the time taken: 100% is perfect.'
     )

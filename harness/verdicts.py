@@ -22,7 +22,7 @@ DISTURBED = 1.1  # a pass whose control took this much longer than in the best o
 LUCK_PERCENTILE = 95
 # Beyond this, the noise of other benchmarks says nothing of one that is steady itself.
 MOST_LUCK = 0.11
-UNBACKED = 5  # times the luck, for a case that moved alone in a run of one process
+UNBACKED = 8  # times the luck, for a case that moved alone in a run of one process
 
 
 class Verdict(StrEnum):

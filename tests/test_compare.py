@@ -34,7 +34,7 @@ def compare(command, tmp_path):
         (STEADY, 1.2, (), 1, "+20.0%"),
         (STEADY, 0.8, (), 0, "-20.0%"),
         (STEADY, 1.04, (), 0, None),
-        (STEADY, 1.04, ("--threshold", 2), 1, "+4.0%"),
+        (STEADY, 1.045, ("--threshold", 2), 1, "+4.5%"),
         (STEADY, 1.2, ("--threshold", 25), 0, None),
         (NOISY, 1.2, (), 0, None),
         (NOISY, 3, (), 1, "+200.0%"),
