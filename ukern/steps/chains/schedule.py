@@ -221,18 +221,21 @@ class _Costs:
 
 def schedule(b: Builder, links: Sequence[Link], source: View, target: View) -> list[Piece]:
     costs = _Costs(b, links, source, target)
-    best: list[tuple[float, list[Piece]]] = [(0, [])]
+    # For each prefix of the links: its least cost, and the start and tile of its last piece.
+    best: list[tuple[float, int, Tile | None]] = [(0, 0, None)]
     for last in range(1, len(links) + 1):
-        cheapest, layers = (inf, list[Piece]()), 0
+        best.append((inf, last - 1, None))
+        layers = 0
         for first in reversed(range(max(0, last - lib.UK_PHASES), last)):
             layers += not isinstance(links[first].stage, Apply)
             if layers > MOST_LAYERS:
                 break
             for cost, tile in costs.options(first, last):
-                if best[first][0] + cost < cheapest[0]:
-                    cheapest = (
-                        best[first][0] + cost,
-                        [*best[first][1], Piece(links[first:last], tile)],
-                    )
-        best.append(cheapest)
-    return best[-1][1]
+                if best[first][0] + cost < best[last][0]:
+                    best[last] = best[first][0] + cost, first, tile
+    pieces, last = [], len(links)
+    while last:
+        _, first, tile = best[last]
+        pieces.append(Piece(links[first:last], tile))
+        last = first
+    return pieces[::-1]
