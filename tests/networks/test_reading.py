@@ -1,5 +1,7 @@
 """ONNX as exporters write it, and files that must be refused."""
 
+import os
+
 import numpy as np
 import onnx
 import pytest
@@ -137,6 +139,55 @@ def external(tmp_path, monkeypatch):
 
 def test_external_weights_load_from_another_folder(external):
     assert_close(ukern.load("sub/m.onnx")(X), answer(model(block), X))
+
+
+@pytest.fixture
+def snapshot(external, tmp_path):
+    """The same files as Hugging Face's cache holds them."""
+    folder = tmp_path / "models--a--b" / "snapshots" / "0123" / "onnx"
+    folder.mkdir(parents=True)
+    (blobs := folder.parents[2] / "blobs").mkdir()
+    for blob, path in ("aa", external), ("bb", external.with_name("m.onnx")):
+        path.rename(blobs / blob)
+        (folder / path.name).symlink_to(f"../../../blobs/{blob}")
+    return folder
+
+
+@pytest.mark.parametrize("shared", [[], ["aa"], ["aa", "bb"]])
+def test_external_weights_load_from_hugging_faces_cache(snapshot, tmp_path, shared):
+    for name in shared:  # with other repositories
+        blob, store = tmp_path / "models--a--b" / "blobs" / name, tmp_path / "blobs" / name
+        store.mkdir(parents=True)
+        blob.rename(store / "hash")
+        blob.symlink_to(f"../../blobs/{name}/hash")
+    assert_close(ukern.load(snapshot / "m.onnx")(X), answer(model(block), X))
+
+
+def test_external_weights_load_with_a_second_hard_link_and_through_a_linked_folder(external):
+    os.link(external, "backup")
+    os.symlink("sub", "alias")
+    assert_close(ukern.load("alias/m.onnx")(X), answer(model(block), X))
+
+
+@pytest.mark.parametrize("target", ["private", "other/blobs/aa", "models--a--b/blobs/aa"])
+def test_a_link_to_anywhere_else_is_refused(snapshot, tmp_path, target):
+    data, source, target = snapshot / "m.onnx.data", snapshot / "m.onnx", tmp_path / target
+    if target.exists():  # then it is the model that is not in the cache
+        source.resolve().replace(source)
+    else:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        data.resolve().rename(target)
+        (blob := data.resolve()).symlink_to(target)
+        assert blob.parent.name == "blobs"
+    with pytest.raises(ValueError, match=r"m\.onnx\.data.*link that leads out"):
+        ukern.load(source)
+
+
+def test_external_weights_that_are_no_plain_file_are_refused(external):
+    external.unlink()
+    os.mkfifo(external)
+    with pytest.raises(ValueError, match="not a plain file"):
+        ukern.load("sub/m.onnx")
 
 
 @pytest.mark.parametrize("fault", ["missing", "short", "outside", "no folder"])

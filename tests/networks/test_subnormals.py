@@ -40,6 +40,12 @@ def test_steps_after_a_convolution_keep_them(shape, driver, threads):
     assert (loaded(x) == 0.5).all()
 
 
+@pytest.mark.parametrize(("op", "x"), [("Mul", 1), ("Add", 0)])
+def test_a_subnormal_constant_is_not_folded_into_a_convolution(op, x):
+    loaded = ukern.load(model(lambda w, x: w(op, w("Conv", x, IDENTITY), TINY), FREE))
+    assert (loaded(np.full((1, 16, 2, 2), x, np.float32)) == TINY).all()
+
+
 @pytest.mark.parametrize("shape", [(1, 16, 1, 1), (1, 16, 300, 300), (64, 16, 64, 64)])
 @pytest.mark.parametrize(
     "layer",

@@ -34,5 +34,7 @@ class Budget:
             )
         return size
 
-    def spend(self, what: str, shape: Sequence[int], itemsize: int = 1) -> None:
-        self.spent += self.check(what, shape, itemsize)
+    def spend(self, what: str, shape: Sequence[int], itemsize: int = 1) -> int:
+        size = self.check(what, shape, itemsize)
+        self.spent += size
+        return size

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+from .._native import ffi
 from ..calls import CallBuilder
 from ..core.arrays import FLOAT32, FLOAT64, Array, native
 from ..core.views import Shape, View
@@ -13,6 +14,8 @@ from .graph import Graph, Name, Port
 from .lowering import lower
 from .passes.padding import fold_padding
 from .shapes import Concrete, resolve
+
+RECORD_BYTES = 600  # roughly, of the Python objects that go with each C struct
 
 
 class Network(NamedTuple):
@@ -25,7 +28,8 @@ class Sized(NamedTuple):
     concrete: Concrete
     batched: set[Name]  # empty if the batch runs whole
     chunk: int
-    budget: Budget  # with the weights and the outputs spent
+    constant_bytes: int  # of the constants that these shapes call for
+    budget: Budget  # with the weights, those constants and the outputs spent
 
 
 def sized(network: Network, inputs: Sequence[Shape]) -> Sized:
@@ -33,6 +37,9 @@ def sized(network: Network, inputs: Sequence[Shape]) -> Sized:
     budget = Budget(network.max_bytes, network.weight_bytes)
     graph, shapes = resolve(network.graph, inputs, budget)
     concrete = largest = Concrete(fold_padding(graph), shapes)
+    made = concrete.graph.constants.keys() - network.graph.constants.keys()
+    constant_bytes = sum(graph.constants[name].nbytes for name in made)
+    budget.spend("the constants for these shapes", [constant_bytes])
     for port, name in zip(graph.outputs, graph.results, strict=True):
         budget.spend(f"the output {port.name!r}", shapes[name], port.dtype.itemsize)
     batched, chunk = batched_tensors(concrete), 0
@@ -44,7 +51,7 @@ def sized(network: Network, inputs: Sequence[Shape]) -> Sized:
         if node.output not in graph.results:
             what = f"the result of {node.label!r}"
             budget.check(what, largest.shapes[node.output], node.dtype.itemsize)
-    return Sized(concrete, batched, chunk, budget)
+    return Sized(concrete, batched, chunk, constant_bytes, budget)
 
 
 def _check(port: Port, view: View) -> None:
@@ -58,6 +65,12 @@ def _check(port: Port, view: View) -> None:
         raise ValueError(f"input {port.name!r} must have shape {port.shape}, not {view.shape}")
 
 
+def _job_bytes(b: CallBuilder) -> int:
+    """Of the steps themselves, which in a long network outweigh its constants."""
+    structs = [item for item in b.keep if isinstance(item, ffi.CData)]
+    return sum(len(ffi.buffer(struct)) + RECORD_BYTES for struct in structs)
+
+
 def _by_name(names: list[str], arrays: Sequence[Array]) -> dict[str, Array]:
     return dict(zip(names, arrays, strict=True))
 
@@ -66,7 +79,7 @@ def compile_call(b: CallBuilder, network: Network, by_name: bool, *inputs: View)
     graph = network.graph
     for port, view in zip(graph.inputs, inputs, strict=True):
         _check(port, view)
-    concrete, batched, chunk, budget = sized(network, [view.shape for view in inputs])
+    concrete, batched, chunk, constant_bytes, budget = sized(network, [v.shape for v in inputs])
     outputs = [
         b.output(concrete.shapes[name], port.dtype)
         for port, name in zip(graph.outputs, concrete.graph.results, strict=True)
@@ -75,6 +88,7 @@ def compile_call(b: CallBuilder, network: Network, by_name: bool, *inputs: View)
         lower_chunks(b, concrete, batched, chunk, [*inputs, *outputs])
     else:
         lower(b, concrete, inputs, outputs)
+    b.constant_bytes += constant_bytes + _job_bytes(b)
     threads = max([step.threads for step in b.steps], default=1)
     budget.check("its workspace", [b.arena.size + threads * b.scratch_bytes])
     if by_name:

@@ -22,6 +22,7 @@
 | Flatten | | axis |
 | Squeeze, Unsqueeze | axes | |
 | Shape, Compute | any | function, of the input's shape or of values known when planning |
+| Part | | index: which output of the Compute that is its input |
 
 Passes add `quants` (those of the inputs, then the result's) to what runs in 8 bits, `clamp` and
 `hard_swish` to what has absorbed its activation, and replace weight and bias by a packed `filter`.
@@ -30,12 +31,12 @@ Passes add `quants` (those of the inputs, then the result's) to what runs in 8 b
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.arrays import FLOAT32, Array
+from ..core.lazy import cached_property
 from ..core.views import DType
 
 # A file's tensors are named by strings, and ours by tuples such as (name, "why"), so they never clash.
@@ -164,7 +165,7 @@ def ranks(graph: Graph) -> dict[Name, int]:
             rank = 2
         elif node.op == "Reshape":
             rank = np.size(graph.constants.get(node.inputs[1], ()))
-        elif node.op in ("Squeeze", "MatMul", "Shape", "Compute"):
+        elif node.op in ("Squeeze", "MatMul", "Shape", "Compute", "Part"):
             rank = 0
         else:
             rank = least[node.inputs[0]] if node.attrs.get("keepdims", True) else 0

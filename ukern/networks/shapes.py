@@ -2,15 +2,17 @@
 
 Afterwards nodes read only tensors, since their parameters have become attributes: Mean has `axes`
 and keeps them, Pad has `widths`, geometries are settled, and axes are not negative. Shape, Compute,
-Swap and Normalise are gone, and every kind of reshape is a Reshape to its output's shape.
+Part, Swap and Normalise are gone, and every kind of reshape is a Reshape to its output's shape.
 """
 
 from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
-from ..core.arrays import FLOAT32, UINT8, Array
-from ..core.views import Shape, broadcast_shape
+from ..core.arrays import FLOAT32, Array
+from ..core.views import Shape
+from ..steps.layers import MOST_AVERAGED
+from . import sizes
 from .bounds import Budget, TooLarge
 from .graph import BINARY, RESHAPES, UNARY, Graph, Name, Node
 
@@ -32,40 +34,7 @@ def resolve(graph: Graph, inputs: Sequence[Shape], budget: Budget) -> Concrete:
         except ValueError as error:
             given = " and ".join(str(r.shapes[name]) for name in node.inputs[:4])
             raise ValueError(f"{node.op} {node.label!r} cannot take {given}: {error}") from None
-    for port, name in zip(graph.outputs, graph.results, strict=True):
-        if name in r.values and r.values[name].itemsize > 1 and r.values[name].dtype != port.dtype:
-            raise ValueError(f"output {port.name!r} is {r.values[name].dtype}, not {port.dtype}")
     return Concrete(graph.rebuilt(r.nodes, r.values), r.shapes)
-
-
-def _axis(axis: int, rank: int) -> int:
-    if not -rank <= axis < rank:
-        raise ValueError(f"axis {axis} is outside rank {rank}")
-    return axis % rank
-
-
-def _axes(axes: Sequence[int], rank: int) -> list[int]:
-    found = [_axis(axis, rank) for axis in axes]
-    if len(set(found)) < len(found):
-        raise ValueError(f"the axes {list(axes)} repeat")
-    return found
-
-
-def _broadcast(a: Shape, b: Shape) -> Shape:
-    if (shape := broadcast_shape(a, b)) is None:
-        raise ValueError("they do not broadcast")
-    return shape
-
-
-def _reshaped(shape: Shape, target: list[int], allowzero: bool) -> Shape:
-    if not allowzero:
-        target = [shape[_axis(i, len(shape))] if n == 0 else n for i, n in enumerate(target)]
-    sizes, rest = target, -prod(target)
-    if target.count(-1) == 1 and rest > 0:
-        sizes = [prod(shape) // rest if n == -1 else n for n in target]
-    if min(sizes, default=0) < 0 or prod(sizes) != prod(shape):
-        raise ValueError(f"it does not have the size of {tuple(target)}")
-    return tuple(sizes)
 
 
 class _Resolver:
@@ -76,30 +45,19 @@ class _Resolver:
         for port, shape in zip(graph.inputs, inputs, strict=True):
             self.shapes[port.name] = shape
         self.nodes: list[Node] = []
+        self.parts: dict[Name, list[Array]] = {}  # all the outputs of each Compute
 
     def know(self, name: Name, value: Array) -> Name:
         self.values[name], self.shapes[name] = value, value.shape
         return name
 
     def integers(self, name: Name) -> list[int]:
-        value = self.values[name]
-        if value.dtype.kind != "i" or value.ndim > 1 or value.size > 64:
-            raise ValueError(f"{value.dtype} of shape {value.shape} is not a list of axes or sizes")
-        return list(value.ravel().tolist())
+        return sizes.integers(self.values[name])
 
     def emit(self, node: Node, shape: Shape, part: str = "") -> Name:
         """Adds the node, or with `part`, one of several that stand for it."""
         if part:
             node = node._replace(output=(node.output, part))
-        for name in node.inputs:
-            if name in self.values:
-                eight_bit = node.op == "Dequantise" or (
-                    node.dtype == UINT8 and node.op != "Quantise"
-                )
-                if self.values[name].dtype != (UINT8 if eight_bit else FLOAT32):
-                    raise ValueError(
-                        f"an operand of type {self.values[name].dtype} is not supported"
-                    )
         self.nodes.append(node)
         self.shapes[node.output] = shape
         return node.output
@@ -109,7 +67,7 @@ class _Resolver:
         if node.op in UNARY:
             self.emit(node, shape)
         elif node.op in BINARY:
-            self.emit(node, _broadcast(shape, self.shapes[node.inputs[1]]))
+            self.emit(node, sizes.broadcast(shape, self.shapes[node.inputs[1]]))
         elif node.op in RESHAPES:
             self.emit(node.becomes("Reshape", node.inputs[0]), self.reshaped(node, shape))
         elif "geometry" in node.attrs:
@@ -117,33 +75,44 @@ class _Resolver:
         else:
             getattr(self, node.op.lower())(node, shape)
 
+    def in_float(self, node: Node, shape: Shape) -> None:
+        """An 8-bit average whose sum could pass int32, as the file spells it."""
+        attrs = dict(node.attrs)
+        given, wanted = attrs.pop("quants")
+        first = node.becomes("Dequantise", node.inputs[0], quant=given)._replace(dtype=FLOAT32)
+        inputs = self.emit(first, shape, "real"), *node.inputs[1:]
+        average = Node(node.op, inputs, (node.output, "average"), attrs, FLOAT32, node.label)
+        self.resolve(average)
+        self.emit(
+            node.becomes("Quantise", average.output, quant=wanted), self.shapes[average.output]
+        )
+
     def shape(self, node: Node, shape: Shape) -> None:
         self.know(node.output, node.attrs["function"](shape))
 
     def compute(self, node: Node, shape: Shape) -> None:
         values = [self.values[name] for name in node.inputs]
-        self.know(node.output, node.attrs["function"](values, self.budget))
+        results = node.attrs["function"](values, self.budget)
+        # A program that held a view would keep more alive than it counts.
+        self.parts[node.output] = [y if y.base is None else y.copy() for y in results]
+        self.know(node.output, self.parts[node.output][0])
+
+    def part(self, node: Node, shape: Shape) -> None:
+        self.know(node.output, self.parts[node.inputs[0]][node.attrs["index"]])
 
     def reshaped(self, node: Node, shape: Shape) -> Shape:
         if node.op == "Flatten":
-            axis = node.attrs["axis"]
-            axis = axis if axis == len(shape) else _axis(axis, len(shape))
-            return prod(shape[:axis]), prod(shape[axis:])
-        if len(node.inputs) == 1:  # Squeeze without axes
-            return tuple(n for n in shape if n != 1)
+            return sizes.flattened(shape, node.attrs["axis"])
+        if len(node.inputs) == 1:
+            return sizes.squeezed(shape, None)
         given = self.integers(node.inputs[1])
         if node.op == "Reshape":
-            return _reshaped(shape, given, node.attrs["allowzero"])
-        if node.op == "Squeeze":
-            if not given:
-                raise ValueError("its axes are empty, which runtimes read differently")
-            axes = _axes(given, len(shape))
-            if any(shape[axis] != 1 for axis in axes):
-                raise ValueError(f"the axes {given} are not all of length 1")
-            return tuple(n for axis, n in enumerate(shape) if axis not in axes)
-        rank, sizes = len(shape) + len(given), iter(shape)
-        axes = _axes(given, rank)
-        return tuple(1 if axis in axes else next(sizes) for axis in range(rank))
+            return sizes.reshaped(shape, given, node.attrs["allowzero"])
+        if node.op == "Unsqueeze":
+            return sizes.unsqueezed(shape, given)
+        if not given:
+            raise ValueError("its axes are empty, which runtimes read differently")
+        return sizes.squeezed(shape, given)
 
     def window(self, node: Node, shape: Shape) -> None:
         if len(shape) != 4:
@@ -153,6 +122,13 @@ class _Resolver:
         geometry = node.attrs["geometry"].settled(size)
         output = geometry.output(size)
         self.budget.check(f"the padded input of {node.label!r}", (channels, *geometry.padded(size)))
+        if (
+            node.op == "AveragePool"
+            and "quants" in node.attrs
+            and prod(geometry.kernel) > MOST_AVERAGED
+        ):
+            self.in_float(node, shape)
+            return
         if node.op == "Conv":
             channels = self.filtered(node, channels)
         elif geometry.misses(size):
@@ -179,10 +155,7 @@ class _Resolver:
         self.emit(node.becomes("Reshape", done), result)
 
     def matmul(self, node: Node, a: Shape) -> None:
-        b = self.shapes[node.inputs[1]]
-        if not a or not b or a[-1] != b[-2:][0]:
-            raise ValueError("their inner sizes differ")
-        self.emit(node, _broadcast(a[:-2], b[:-2]) + a[-2:-1] + (b[-1:] if len(b) > 1 else ()))
+        self.emit(node, sizes.multiplied(a, self.shapes[node.inputs[1]]))
 
     def normalise(self, node: Node, shape: Shape) -> None:
         scale, shift = node.attrs["scale"], node.attrs["shift"]
@@ -197,10 +170,13 @@ class _Resolver:
     def mean(self, node: Node, shape: Shape) -> None:
         axes = list(range(2, len(shape)))
         if len(node.inputs) == 2:
-            axes = sorted(_axes(self.integers(node.inputs[1]), len(shape)))
+            axes = sorted(sizes.axes_of(self.integers(node.inputs[1]), len(shape)))
             axes = axes or list(range(len(shape) * node.attrs["empty_is_all"]))
         if any(shape[axis] == 0 for axis in axes):
             raise ValueError("the mean of no elements is not defined")
+        if "quants" in node.attrs and prod([shape[axis] for axis in axes]) > MOST_AVERAGED:
+            self.in_float(node, shape)
+            return
         x, left = node.inputs[0], list(shape)
         while node.dtype == FLOAT32 and prod([left[axis] for axis in axes]) > LONG_SUM:
             longest = max(axes, key=left.__getitem__)
@@ -215,7 +191,7 @@ class _Resolver:
             self.emit(node.becomes("Reshape", self.emit(mean, kept, "kept")), dropped)
 
     def softmax(self, node: Node, shape: Shape) -> None:
-        axis = _axis(node.attrs["axis"], len(shape))
+        axis = sizes.axis_of(node.attrs["axis"], len(shape))
         if not node.attrs["flatten"] or axis == len(shape) - 1:
             self.emit(node.having(axis=axis), shape)
             return
@@ -225,10 +201,7 @@ class _Resolver:
         self.emit(node.becomes("Reshape", done), shape)
 
     def transpose(self, node: Node, shape: Shape) -> None:
-        perm = node.attrs["perm"]
-        perm = tuple(reversed(range(len(shape)))) if perm is None else perm
-        if len(perm) != len(shape):
-            raise ValueError(f"perm={list(perm)} is for another rank")
+        perm = sizes.permutation(shape, node.attrs["perm"])
         self.emit(node.having(perm=perm), tuple(shape[axis] for axis in perm))
 
     def swap(self, node: Node, shape: Shape) -> None:
@@ -238,25 +211,19 @@ class _Resolver:
         )
 
     def concat(self, node: Node, shape: Shape) -> None:
-        axis, parts = _axis(node.attrs["axis"], len(shape)), [self.shapes[n] for n in node.inputs]
-        if len({(len(part), part[:axis], part[axis + 1 :]) for part in parts}) > 1:
-            raise ValueError(f"they differ in more than axis {axis}")
-        length = sum(part[axis] for part in parts)
-        self.emit(node.having(axis=axis), (*shape[:axis], length, *shape[axis + 1 :]))
+        joined = sizes.concatenated([self.shapes[n] for n in node.inputs], node.attrs["axis"])
+        self.emit(node.having(axis=node.attrs["axis"] % len(shape)), joined)
 
     def pad(self, node: Node, shape: Shape) -> None:
         pads, mode = self.integers(node.inputs[1]), node.attrs["mode"]
-        given = self.integers(node.inputs[2]) if len(node.inputs) == 3 else range(len(shape))
-        if len(pads) != 2 * len(given):
-            raise ValueError(f"it has {len(pads)} pads for {len(given)} axes")
-        widths = [(0, 0)] * len(shape)
-        for i, axis in enumerate(_axes(given, len(shape))):
-            widths[axis] = before, after = pads[i], pads[i + len(given)]
-            left, most = shape[axis] + min(before, 0) + min(after, 0), max(before, after, 0)
+        given = self.integers(node.inputs[2]) if len(node.inputs) == 3 else None
+        widths = sizes.pad_widths(len(shape), pads, given)
+        for n, (before, after) in zip(shape, widths, strict=True):
+            left, most = n + min(before, 0) + min(after, 0), max(before, after, 0)
             least = {"constant": 0, "edge": 1, "wrap": most, "reflect": most + 1}[mode]
             if left < (least if most else 0):
                 raise ValueError(f"pads of {before} and {after} are too wide in mode {mode}")
-        padded = tuple(n + before + after for n, (before, after) in zip(shape, widths, strict=True))
+        padded = sizes.padded(shape, widths)
         if any(map(any, widths)):
             self.emit(node.having(widths=tuple(widths))._replace(inputs=node.inputs[:1]), padded)
         else:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 Pair = tuple[int, int]
 Sides = tuple[int, int, int, int]  # top, left, bottom, right
+MOST_AVERAGED = 2**23  # bytes whose sum fits int32
 
 
 class Window(NamedTuple):

@@ -6,6 +6,7 @@ from ...core.arrays import FLOAT32, Array
 from ..graph import BINARY, WEIGHTED, Graph, Node, ranks
 
 ONE, ZERO = np.ones(1, FLOAT32), np.zeros(1, FLOAT32)
+SMALLEST_NORMAL = np.finfo(FLOAT32).smallest_normal
 
 
 def fold_normalisation(graph: Graph) -> Graph:
@@ -27,6 +28,8 @@ def fold_normalisation(graph: Graph) -> Graph:
         if not (by_channel or value.size == 1) or (node.op == "Div" and not first):
             return None
         value = value.ravel()
+        if ((value != 0) & (np.abs(value) < SMALLEST_NORMAL)).any():  # the layer would flush it
+            return None
         if node.op == "Sub":
             return (ONE, -value) if first else (-ONE, value)
         return {"Add": (ONE, value), "Mul": (value, ZERO), "Div": (1 / value, ZERO)}[node.op]

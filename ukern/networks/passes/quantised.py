@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import INT32, UINT8, Array
-from ...quant import Quant
+from ...quant import Quant, largest_sum
 from ..formulas import quantise
 from ..graph import RESHAPES, WEIGHTED, Graph, Name, Node, Stored, real
 
@@ -71,6 +71,10 @@ def _integer_weights(node: Node, input: Quant, out: Quant) -> dict[str, Any] | N
     if bias is not None and (bias := _integer_bias(bias, input.scales * scales, out.scale)) is None:
         return None
     quant = Quant(scales, zeros if (zeros != zeros[0]).any() else zeros[0])
+    try:
+        largest_sum(weight.values[0].size, UINT8, input, weight.values.dtype, quant)
+    except ValueError:  # too deep for int32, so it runs in float, as the file spells it
+        return None
     return {"weight": weight.values, "bias": bias, "quants": (input, quant, out)}
 
 

@@ -13,7 +13,7 @@ from ...core.arrays import Array
 from ...core.views import DType
 from ..bounds import MAX_FILE_BYTES, MAX_NODES, Budget
 from ..graph import Port
-from . import wire
+from . import external, wire
 
 OLDEST_OPSET = 7
 PLAIN_TYPES = TensorProto.FLOAT, TensorProto.UINT8, TensorProto.INT8
@@ -22,16 +22,16 @@ ONNX_ERRORS = onnx.checker.ValidationError, onnx.shape_inference.InferenceError
 
 class Parsed(NamedTuple):
     model: onnx.ModelProto
-    folder: Path | None  # of its external data
+    path: Path | None  # its external data lies beside it
     raw: dict[int, memoryview]  # the data that `model` lacks, by initializer's index
 
 
 def parse(source: Any, budget: Budget) -> Parsed:
-    folder, what = None, "source"
+    path, what = None, "source"
     raw: dict[int, memoryview] = {}
     if isinstance(source, str | os.PathLike):
         path = Path(source)
-        folder, what, size = path.absolute().parent, repr(str(path)), path.stat().st_size
+        what, size = repr(str(path)), path.stat().st_size
         if not path.is_file() or size > MAX_FILE_BYTES:
             raise ValueError(f"{what} is not an ONNX model, which is a plain file under 2 GiB")
         budget.check(what, [size])
@@ -52,7 +52,7 @@ def parse(source: Any, budget: Budget) -> Parsed:
         )
     if len(source.graph.node) > MAX_NODES:
         raise ValueError(f"{what} has {len(source.graph.node):,} nodes; the most is {MAX_NODES:,}")
-    return Parsed(source, folder, raw)
+    return Parsed(source, path and path.absolute(), raw)
 
 
 def domain(name: str) -> str:
@@ -92,23 +92,24 @@ def port(value: onnx.ValueInfoProto) -> Port:
 
 
 def array(
-    tensor: TensorProto, folder: Path | None, budget: Budget, raw: memoryview | None = None
+    tensor: TensorProto, path: Path | None, budget: Budget, raw: memoryview | None = None
 ) -> Array:
     """With `raw`, it may be a view of the file's bytes."""
     what = f"the tensor {tensor.name!r}"
-    budget.spend(what, tensor.dims[:], numpy_type(tensor.data_type).itemsize)
-    if tensor.data_location == TensorProto.EXTERNAL:
-        entries = {entry.key: entry.value for entry in tensor.external_data}
-        what += f" in the file {entries.get('location', '')!r}"
-        if folder is None:
-            raise ValueError(f"{what} cannot be found, since the model was not given by its path")
-        # Older onnx reads the data into the tensor, which may be the caller's.
-        tensor = TensorProto.FromString(tensor.SerializeToString())
+    dtype, outside = numpy_type(tensor.data_type), tensor.data_location == TensorProto.EXTERNAL
+    size = budget.spend(what, tensor.dims[:], dtype.itemsize)
     try:
-        if raw is not None and tensor.data_location != TensorProto.EXTERNAL:
-            if tensor.data_type in PLAIN_TYPES:
-                return np.frombuffer(raw, numpy_type(tensor.data_type)).reshape(tensor.dims[:])
-            tensor.raw_data = bytes(raw)
-        return numpy_helper.to_array(tensor, str(folder or ""))
+        if outside:
+            entries = {entry.key: entry.value for entry in tensor.external_data}
+            what += f" in the file {entries.get('location', '')!r}"
+            if path is None:
+                raise ValueError("the model was not given by its path")
+            raw = external.read(path, entries, size)
+        if raw is None:
+            return numpy_helper.to_array(tensor)
+        if tensor.data_type in PLAIN_TYPES:
+            return np.frombuffer(raw, dtype).reshape(tensor.dims[:])
+        whole = TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=bytes(raw))
+        return numpy_helper.to_array(whole)
     except (*ONNX_ERRORS, OSError, ValueError, TypeError, RuntimeError, OverflowError) as error:
         raise ValueError(f"{what} cannot be read: {error}") from None

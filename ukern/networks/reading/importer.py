@@ -13,12 +13,15 @@ from onnx import helper
 from ..._native import lib
 from ...core.arrays import FLOAT32, INT8, UINT8
 from ...core.text import printable
+from .. import folding
 from ..bounds import MAX_RANK, Budget, TooLarge
+from ..folding.layout import measure
 from ..graph import FLIP, Graph, Name, Node, Port, Stored, real
-from . import file, folding, inference
+from . import file, inference
 from .operation import Operation
 from .operator_form import BIAS, REWRITES, to_qdq
 from .operators import READERS
+from .outputs import with_true_outputs
 from .scope import RUN_TIME_TYPES, Scope, Unknown
 
 DYNAMIC = ("DynamicQuantize", "ConvInteger", "MatMulInteger")
@@ -36,15 +39,22 @@ def read(source: Any, max_bytes: int) -> Graph:
     budget = Budget(max_bytes)
     try:
         with np.errstate(all="ignore"):
-            return _Importer(file.parse(source, budget), budget).graph()
+            return with_true_outputs(
+                _Importer(file.parse(source, budget), budget).graph(), max_bytes
+            )
     except ValueError as error:
         # onnx quotes names as they are.
         raise ValueError("\n".join(map(printable, str(error).split("\n")))) from None
 
 
+def _valued(op: str, inputs: tuple[Name, ...]) -> tuple[Name, ...]:
+    """The inputs whose values matter, and not just their types."""
+    return inputs[:1] if op == "CastLike" else inputs
+
+
 class _Importer:
     def __init__(self, parsed: file.Parsed, budget: Budget) -> None:
-        self.model, self.folder, self.raw = parsed
+        self.model, self.path, self.raw = parsed
         self.scope = Scope(file.opset(self.model), budget)
         self.faults: dict[str, list[str]] = defaultdict(list)  # who has it, by fault
         self.unfolded: list[onnx.NodeProto] = []
@@ -70,9 +80,7 @@ class _Importer:
         nodes = self.live_nodes()
         for i, tensor in enumerate(source.initializer):
             if tensor.name in self.needed:
-                s.constants[tensor.name] = file.array(
-                    tensor, self.folder, s.budget, self.raw.get(i)
-                )
+                s.constants[tensor.name] = file.array(tensor, self.path, s.budget, self.raw.get(i))
         for sparse in source.sparse_initializer:
             with self.collecting("initializer", sparse.values.name, [sparse.values.name]):
                 raise ValueError("sparse tensors are not supported")
@@ -138,12 +146,12 @@ class _Importer:
             raise ValueError("nothing produces it")
         if name in s.refused:
             raise Unknown
-        typed = value.type.tensor_type.elem_type or name in s.planned
+        typed = value.type.tensor_type.elem_type
         port = file.port(value) if typed else Port(name, None, s.dtype(name))
         if port.dtype.kind not in "fiub":
             raise ValueError(f"the type {port.dtype} is not supported")
         # After a refusal, the types that follow from it are guesses.
-        if not s.refused and name not in s.planned and port.dtype != s.dtype(name):
+        if not s.refused and port.dtype != s.dtype(name):
             raise ValueError(f"it is declared as {port.dtype}, but is {s.dtype(name)}")
         return port
 
@@ -154,18 +162,18 @@ class _Importer:
     def attribute(self, attribute: onnx.AttributeProto) -> Any:
         value = helper.get_attribute_value(attribute)
         if isinstance(value, onnx.TensorProto):
-            return file.array(value, self.folder, self.scope.budget)
+            return file.array(value, self.path, self.scope.budget)
         return value.decode(errors="replace") if isinstance(value, bytes) else value
 
     def node(self, node: onnx.NodeProto, op: str, label: str) -> None:
         s, inputs, outputs = self.scope, tuple(node.input), tuple(node.output)
         given = [name for name in inputs if name]
-        folds = op in folding.FOLDED and all(s.is_known(name) for name in given)
+        folds = op in folding.OPERATORS and all(s.is_known(n) for n in _valued(op, inputs) if n)
         if any(word in op for word in DYNAMIC):
             raise ValueError("dynamic quantisation is not supported; use quantize_static")
         known = op in READERS or op in REWRITES or op in ("Constant", "Shape", "Size")
         if not (known or folds) or op == BIAS:
-            but = ", except on constants and shapes" if op in folding.FOLDED else ""
+            but = ", except on constants and shapes" if op in folding.OPERATORS else ""
             raise ValueError(f"the operator is not supported{but}")
         for name in given:
             if name not in s:
@@ -180,18 +188,18 @@ class _Importer:
         if op == "Constant":
             self.constant(o)
         elif op in ("Shape", "Size") and not folds:
-            function = partial(folding.measure, op, attrs.get("start", 0), attrs.get("end"))
+            function = partial(measure, op, **attrs)
             x = s.renamed.get(given[0], given[0])
-            self.plan(Node("Shape", (x,), o.output, {"function": function}, label=label))
+            s.plan(Node("Shape", (x,), o.output, {"function": function}, np.dtype(np.int64), label))
         elif folds and not self.keeps_constant(o):
-            self.fold(node, given, label)
+            self.fold(node, o)
         else:
             training = op == "BatchNormalization" and any(outputs[1:])
             if training or not self.needed.isdisjoint(outputs[1:]):
                 raise ValueError("only its first output is supported")
             for part in to_qdq(o):
                 self.operation(part)
-        if o.output not in s.constants:
+        if s.constants.keys().isdisjoint(outputs):
             self.unfolded.append(node)
 
     def keeps_constant(self, o: Operation) -> bool:
@@ -209,20 +217,24 @@ class _Importer:
             raise ValueError("its value is not a tensor")
         self.scope.constants[o.output] = np.asarray(value, LITERALS.get(kind))
 
-    def plan(self, node: Node) -> None:
-        self.scope.nodes.append(node)
-        self.scope.planned.add(node.output)
-
-    def fold(self, node: onnx.NodeProto, given: list[str], label: str) -> None:
+    def fold(self, node: onnx.NodeProto, o: Operation) -> None:
         s = self.scope
-        for index, name in enumerate(node.output):
-            if name not in self.needed:
-                continue
-            function = partial(folding.evaluate, node.SerializeToString(), s.opset, index)
-            if s.planned.isdisjoint(given):
-                s.constants[name] = function([s.constant(n, "input") for n in given], s.budget)
-            else:
-                self.plan(Node("Compute", tuple(given), name, {"function": function}, label=label))
+        dtype = inference.result_type(node, {n: s.dtype(n) for n in node.input if n}, s.opset)
+        inputs = _valued(o.op, o.inputs)
+        given = tuple(filter(None, inputs))
+        present = tuple(map(bool, inputs))
+        function = folding.Fold(o.op, s.opset, o.attrs, present, len(node.output), dtype, o.label)
+        wanted = [(i, name) for i, name in enumerate(node.output) if name in self.needed]
+        if s.planned.keys().isdisjoint(given):
+            values = {name: s.constant(name, "input") for name in set(given)}
+            results = function([values[name] for name in given], s.budget)
+            s.constants.update({name: results[i] for i, name in wanted})
+            return
+        first = o.output or (wanted[0][1], "first")
+        s.plan(Node("Compute", given, first, {"function": function}, dtype, o.label))
+        for i, name in wanted:
+            if i:
+                s.plan(Node("Part", (first,), name, {"index": i}, dtype, o.label))
 
     def operation(self, o: Operation) -> None:
         s = self.scope

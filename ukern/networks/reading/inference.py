@@ -7,9 +7,44 @@ import onnx
 from onnx import helper, numpy_helper
 
 from ...core.arrays import Array
+from ...core.views import DType
 from ..graph import Name, Port, Stored
-from .file import ONNX_ERRORS, port
-from .folding import SMALL
+from .file import ONNX_ERRORS, numpy_type, port
+
+SMALL = 64  # elements; shape inference needs the values only of such tensors, which may be shapes
+
+
+def result_type(node: onnx.NodeProto, inputs: Mapping[str, DType], opset: int) -> DType:
+    """That of a standard operator's outputs. Raises if it does not take inputs of these types."""
+    types = {
+        name: helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), None)
+        for name, dtype in inputs.items()
+    }
+    schema, opsets = onnx.defs.get_schema(node.op_type, opset), [helper.make_opsetid("", opset)]
+    found = onnx.shape_inference.infer_node_outputs(schema, node, types, None, None, opsets)
+    return numpy_type(max(type.tensor_type.elem_type for type in found.values()))
+
+
+def _spell_out_ceil_mode(node: onnx.NodeProto) -> None:
+    """As further padding. Before opset 22, onnx counts a last window that starts past the image."""
+    attrs = {attribute.name: attribute for attribute in node.attribute}
+    if "ceil_mode" not in attrs or not attrs["ceil_mode"].i:
+        return
+    attrs["ceil_mode"].i = 0
+    if "auto_pad" in attrs and attrs["auto_pad"].s.startswith(b"SAME"):
+        return
+    kernel = attrs["kernel_shape"].ints
+    strides, dilations = (
+        attrs[name].ints if name in attrs else [1] * len(kernel)
+        for name in ("strides", "dilations")
+    )
+    if "pads" not in attrs:
+        node.attribute.append(helper.make_attribute("pads", [0] * 2 * len(kernel)))
+    pads = attrs.get("pads", node.attribute[-1]).ints
+    for end, (size, stride, dilation) in enumerate(
+        zip(kernel, strides, dilations, strict=True), len(kernel)
+    ):
+        pads[end] = max(pads[end], min(pads[end] + stride - 1, (size - 1) * dilation))
 
 
 def output_shapes(
@@ -23,6 +58,8 @@ def output_shapes(
     skeleton = onnx.ModelProto(ir_version=onnx.IR_VERSION)
     graph = skeleton.graph
     graph.node.extend(nodes)
+    for node in graph.node:
+        _spell_out_ceil_mode(node)
     graph.input.extend(inputs)
     for described in graph.input:
         for size in described.type.tensor_type.shape.dim:

@@ -81,8 +81,8 @@ def _pad(s: Scope, o: Operation) -> Name:
 
 def _concat(s: Scope, o: Operation) -> Name:
     dtype = s.dtype(next((name for name in o.inputs if name in s.types), o.input(0)))
-    rest = [s.operand(name, dtype) for name in o.inputs[1:]]
-    return s.add(o, o.op, s.operand(o.input(0)), *rest, dtype=dtype, axis=int(o.attrs.pop("axis")))
+    parts = [s.operand(name, dtype) for name in o.inputs]
+    return s.add(o, o.op, *parts, dtype=dtype, axis=int(o.attrs.pop("axis")))
 
 
 def _transpose(s: Scope, o: Operation) -> Name | Stored:
@@ -107,12 +107,10 @@ def _identity(s: Scope, o: Operation) -> Name | Array | Stored:
     return s.constants[x] if x in s.constants else _moved(s, o, "Identity")
 
 
-def _cast(s: Scope, o: Operation) -> Name | Array:
+def _cast(s: Scope, o: Operation) -> Name:
     o.attrs.pop("saturate", None), o.attrs.pop("round_mode", None)  # for 8-bit floats alone
     x, source = o.input(0), s.dtype(o.input(0))
     target = numpy_type(o.attrs.pop("to")) if o.op == "Cast" else s.dtype(o.input(1))
-    if x in s.constants and source.kind in "fiub" and target == FLOAT32:
-        return s.constant(x, "input").astype(FLOAT32)
     if source == target or x in s.refused:
         return _moved(s, o, "Identity")
     if target != FLOAT32:

@@ -1,5 +1,6 @@
 """What is known of each tensor while a graph is being read."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,18 @@ class Unknown(Exception):
     """A node needs the value of one that was refused, so there is nothing new to report."""
 
 
+def _unsigned(values: Sequence[Array], budget: Budget) -> list[Array]:
+    """int8 moved up by 128, as the graph holds it."""
+    budget.spend("an int8 constant as uint8", values[0].shape)
+    return [np.asarray(values[0].view(UINT8) ^ 128)]
+
+
 class Scope:
     def __init__(self, opset: int, budget: Budget) -> None:
         self.opset, self.budget = opset, budget
         self.nodes: list[Node] = []
         self.constants: dict[Name, Array | Stored] = {}
-        self.planned: set[Name] = set()  # known once the inputs' shapes are
+        self.planned: dict[Name, DType] = {}  # of those that are known once the inputs' shapes are
         self.types: dict[Name, DType] = {}  # of run-time tensors, as the file has them
         self.refused: set[Name] = set()
         self.weights: set[Name] = set()  # the constants that a layer has taken
@@ -35,9 +42,15 @@ class Scope:
         return name in self.constants or name in self.planned
 
     def dtype(self, name: Name) -> DType:
-        """float32 where it cannot be told yet; planning checks those."""
-        value = self.constants.get(name)
-        return value.dtype if isinstance(value, np.ndarray) else self.types.get(name, FLOAT32)
+        """float32 for a quantised constant, and as a guess for what was refused."""
+        if isinstance(value := self.constants.get(name), np.ndarray):
+            return value.dtype
+        return (self.planned if name in self.planned else self.types).get(name, FLOAT32)
+
+    def plan(self, node: Node) -> Name:
+        self.nodes.append(node)
+        self.planned[node.output] = node.dtype
+        return node.output
 
     def stored(self, name: Name, role: str) -> Array | Stored:
         if name in self.refused:
@@ -77,7 +90,10 @@ class Scope:
         if dtype not in (types or RUN_TIME_TYPES) and name not in self.refused:
             raise ValueError(f"the type {dtype} is not supported")
         if dtype == INT8 and isinstance(value, np.ndarray):
-            return self.new_constant(value.view(UINT8) ^ 128, UINT8)
+            return self.new_constant(_unsigned([value], self.budget)[0], UINT8)
+        if dtype == INT8 and name in self.planned:
+            moved = name, "unsigned", len(self.nodes)
+            return self.plan(Node("Compute", (name,), moved, {"function": _unsigned}, UINT8))
         return self.renamed.get(name, name)
 
     def add(

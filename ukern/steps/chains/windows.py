@@ -14,14 +14,13 @@ from ...core.kernels import Kernel
 from ...core.program import Builder, Step
 from ...core.views import View, ceil_div, dense_strides, even
 from ...quant import stored_clamp
-from ..layers import Conv, Pool, Window
+from ..layers import MOST_AVERAGED, Conv, Pool, Window
 from ..products.finish import ratios
 from .links import Link
 
 TAPS_PER_NANOSECOND = 40  # a rough rate, to size jobs for threads
 WIDEST_TILE = 64  # channels
 CROWDED_STRIDE = 2048  # bytes
-MOST_AVERAGED = 2**23  # bytes whose sum fits int32
 
 
 class Tasks(NamedTuple):
