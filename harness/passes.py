@@ -4,12 +4,13 @@ A process keeps its addresses for life, and unlucky ones can slow a small kernel
 Only new processes bring that, and what a neighbour does for a while, into the spread.
 """
 
-import multiprocessing
-import signal
+import os
+import subprocess
+import sys
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, Pipe
 
 from . import timing
 from .bench import Pass, Race, Row
@@ -20,10 +21,10 @@ PASSES = 3
 Races = Callable[[], Sequence[Race]]  # can be pickled, and gives the same list in any process
 
 
-def _serve(parent: Connection, races: Races, visit: Pass) -> None:
+def serve(descriptor: int) -> None:
     """Runs a race only when asked, so that the parent is idle while it is timed."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends this process
-    with suppress(EOFError, ConnectionError):
+    with suppress(EOFError, ConnectionError), Connection(descriptor) as parent:
+        races, visit = parent.recv()
         try:
             for race in races():
                 parent.recv()
@@ -32,13 +33,23 @@ def _serve(parent: Connection, races: Races, visit: Pass) -> None:
             parent.send(error)
 
 
+def _start(descriptor: int) -> subprocess.Popen[bytes]:
+    """A fork would keep the addresses, and multiprocessing would run the main script again."""
+    code = f"from {__name__} import serve; serve({descriptor})"
+    return subprocess.Popen(
+        [sys.executable, "-PS" if sys.flags.no_site else "-P", "-c", code],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        pass_fds=[descriptor],
+        process_group=0,  # Ctrl-C is for the parent, which ends the child
+    )
+
+
 def _in_new_process(races: Races, count: int, visit: Pass) -> Generator[list[Row], None, None]:
-    context = multiprocessing.get_context("spawn")  # a fork would keep the addresses
-    child, parent = context.Pipe()
-    process = context.Process(target=_serve, args=(parent, races, visit))
-    process.start()
-    parent.close()
+    child, parent = Pipe()
+    with parent:
+        process = _start(parent.fileno())
     try:
+        child.send((races, visit))
         for _ in range(count):
             with suppress(ConnectionError):  # its last words are still to be read
                 child.send(None)
@@ -46,13 +57,11 @@ def _in_new_process(races: Races, count: int, visit: Pass) -> Generator[list[Row
                 raise answer
             yield answer
     except (EOFError, ConnectionError):
-        process.join()
-        raise ChildProcessError(f"a pass's process died, with code {process.exitcode}") from None
+        raise ChildProcessError(f"a pass's process died, with code {process.wait()}") from None
     finally:
-        child.close()  # an idle process takes this as its cue to end
-        process.join(1)
         process.kill()
-        process.join()
+        process.wait()
+        child.close()
 
 
 def measure(races: Races, passes: int = PASSES) -> list[Row]:
