@@ -12,7 +12,8 @@ TILES_IN_FORCE = $(shell cat build/tiles 2>/dev/null || echo default)
 CONFIGURE = cmake -G Ninja -S . --log-level=NOTICE -DCMAKE_BUILD_TYPE=Release \
 	-DPython_EXECUTABLE=$(BIN)/python -DUKERN_GENERATED=$(CURDIR)/generated
 # The checkout is installed in place, without a build: the targets below do that incrementally.
-INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check -Cwheel.cmake=false -Cwheel.py-api=py3 -Cwheel.packages=ukern -Ceditable.mode=inplace -e
+# pip shows errors only, since it may repeat a warning for every package.
+INSTALL = $(BIN)/pip install -qq -Cwheel.cmake=false -Cwheel.py-api=py3 -Cwheel.packages=ukern -Ceditable.mode=inplace -e
 
 .PHONY: build generate sources bench bench-peers tune test fuzz lint clean help
 
