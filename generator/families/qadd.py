@@ -11,5 +11,5 @@ from ..variant import Variant
 def variants(wide: bool) -> Iterator[Variant]:
     for type, strategy in product(("u8", "s8"), ("fixed", "split", "double")):
         for isa in isas("dot") if strategy == "split" else isas():
-            if isa.name != "neondot":  # its dot product takes 8-bit operands only
+            if isa.name != "neondot":  # VNNI changes no code either, but tuning files name it
                 yield from map_variants("qadd", type, strategy, isa, (1, 1, 1), wide)

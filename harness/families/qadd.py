@@ -1,6 +1,6 @@
 """Quantised add."""
 
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -18,36 +18,68 @@ from ..trial import Case, Trial
 
 SHAPES = ((224**2, 16), (112**2, 32), (56**2, 64), (28**2, 128), (14**2, 256), (7**2, 512))
 DTYPES = {"u8": "u1", "s8": "i1"}
-# Scales (a, b, out) that each strategy serves; the first is the one to time.
+Quants = tuple[Quant, ...]  # of a, b and the result
+
+# Scales (a, b, out) that each strategy serves at central zero points; the first is the one to time.
+CALIBRATED, ROUND = (0.0213744, 0.0348207, 0.0463171), (0.02, 0.035, 0.05)
 SCALES = {
-    "fixed": ((1, 1, 1), (0.02, 0.035, 0.05), (1.4999, 1.5, 1), (2.99, 1e-6, 1), (1e-30, 1, 1e9)),
-    "split": ((4, 4, 1), (0.02, 0.035, 0.007), (32766.7, 32767, 1), (1e-6, 77, 1)),
+    "fixed": (
+        (1, 1, 1), CALIBRATED, (0.984375, 0.9843, 1.0001), (2.99, 1e-6, 1), (1e-30, 1, 1e9),
+        (15.0001, 15.9997, 1),
+    ),
+    "split": (ROUND, (0.5, 0.5, 1), (0.1, 0.1, 0.2), (2047.7, 2048, 1), (1e-6, 77, 1)),
     "double": ((1e5, 1e5, 1), (1_100_000, 1_100_000.375, 1), (3e38, 3e38, 1e-44), (0.3, 4e4, 1)),
-}
+}  # fmt: skip
 
 
-def model(a: Array, b: Array, quants: tuple[Quant, ...], clamp: tuple[int, int] | None) -> Array:
-    """The bits of ukern.qadd."""
-    info = np.iinfo(a.dtype)
+def _steps(strategy: str, x: Array, y: Array, quants: Quants) -> Array:
+    """The rounded sum, for int64 operands less their zero points."""
+    sa, sb, so = [q.scale for q in quants]
+    if strategy == "fixed":
+        shift = max(n for n in range(16, 21) if (sa / so + sb / so) * 2**n <= 126 << 14)
+        wa, wb = int(sa / so * 2**shift + 0.5), int(sb / so * 2**shift + 0.5)
+        return np.asarray((x * wa + y * wb + 2 ** (shift - 1)) >> shift)
+    with np.errstate(over="ignore", under="ignore"):
+        if strategy == "split":
+            real = (x.astype("f4") * np.float32(sa) + y.astype("f4") * np.float32(sb)) / np.float32(
+                so
+            )
+        else:
+            real = np.float32((x * sa + y * sb) * (1 / so))
+    return np.asarray(np.rint(real), np.float64)
+
+
+@lru_cache(64)
+def strategy_for(quants: Quants, least: int) -> str:
+    """The rule of qadd_choice.h, by trying every pair. `least` is the type's lowest value."""
     (sa, sb, so), (za, zb, zo) = [q.scale for q in quants], [q.zero_point for q in quants]
-    x, y = a.astype(np.int64), b.astype(np.int64)
-    if sa / so + sb / so <= 3:
-        ma, mb, up = int(sa / so * 8192 + 0.5), int(sb / so * 8192 + 0.5), -info.min
-        offset = -(((za + up) * ma + (zb + up) * mb - (zo + up) * 8192) // 256)
-        result = ((((x + up) * ma >> 8) + ((y + up) * mb >> 8) + offset + 16) >> 5) - up
-    elif max(sa, sb) / so <= 32767:
-        ma, mb = int(sa / so * 32768 + 0.5), int(sb / so * 32768 + 0.5)
-        result = (((x - za) * ma + (y - zb) * mb + 16384) >> 15) + zo
-    else:
-        with np.errstate(over="ignore", under="ignore"):
-            real = np.float32(((x - za) * sa + (y - zb) * sb) * (1 / so))
-        result = np.rint(real).astype(np.float64) + zo
+    if sa / so + sb / so > 4096 or not all(2**-100 <= s <= 2**100 for s in (sa, sb, so)):
+        return "double"
+    if sa / so + sb / so > 31:
+        return "split"
+    x, y = np.meshgrid(np.arange(256) + least - za, np.arange(256) + least - zb)
+    fixed, split = (
+        np.clip(_steps(name, x, y, quants), least - zo, least + 255 - zo)
+        for name in ("fixed", "split")
+    )
+    x, y, between = (values[fixed != split] for values in (x, y, (fixed + split) / 2))
+    share = (2**24 // ((abs(x) + 1) * (abs(y) + 1))).sum()
+    return "split" if share >= 2**24 // 1000 or (x * sa + y * sb == between * so).any() else "fixed"
+
+
+def model(a: Array, b: Array, quants: Quants, clamp: tuple[int, int] | None) -> Array:
+    """The bits of ukern.qadd."""
+    info, (za, zb, zo) = np.iinfo(a.dtype), [q.zero_point for q in quants]
+    x, y = a.astype(np.int64) - za, b.astype(np.int64) - zb
+    result = _steps(strategy_for(tuple(quants), int(info.min)), x, y, quants) + zo
     return np.asarray(np.clip(result, *(clamp or (info.min, info.max)))).astype(a.dtype)
 
 
-def trial(
-    a: Array, b: Array, quants: tuple[Quant, ...], clamp: tuple[int, int] | None, out: Array
-) -> Trial:
+def _central(scales: tuple[float, ...], least: int) -> Quants:
+    return tuple(Quant(scale, least + 127) for scale in scales)
+
+
+def trial(a: Array, b: Array, quants: Quants, clamp: tuple[int, int] | None, out: Array) -> Trial:
     footprint = a.nbytes + b.nbytes + (out is not a) * out.nbytes
     return Trial(
         ukern.qadd, (a, b, *quants), {"clamp": clamp, "out": out},
@@ -58,8 +90,7 @@ def trial(
 def timed(shape: Shape, scales: tuple[float, ...], dtype: str, in_place: bool = False) -> Trial:
     a, b, out = (random_array(shape, dtype, seed) for seed in range(3))
     least = int(np.iinfo(dtype).min)
-    quants = tuple(Quant(scale, least + 127) for scale in scales)
-    return trial(a, b, quants, (least + 1, least + 254), a if in_place else out)
+    return trial(a, b, _central(scales, least), (least + 1, least + 254), a if in_place else out)
 
 
 def draw_clamp(d: Draw, dtype: str) -> tuple[int, int] | None:
@@ -73,7 +104,10 @@ def draw_quant(d: Draw, scale: float, dtype: str) -> Quant:
 
 
 def _drawn(d: Draw, shape: Shape, dtype: str, strategy: str, dense: int | None) -> Trial:
-    quants = tuple(draw_quant(d, scale, dtype) for scale in d.choice(SCALES[strategy]))
+    scales, least = d.choice(SCALES[strategy]), int(np.iinfo(dtype).min)
+    quants = tuple(draw_quant(d, scale, dtype) for scale in scales)
+    if strategy_for(quants, least) != strategy:
+        quants = _central(scales, least)
     a, b, out = draw_binary(d, shape, partial(d.values, dtype=dtype), dense)
     return trial(a, b, quants, draw_clamp(d, dtype), out)
 
@@ -91,7 +125,8 @@ def draw_call(d: Draw) -> Trial:
 
 def cases(kernel: Kernel) -> list[Case]:
     scales, dtype = SCALES[kernel.strategy][0], DTYPES[kernel.type]
-    name = "784x128" if kernel.strategy == "fixed" else f"784x128_ratio_{scales[0]:g}"
+    ratio = scales[0] / scales[2]
+    name = "784x128" if kernel.strategy == "fixed" else f"784x128_ratio_{ratio:g}"
     return [Case(name, partial(timed, (784, 128), scales, dtype))]
 
 
@@ -101,7 +136,8 @@ def standard() -> list[Case]:
         for group, note, args in (
             ("qadd", "", (SCALES["fixed"][0], "u1")),
             ("qadd, in place", "/in_place", (SCALES["fixed"][0], "u1", True)),
-            ("qadd, scales 0.02, 0.035, 0.05", "/scaled", (SCALES["fixed"][1], "u1")),
+            ("qadd, scales 0.02, 0.035, 0.05", "/scaled", (ROUND, "u1")),
+            ("qadd, calibrated scales", "/calibrated", (CALIBRATED, "u1")),
         )
         for rows, channels in SHAPES
     ]

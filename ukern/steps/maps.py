@@ -5,11 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from .._native import ffi
+from .._native import ffi, lib
 from ..core.arrays import UINT8
 from ..core.views import DType
 from ..quant import Clamp, Quant, stored_clamp
 from .elementwise import Map
+
+QADD_STRATEGIES = {
+    lib.UK_QADD_FIXED: "fixed",
+    lib.UK_QADD_SPLIT: "split",
+    lib.UK_QADD_DOUBLE: "double",
+}
 
 
 def binary(operation: str, clamp: Clamp = None) -> Map:
@@ -67,10 +73,9 @@ def lookup(table: Any) -> Map:
 
 
 def qadd(dtype: DType, a: Quant, b: Quant, out: Quant, clamp: Clamp = None) -> Map:
-    """Takes the cheapest arithmetic that keeps the error bound."""
+    """Takes the cheapest arithmetic that keeps the error bound and agrees with float32."""
     params = _quantised(dtype, clamp, a=a, b=b, out=out)
-    ratios = params["a_scale"] / params["out_scale"], params["b_scale"] / params["out_scale"]
-    strategy = "fixed" if sum(ratios) <= 3 else "split" if max(ratios) <= 32767 else "double"
+    strategy = QADD_STRATEGIES[lib.uk_qadd_strategy([params], dtype != UINT8)]
     return Map("qadd", "u8" if dtype == UINT8 else "s8", strategy, params)
 
 

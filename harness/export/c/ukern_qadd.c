@@ -2,16 +2,21 @@
 #include <float.h>
 #include <string.h>
 
+#include "qadd_choice.h"
 #include "ukern_choice.h"
 
+typedef struct {
+  const char *type;
+  int bounded, exact; // the cheapest strategy that keeps the bound, and the one with ukern.qadd's bits
+} needs;
+
 static ukern_fit fit(const ukern_variant *v, const void *call) {
-  const ukern_qadd_params *p = call;
-  if (strcmp(v->family, "qadd") || strcmp(v->type, p->is_signed ? "s8" : "u8")) return UKERN_UNABLE;
-  // From the cheapest arithmetic up. The cheapest that keeps the bound gives ukern.qadd's bits.
-  const double a = (double)p->a_scale / p->out_scale, b = (double)p->b_scale / p->out_scale;
-  const int needed = a + b <= 3 ? 0 : a <= 32767 && b <= 32767 ? 1 : 2;
-  const int own = !strcmp(v->strategy, "fixed") ? 0 : !strcmp(v->strategy, "split") ? 1 : 2;
-  return own == needed ? UKERN_SUITED : own > needed ? UKERN_ABLE : UKERN_UNABLE;
+  const needs *n = call;
+  if (strcmp(v->family, "qadd") || strcmp(v->type, n->type)) return UKERN_UNABLE;
+  const int own = !strcmp(v->strategy, "fixed")   ? UK_QADD_FIXED
+                  : !strcmp(v->strategy, "split") ? UK_QADD_SPLIT
+                                                  : UK_QADD_DOUBLE;
+  return own == n->exact ? UKERN_SUITED : own >= n->bounded ? UKERN_ABLE : UKERN_UNABLE;
 }
 
 static int in_range(const ukern_qadd_params *p) {
@@ -29,12 +34,14 @@ ukern_status ukern_qadd(const ukern_variant *variant, size_t rows, size_t count,
                         ptrdiff_t a_stride, const void *b, ptrdiff_t b_stride, void *out,
                         ptrdiff_t out_stride, const ukern_qadd_params *p) {
   if (!in_range(p)) return UKERN_BAD_ARGUMENT;
-  const ukern_variant *v = ukern_choose(variant, fit, p);
-  if (!v) return UKERN_NO_VARIANT;
   const uk_map_params params = {
       .a_scale = p->a_scale, .b_scale = p->b_scale, .out_scale = p->out_scale,
       .a_zero = p->a_zero,   .b_zero = p->b_zero,   .out_zero = p->out_zero,
       .low = (float)p->low,  .high = (float)p->high};
+  needs n = {.type = p->is_signed ? "s8" : "u8", .bounded = uk_qadd_bounded(&params)};
+  n.exact = variant ? n.bounded : uk_qadd_strategy(&params, p->is_signed);
+  const ukern_variant *v = ukern_choose(variant, fit, &n);
+  if (!v) return UKERN_NO_VARIANT;
   if (count) ((uk_map_fn *)v->function)(rows, count, a, a_stride, b, b_stride, out, out_stride, &params);
   return UKERN_OK;
 }
