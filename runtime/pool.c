@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "clock.h"
 
@@ -28,9 +29,11 @@ static struct {
   size_t threads, chunk;
   _Alignas(64) atomic_int busy, sleepers;
   size_t workers;
+  pthread_t ids[UK_MAX_THREADS];
   share shares[UK_MAX_THREADS];
 } pool;
 
+static pid_t main_thread;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t opened = PTHREAD_COND_INITIALIZER;
 
@@ -92,11 +95,16 @@ static void *worker(void *argument) {
 // Only the forking thread lives on in the child.
 static void forget_workers(void) {
   memset(&pool, 0, sizeof pool);
+  main_thread = getpid();
   pthread_mutex_init(&mutex, NULL);
   pthread_cond_init(&opened, NULL);
 }
 
-static void watch_forks(void) { pthread_atfork(NULL, NULL, forget_workers); }
+// At load, because a fork that overlapped a later registration would miss it.
+__attribute__((constructor)) static void watch_forks(void) {
+  main_thread = getpid();
+  pthread_atfork(NULL, NULL, forget_workers);
+}
 
 static void start_workers(size_t count) {
   // Workers inherit the mask, so the program's signals go to its own threads.
@@ -104,20 +112,46 @@ static void start_workers(size_t count) {
   sigfillset(&all);
   sigdelset(&all, SIGSEGV), sigdelset(&all, SIGBUS), sigdelset(&all, SIGILL);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  pthread_t id;
-  while (pool.workers < count && !pthread_create(&id, NULL, worker, (void *)(pool.workers + 1))) {
-    pthread_detach(id);
-    pool.workers++;
-  }
+  while (pool.workers < count && !pthread_create(&pool.ids[pool.workers], NULL, worker, (void *)(pool.workers + 1)))
+    pthread_detach(pool.ids[pool.workers++]);
   pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-size_t uk_pool_acquire(size_t wanted) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, watch_forks);
-  if (wanted < 2 || atomic_exchange(&pool.busy, 1)) return 1;
-  if (wanted > UK_MAX_THREADS) wanted = UK_MAX_THREADS;
+#ifdef __linux__
+// Linux keeps a mask for each thread. The process's is its main thread's, as `taskset` has it,
+// unless that allows fewer than the caller's. Returns 0 if the system does not say.
+static int process_cpus(cpu_set_t *cpus) {
+  cpu_set_t own;
+  if (sched_getaffinity(0, sizeof own, &own)) return 0;
+  if (sched_getaffinity(main_thread, sizeof *cpus, cpus) || CPU_COUNT(cpus) < CPU_COUNT(&own)) *cpus = own;
+  return CPU_COUNT(cpus);
+}
+
+// Starts the workers for `wanted` threads, or for as many as it returns, and places them all:
+// new ones inherit the caller's mask, and old ones keep what the process once had.
+static size_t muster(size_t wanted, int within_cpus) {
+  static cpu_set_t given;
+  cpu_set_t cpus;
+  const size_t count = (size_t)process_cpus(&cpus), old = pool.workers;
+  if (within_cpus && count && count < wanted) wanted = count;
+  if (old < wanted - 1) start_workers(wanted - 1);
+  if (!count) return wanted;
+  for (size_t i = CPU_EQUAL(&cpus, &given) ? old : 0; i < pool.workers; i++)
+    pthread_setaffinity_np(pool.ids[i], sizeof cpus, &cpus);
+  given = cpus;
+  return wanted;
+}
+#else
+static size_t muster(size_t wanted, int within_cpus) {
+  (void)within_cpus;
   if (pool.workers < wanted - 1) start_workers(wanted - 1);
+  return wanted;
+}
+#endif
+
+size_t uk_pool_acquire(size_t wanted, int within_cpus) {
+  if (wanted < 2 || atomic_exchange(&pool.busy, 1)) return 1;
+  wanted = muster(wanted < UK_MAX_THREADS ? wanted : UK_MAX_THREADS, within_cpus);
   const size_t granted = pool.workers < wanted ? pool.workers + 1 : wanted;
   if (granted == 1) uk_pool_release();
   return granted;

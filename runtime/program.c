@@ -1,7 +1,6 @@
 #include "program.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <string.h>
 
 #include "clock.h"
@@ -29,15 +28,8 @@ void uk_set_thread_limit(int limit) { __atomic_store_n(&thread_limit, limit, __A
 int uk_get_thread_limit(void) { return __atomic_load_n(&thread_limit, __ATOMIC_RELAXED); }
 
 static size_t allowed_threads(const uk_program *program) {
-  size_t threads = program->threads;
   const int limit = program->caps & UK_CAP_LIMIT ? uk_get_thread_limit() : 0;
-  if (limit > 0) threads = uk_min(threads, (size_t)limit);
-#ifdef __linux__
-  cpu_set_t cpus;
-  if (program->caps & UK_CAP_AFFINITY && !sched_getaffinity(0, sizeof cpus, &cpus))
-    threads = uk_min(threads, (size_t)CPU_COUNT(&cpus));
-#endif
-  return threads;
+  return limit > 0 ? uk_min(program->threads, (size_t)limit) : program->threads;
 }
 
 static void lap(void *argument, size_t phase) {
@@ -76,7 +68,8 @@ int uk_run(const uk_program *program, char *const *arrays, char *workspace, uk_s
             .scratch_bytes = program->scratch_bytes,
             .mode = UK_MODE_STANDARD};
   const uint64_t callers_mode = uk_enter_mode(c.mode);
-  const size_t granted = program->threads > 1 ? uk_pool_acquire(allowed_threads(program)) : 1;
+  const size_t granted =
+      program->threads > 1 ? uk_pool_acquire(allowed_threads(program), program->caps & UK_CAP_AFFINITY) : 1;
 
   for (size_t i = 0; i < program->step_count; i++) {
     const uint64_t start = times ? uk_nanoseconds() : 0;
@@ -100,18 +93,13 @@ int uk_run(const uk_program *program, char *const *arrays, char *workspace, uk_s
 
 // A turn is marked with the process's generation, so that a child of fork can tell that the thread
 // which held it is gone.
-static uint32_t generation;
+static uint32_t generation = 1;
 
 static void next_generation(void) { generation++; }
 
-static void count_forks(void) {
-  pthread_atfork(NULL, NULL, next_generation);
-  __atomic_store_n(&generation, 1, __ATOMIC_RELEASE);
-}
+__attribute__((constructor)) static void count_forks(void) { pthread_atfork(NULL, NULL, next_generation); }
 
 int uk_run_plan(uk_plan *plan, char *const *arrays) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  if (!__atomic_load_n(&generation, __ATOMIC_ACQUIRE)) pthread_once(&once, count_forks);
   while (__atomic_exchange_n(&plan->turn, generation, __ATOMIC_ACQUIRE) == generation)
     nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
   const int status = uk_run(plan->program, arrays, NULL, NULL);

@@ -13,11 +13,9 @@ static _Thread_local struct {
 
 static pthread_key_t freed_at_exit;
 
-static void make_key(void) { pthread_key_create(&freed_at_exit, free); }
+__attribute__((constructor)) static void make_key(void) { pthread_key_create(&freed_at_exit, free); }
 
 static void resize(size_t bytes) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, make_key);
   free(own.memory);
   // On huge pages a tile that is sized for L2 spreads evenly over its sets, and misses no TLB.
   const size_t unit = bytes >= HUGE_PAGE / 4 ? HUGE_PAGE : 64;

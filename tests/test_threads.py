@@ -38,6 +38,26 @@ def after_large_job(python):
     return run
 
 
+@pytest.fixture
+def threads_with(tmp_path, monkeypatch):
+    """The default count on 64 CPUs, where these files stand for /proc's and /sys's."""
+    monkeypatch.setattr(threads, "CGROUP_ROOT", str(tmp_path))
+    monkeypatch.setattr(threads, "OWN_CGROUPS", str(tmp_path / "own"))
+    monkeypatch.setattr(threads, "OWN_MOUNTS", str(tmp_path / "mounts"))
+    monkeypatch.setattr(threads, "cgroup_cpus", threads.cgroup_cpus.__wrapped__)
+    monkeypatch.setattr(threads, "_from_environment", lambda: None)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(64)))
+
+    def count(files):
+        for name, text in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(text and f"{text}\n")
+            (tmp_path / name).with_name("cpu.cfs_period_us").write_text("100000\n")
+        return threads.default_threads()
+
+    return count
+
+
 @pytest.mark.parametrize(
     "own, files, expected",
     [
@@ -53,17 +73,33 @@ def after_large_job(python):
         ("", {}, 64),
     ],
 )
-def test_a_cgroup_quota_caps_64_cpus(tmp_path, monkeypatch, own, files, expected):
-    for name, text in {"own": own, **files}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text and f"{text}\n")
-        (tmp_path / name).with_name("cpu.cfs_period_us").write_text("100000\n")
-    monkeypatch.setattr(threads, "CGROUP_ROOT", str(tmp_path))
-    monkeypatch.setattr(threads, "OWN_CGROUPS", str(tmp_path / "own"))
-    monkeypatch.setattr(threads, "cgroup_cpus", threads.cgroup_cpus.__wrapped__)
-    monkeypatch.setattr(threads, "_from_environment", lambda: None)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(64)))
-    assert threads.default_threads() == expected
+def test_a_cgroup_quota_caps_64_cpus(threads_with, own, files, expected):
+    assert threads_with({"own": own, **files}) == expected
+
+
+@pytest.mark.parametrize(
+    "own, top, folder, kind, quota",
+    [
+        ("4:cpuacct,cpu:/job", "/", "cpu,cpuacct", "cgroup x rw,cpuacct,cpu", "cpu,cpuacct/job"),
+        ("4:cpu,cpuacct:/a/b", "/", "cpuacct,cpu", "cgroup x rw,cpu,cpuacct", "cpuacct,cpu/a"),
+        ("4:cpuacct,cpu:/docker/f00", "/docker/f00", "c", "cgroup x ro,cpuacct,cpu", "c"),
+        ("4:cpu:/docker/f00/job", "/docker/f00", "c", "cgroup x ro,cpu", "c/job"),
+        ("4:cpu:/", "/..", "c", "cgroup x ro,cpu", "c"),
+        ("4:cpu:/a b/c:d", r"/a\040b", r"x\040-\040y", "cgroup x rw,cpu", "x - y/c:d"),
+        ("1:name=systemd:/\n0::/job", "/", "unified", "cgroup2 none rw", "unified/job"),
+    ],
+)
+def test_a_quota_is_found_wherever_it_is_mounted(
+    threads_with, tmp_path, own, top, folder, kind, quota
+):
+    mounts = [
+        f"30 25 0:26 / {tmp_path}/set rw - cgroup cgroup rw,cpuset",
+        f"31 25 0:27 /another/job {tmp_path}/other rw - {kind}",
+        f"32 25 0:27 {top} {tmp_path}/{folder} rw,nosuid shared:9 - {kind}",
+    ]
+    quotas = {quota: "300000", "set": "100000", "other": "100000" * (top != "/..")}
+    files = {f"{name}/cpu.cfs_quota_us": text for name, text in quotas.items()}
+    assert threads_with({"own": own, "mounts": "\n".join(mounts), **files}) == 3
 
 
 @pytest.mark.parametrize("text", ["0", "-1", "two", "1.5"])
@@ -86,6 +122,36 @@ def test_threads_start_only_for_a_large_job_and_within_the_affinity(after_large_
     print(small, confined, job(), job(threads=3))
     """
     assert after_large_job(script) == "1 1 2 3"
+
+
+@needs_two_cores
+@pytest.mark.host
+@pytest.mark.parametrize("options", ["", "threads=2"])
+@pytest.mark.parametrize("pinned", ["another thread", "the main thread"])
+def test_a_first_call_while_pinned_leaves_no_trace(after_large_job, pinned, options):
+    script = f"""
+    cpus = os.sched_getaffinity(0)
+
+    def first_call():
+        os.sched_setaffinity(0, {{min(cpus)}})
+        job({options})
+
+    if {pinned!r} == "the main thread":
+        first_call()
+        os.sched_setaffinity(0, cpus)
+    else:
+        thread = threading.Thread(target=first_call)
+        thread.start()
+        thread.join()
+        while str(thread.native_id) in tasks():
+            time.sleep(0.001)
+    count = job({options})
+    print(count > 1, all(os.sched_getaffinity(int(task)) == cpus for task in tasks()))
+    os.sched_setaffinity(0, {{max(cpus)}})
+    job({options})
+    print(all(os.sched_getaffinity(int(task)) == {{max(cpus)}} for task in tasks() - before))
+    """
+    assert after_large_job(script).split() == ["True"] * 3
 
 
 def test_the_environment_sets_the_default_even_above_the_cores(after_large_job):

@@ -12,7 +12,7 @@ from .arena import Arena
 from .arrays import Array, address
 from .choices import Chooser, Decision
 from .kernels import Kernel
-from .threads import default_threads, run_time_caps
+from .threads import planned_threads, run_time_caps
 from .views import ABSOLUTE, ARENA, DType, Shape, View, dense_strides, round_up
 from .work import Work as Work
 
@@ -124,7 +124,7 @@ class Builder:
         default = self.thread_threshold if self.threads is None else THREAD_THRESHOLDS[0]
         each = self.choose.pick(key, "nanoseconds_per_thread", default, THREAD_THRESHOLDS)
         most = int(nanoseconds // each)
-        return 1 if most < 2 else min(most, self.threads or default_threads())
+        return 1 if most < 2 else min(most, self.threads or planned_threads())
 
     def add(self, step: Step) -> None:
         if step.tasks:

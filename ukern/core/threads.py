@@ -2,6 +2,9 @@
 
 import operator
 import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 
 from .._native import lib
@@ -10,6 +13,7 @@ from .cpu import read_text
 MAX_THREADS = 256
 CGROUP_ROOT = "/sys/fs/cgroup"
 OWN_CGROUPS = "/proc/self/cgroup"
+OWN_MOUNTS = "/proc/self/mountinfo"
 
 
 def _quota(folder: str) -> int | None:
@@ -21,15 +25,38 @@ def _quota(folder: str) -> int | None:
     return max(1, int(quota) // int(period)) if quota.isdigit() and period.isdigit() else None
 
 
+def _unescaped(path: str) -> str:
+    return re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), path)
+
+
+def _mounts(unified: bool) -> Iterator[tuple[str, str]]:
+    """Where the hierarchy with the CPU controller is mounted, and which cgroup each mount shows."""
+    for line in read_text(OWN_MOUNTS).split("\n"):
+        match [part.split(" ") for part in line.split(" - ", 1)]:
+            case [_, _, _, top, folder, *_], [kind, _, options]:
+                has_cpu = kind == "cgroup" and "cpu" in options.split(",")
+                if kind == "cgroup2" if unified else has_cpu:
+                    yield _unescaped(folder), _unescaped(top)
+
+
+def _cgroup_folders() -> Iterator[str]:
+    """Of this process's cgroups and their ancestors, as far as they are mounted."""
+    for controllers, path in re.findall(r"^\d+:([^:]*):(.*)", read_text(OWN_CGROUPS), re.MULTILINE):
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        # A sandbox may hide the mounts. A container's often starts at its own cgroup.
+        mounts = list(_mounts(not controllers)) or [(f"{CGROUP_ROOT}/{controllers}", "/")]
+        for folder, top in mounts:
+            own, above = ([*filter(None, p.split("/"))] for p in (path, top))
+            if own[: len(above)] == above or own == []:  # the latter in a cgroup namespace
+                below = own[len(above) :]
+                yield from ("/".join([folder, *below[:i]]) for i in range(len(below) + 1))
+
+
 @cache
 def cgroup_cpus() -> int:
     """The tightest quota among this process's cgroups and their ancestors."""
-    quotas = [_quota(CGROUP_ROOT)]
-    for line in read_text(OWN_CGROUPS).splitlines():
-        _, controllers, path = line.split(":", 2)
-        if not controllers or "cpu" in controllers.split(","):
-            parts = [controllers, *filter(None, path.split("/"))]
-            quotas += (_quota("/".join([CGROUP_ROOT, *parts[: i + 1]])) for i in range(len(parts)))
+    quotas = map(_quota, [CGROUP_ROOT, *_cgroup_folders()])
     return min(filter(None, quotas), default=MAX_THREADS)
 
 
@@ -41,10 +68,31 @@ def _from_environment() -> int | None:
     return int(text) if text else None
 
 
+def _process_cpus() -> int:
+    """As runtime/pool.c counts them: the main thread's, or the caller's if it has more."""
+    if not hasattr(os, "sched_getaffinity"):
+        return os.cpu_count() or 1
+    count = len(os.sched_getaffinity(0))
+    with suppress(OSError):
+        count = max(count, len(os.sched_getaffinity(os.getpid())))
+    return count
+
+
+def _threads_on(cpus: int) -> int:
+    return min(_from_environment() or min(cpus, cgroup_cpus()), MAX_THREADS)
+
+
 def default_threads() -> int:
     """What `threads=None` uses for a large job."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(_from_environment() or min(cores or 1, cgroup_cpus()), MAX_THREADS)
+    return _threads_on(_process_cpus())
+
+
+_cpus_at_import = _process_cpus()
+
+
+def planned_threads() -> int:
+    """The most that a program may come to use. It outlives any pinning, which caps it as it runs."""
+    return _threads_on(max(_process_cpus(), _cpus_at_import))
 
 
 def run_time_caps(threads: int | None) -> int:
