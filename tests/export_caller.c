@@ -34,8 +34,13 @@ static void qadd(const ukern_variant *v, float scale) {
     for (int i = 0; i < 333; i++) {
       const double sum = (double)scale * (a[r * 340 + i] - 120 + b[i] - 135) + 128;
       CHECK(fabs(out[r * 350 + i] - fmin(fmax(sum, 3), 250)) <= 0.6);
+      const float steps = scale * (float)(a[r * 340 + i] - 120) + scale * (float)(b[i] - 135);
+      CHECK(v || out[r * 350 + i] == fmin(fmax(nearbyintf(steps) + 128, 3), 250));
     }
   }
+  unsigned char ties[] = {1, 3, 5, 7};
+  const ukern_qadd_params halves = {0, 0.5f, 0.5f, 1, 0, 0, 0, 0, 255};
+  CHECK(ukern_qadd(NULL, 1, 4, ties, 0, "\0\0\0", 0, ties, 0, &halves) == UKERN_OK && !memcmp(ties, "\0\2\2\4", 4));
   p.a_scale = 1e6;
   const int serves_all = !v || !strcmp(v->strategy, "double");
   CHECK(ukern_qadd(v, 1, 1, a, 0, b, 0, out, 0, &p) == (serves_all ? UKERN_OK : UKERN_NO_VARIANT));
@@ -43,8 +48,8 @@ static void qadd(const ukern_variant *v, float scale) {
   CHECK(ukern_qadd(v, 1, 1, a, 0, b, 0, out, 0, &p) == UKERN_BAD_ARGUMENT);
 }
 
-enum { MOST_M = 53, MOST_K = 1100, MOST_N = 203 };
-static const size_t products[][3] = {{1, 1, 1}, {3, 0, 5}, {7, 37, 3}, {MOST_M, 13, MOST_N}, {5, MOST_K, 35}};
+enum { MOST_M = 53, MOST_K = 1100, MOST_N = 400 };
+static const size_t products[][3] = {{1, 1, 1}, {3, 0, 5}, {7, 37, 3}, {MOST_M, 13, 203}, {MOST_M, 9, MOST_N}, {5, MOST_K, 35}};
 enum { PRODUCTS = sizeof products / sizeof products[0] };
 
 // Packs b, which is k by n, as rows or as columns. The buffer has no byte to spare.

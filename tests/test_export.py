@@ -12,6 +12,7 @@ import pytest
 
 import ukern
 from ukern.core import kernels, tuning
+from ukern.harness.export import sources
 
 ROOT = Path(__file__).parents[1]
 STRICT = "-O1 -Wall -Wextra -pedantic -Werror"
@@ -28,6 +29,17 @@ def run(*arguments, cwd=None):
 
 def exported(folder):
     return {path.stem for path in folder.glob("uk_*__*.c")}
+
+
+def check_from_c(folder, compiler, emulator):
+    """Builds an export, and runs each of its variants through export_caller.c."""
+    run("make", f"CC={compiler}", f"CFLAGS={STRICT}", cwd=folder)
+    library, program = folder / "libukern_kernels.a", folder / "caller"
+    assert not re.search("alloc|free|pthread|Py", run("nm", "--undefined-only", library))
+    inputs = ROOT / "tests/export_caller.c", library, "-lm", "-static"
+    run(compiler, "-std=c11", *STRICT.split(), "-I", folder, *inputs, "-o", program)
+    whole = [name for name in exported(folder) if kernels.variants()[name].family in WHOLE]
+    assert int(run(*filter(None, (emulator, program)))) == len(whole)
 
 
 def sample(isa):
@@ -56,13 +68,36 @@ def test_a_c_program_gets_whole_operations(command, tmp_path, isa, compiler, emu
     folder = tmp_path / "a folder"
     assert command("export", "--isa", isa, "--filter", sample(isa), "-o", folder)[0] == 0
     assert {kernels.variants()[name].isa for name in exported(folder)} == {isa}
-    run("make", f"CC={compiler}", f"CFLAGS={STRICT}", cwd=folder)
-    library, program = folder / "libukern_kernels.a", tmp_path / "caller"
-    assert not re.search("alloc|free|pthread|Py", run("nm", "--undefined-only", library))
-    sources = ROOT / "tests/export_caller.c", library, "-lm", "-static"
-    run(compiler, "-std=c11", *STRICT.split(), "-I", folder, *sources, "-o", program)
-    whole = [name for name in exported(folder) if kernels.variants()[name].family in WHOLE]
-    assert int(run(*filter(None, (emulator, program)))) == len(whole)
+    check_from_c(folder, compiler, emulator)
+
+
+def test_tiles_of_any_width_give_right_products(command, tmp_path, monkeypatch):
+    """Tiles that a developer might add: their widths do not divide the driver's block, or pass it."""
+    monkeypatch.syspath_prepend(ROOT)
+    pytest.importorskip("jinja2")
+    from generator import products, render
+
+    isa = kernels.best("gemm", "f32", "")[1].isa
+    added = []
+    for math in (math for math in products.arithmetics() if math.isa.name == isa):
+        # An 8-bit tile has at most four vectors.
+        vectors = {"f32": (5, 192 // math.lanes + 1), "u8s8": (3,)}.get(math.type, (5,))
+        added += [math.variant("gemm", (2, n * math.lanes)) for n in vectors]
+        added.append(math.variant("dot", (1, 5)))
+    monkeypatch.setattr(render, "collect", lambda wide: {"added": added})
+    rendered = render.render(False)
+    for v in added:
+        model = next(k for k in kernels.family(v.family) if (k.isa, k.type) == (isa, v.type))
+        own = model._replace(name=v.name, rows=v.tile[0], columns=v.tile[1])
+        monkeypatch.setitem(kernels.variants(), v.name, own)
+        monkeypatch.setitem(sources._paths(), f"{v.name}.c", tmp_path / f"{v.name}.c")
+        (tmp_path / f"{v.name}.c").write_text(rendered[f"src/{v.name}.c"])
+    # The C program needs every operation to link.
+    names = {v.name for v in added} | {"uk_x8_transpose_2x2__scalar"}
+    names |= {k.name for k in kernels.family("qadd") if k.name.startswith("uk_u8_qadd_1x4_")}
+    assert command("export", "--filter", f"^({'|'.join(names)})$", "-o", tmp_path / "out")[0] == 0
+    assert names <= exported(tmp_path / "out")
+    check_from_c(tmp_path / "out", "cc", None)
 
 
 def test_the_default_is_what_this_cpu_supports(command, tmp_path):

@@ -6,18 +6,24 @@
 #include "product.h"
 #include "ukern_weights.h"
 
-// Blocks that suit an L2 cache of 512 KiB or more. COLUMNS is a whole number of every panel.
+// Blocks that suit an L2 cache of 512 KiB or more. A block of columns is whole panels: as many as
+// COLUMNS holds, or one that is wider.
 enum { ROWS = 48, COLUMNS = 192, DEPTH_BYTES = 2048, INTEGER_DEPTH = 512, LINE = 64 };
 
 // An 8-bit product's scratch. The rows' lengths spread them over a cache's sets.
 typedef struct {
   _Alignas(LINE) char a[ROWS][INTEGER_DEPTH + LINE];
   char sums[ROWS][4 * COLUMNS + LINE];
-  int32_t row_sums[ROWS + 8];
+  int32_t row_sums[ROWS + UKERN_MOST_SUMMED_ROWS];
 } scratch;
 
 static uk_operand at(const void *p, ptrdiff_t row, ptrdiff_t column, ptrdiff_t depth) {
   return (uk_operand){.ref = {UK_SLOT_ABSOLUTE, (ptrdiff_t)p}, .row = row, .column = column, .depth = depth};
+}
+
+static size_t block_columns(const ukern_weights *b) {
+  const size_t panel = b->variant->columns;
+  return panel < COLUMNS ? COLUMNS / panel * panel : panel;
 }
 
 static uk_product_job plain_job(const ukern_weights *b, ukern_layout l, size_t m, const void *a,
@@ -26,10 +32,11 @@ static uk_product_job plain_job(const ukern_weights *b, ukern_layout l, size_t m
   const size_t sum_size = b->type == UKERN_F64 ? 8 : 4;
   const ptrdiff_t panel = (ptrdiff_t)b->variant->columns, column = (ptrdiff_t)l.column_bytes;
   const ptrdiff_t step = l.dot ? (ptrdiff_t)l.size : panel * (ptrdiff_t)l.size;
+  const size_t columns = block_columns(b);
   return (uk_product_job){
       .args = {.m = m, .n = b->n, .k = b->k, .segments = 1, .a_offsets = &one_segment, .a_width = SIZE_MAX / 2},
       .m_block = ROWS, .m_blocks = (m + ROWS - 1) / ROWS, .strip = ROWS,
-      .n_block = COLUMNS, .n_blocks = (b->n + COLUMNS - 1) / COLUMNS,
+      .n_block = columns, .n_blocks = (b->n + columns - 1) / columns,
       .k_block = l.integer ? INTEGER_DEPTH : DEPTH_BYTES / sum_size, .segment_block = 1,
       .parts = {{.kernel = (uk_gemm_fn *)b->variant->function, .end = b->n, .b = {.sums = -1},
                  .b_depth = step, .b_stride = l.dot ? column : l.integer ? 4 * step : step,
@@ -97,7 +104,7 @@ ukern_status ukern_qmatmul(const ukern_weights *b, size_t m, const void *a, ptrd
   const char *result = narrow ? "u8" : scaled ? "f32" : "s32";
   const ukern_variant *finish = ukern_helper("finish", result, p->multiplier ? "fixed" : "", 0);
   const ukern_variant *prepare = ukern_helper("pack", "x8", "rows", 0);
-  if (!finish || !prepare) return UKERN_NO_VARIANT;
+  if (!finish || !prepare || block_columns(b) > COLUMNS) return UKERN_NO_VARIANT;
 
   // A kernel takes one factor as unsigned, which puts it 128 higher unless the kernel centres it.
   const ukern_layout l = ukern_layout_of(b);

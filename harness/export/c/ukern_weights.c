@@ -3,12 +3,13 @@
 
 #include <string.h>
 
-enum { GATHERED_BYTES = 16384 };
+enum { GATHERED_BYTES = 4 * UKERN_MOST_COLUMNS * sizeof(double) };
 
 static ukern_fit helper_fit(const ukern_variant *v, const void *call) {
   const ukern_variant *wanted = call;
   const int same = !strcmp(v->family, wanted->family) && !strcmp(v->type, wanted->type) &&
                    !strcmp(v->strategy, wanted->strategy);
+  if (!strcmp(v->strategy, "rows") && v->rows > UKERN_MOST_SUMMED_ROWS) return UKERN_UNABLE;
   return same && wanted->columns % v->columns == 0 ? UKERN_SUITED : UKERN_UNABLE;
 }
 
@@ -23,7 +24,7 @@ static ukern_fit fit(const ukern_variant *v, const void *call) {
   const ukern_weights *b = call;
   if ((unsigned)b->type > UKERN_S8 || strcmp(v->type, types[b->type])) return UKERN_UNABLE;
   const int dot = !strcmp(v->family, "dot");
-  if (!dot && strcmp(v->family, "gemm")) return UKERN_UNABLE;
+  if ((!dot && strcmp(v->family, "gemm")) || v->columns > UKERN_MOST_COLUMNS) return UKERN_UNABLE;
   return dot == (b->n <= 4) && v->columns < 2 * b->n + 8 * !dot ? UKERN_SUITED : UKERN_ABLE;
 }
 
@@ -44,7 +45,7 @@ size_t ukern_pack_bytes(const ukern_variant *variant, ukern_type type, size_t k,
   if (!(w.variant = ukern_choose(variant, fit, &w))) return 0;
   const ukern_layout l = ukern_layout_of(&w);
   // The packing routines write sums a tile at a time.
-  return l.columns * (l.column_bytes + 4 * (size_t)l.integer) + 64;
+  return l.columns * (l.column_bytes + 4 * (size_t)l.integer) + 4 * UKERN_MOST_SUMMED_ROWS;
 }
 
 // to[y][x] = the value at from + y * down + x * across.

@@ -4,6 +4,10 @@
 
 #include "ukern_choice.h"
 
+// The fixed buffers allow for a gemm's tile this wide, far past what any registers hold, and for a
+// packing routine that rounds its sums up to this many rows.
+enum { UKERN_MOST_COLUMNS = 512, UKERN_MOST_SUMMED_ROWS = 16 };
+
 // A gemm reads panels of its tile's columns, and a dot whole columns. The int32 sums of 8-bit
 // columns follow the values.
 typedef struct {
