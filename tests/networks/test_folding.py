@@ -47,6 +47,7 @@ def test_constants_fold_as_their_opset_says(opset, nodes, expected):
     [
         (lambda w: w("Gather", FOUR, 4), "index 4 is outside an axis of length 4"),
         (lambda w: w("Div", FOUR, 0), "divides an integer by zero"),
+        (lambda w: w("ArgMax", FOUR, keepdims=2), "keepdims=2"),
         (lambda w: w("Add", FOUR, 1.0), "Add: .*type"),
         (lambda w: w("Add", FOUR, [1, 2]), "do not broadcast"),
         (lambda w: w("Range", 0, 2**62, 1), "max_bytes"),

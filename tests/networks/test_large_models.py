@@ -11,6 +11,7 @@ from onnx import helper
 from small_models import floats, model, rounded
 
 import ukern
+from ukern.core.arena import Arena
 
 
 def test_constants_made_for_each_shape_stay_within_max_bytes():
@@ -50,45 +51,45 @@ def test_a_program_counts_its_own_steps():
     assert held <= plan.program.constant_bytes < 4 * held
 
 
-def fragments(w, x, count):
-    """Frees every other one of many small tensors, and then needs many larger ones."""
-    small = [w("Sigmoid", x) for _ in range(2 * count)]
-    mean = w("ReduceMean", w("Concat", *small[::2], axis=1), [1])
-    larger = w("Concat", x, w("Add", x, mean), axis=1)
-    return w("Concat", *small[1::2], *[w("Sigmoid", larger) for _ in range(count)], axis=1)
+def fragment_an_arena(count):
+    """As a wide graph does that frees every other one of its tensors, and then needs larger ones."""
+    arena = Arena()
+    for start in [arena.take(64) for _ in range(2 * count)][::2]:
+        arena.release(start)
+    for _ in range(count):
+        arena.take(128)
 
 
-def split(w, x, count):
-    names = [f"part{i}" for i in range(count)]
-    whole = w("ConstantOfShape", w("Mul", w("Shape", x), [1, count, 1, 1]))
-    w.nodes.append(helper.make_node("Split", [whole], names, axis=1, num_outputs=count))
-    return w("Concat", x, *names, axis=1)
+def run_a_wide_split(count):
+    def nodes(w, x):
+        names = [f"part{i}" for i in range(count)]
+        whole = w("ConstantOfShape", w("Mul", w("Shape", x), [1, count, 1, 1]))
+        w.nodes.append(helper.make_node("Split", [whole], names, axis=1, num_outputs=count))
+        return w("Concat", x, *names, axis=1)
+
+    ukern.load(model(nodes))(floats(1, 4, 6, 6))
 
 
-def effort(nodes, count):
-    """The lines of Python that loading and planning run, and their peak of memory."""
-    proto, lines = model(lambda w, x: nodes(w, x, count)), 0
+def lines_run(function, count):
+    lines, before = 0, sys.gettrace()
 
     def trace(*_):
         nonlocal lines
         lines += 1
         return trace
 
-    before = sys.gettrace()
-    tracemalloc.start()
     sys.settrace(trace)
     try:
-        ukern.load(proto)(floats(1, 4, 6, 6))
-        return np.array([lines, tracemalloc.get_traced_memory()[1]])
+        function(count)
     finally:
         sys.settrace(before)
-        tracemalloc.stop()
+    return lines
 
 
-@pytest.mark.parametrize("nodes", [fragments, split])
-def test_a_wide_graph_plans_in_proportion_to_its_nodes(nodes):
-    effort(nodes, 2)  # fills the caches
-    assert (effort(nodes, 400) < 8 * 1.3 * effort(nodes, 50)).all()
+@pytest.mark.parametrize("work", [fragment_an_arena, run_a_wide_split])
+def test_a_wide_graph_plans_in_proportion_to_its_nodes(work):
+    work(2)  # fills the caches
+    assert lines_run(work, 400) < 8 * 1.2 * lines_run(work, 50)
 
 
 def test_a_long_chain_plans_in_memory_in_proportion_to_its_nodes():

@@ -23,6 +23,12 @@ def _range(x: Array) -> tuple[Any, Any]:
     return (False, True) if x.dtype.kind == "b" else (-np.inf, np.inf)
 
 
+def _flag(name: str, value: int) -> bool:
+    if value not in (0, 1):  # runtimes read other values differently
+        raise ValueError(f"{name}={value} is not supported")
+    return bool(value)
+
+
 def _mean(x: Array, axes: Axes) -> Any:
     total = np.asarray(x.sum(axes))
     return div(total, np.array(prod([x.shape[axis] for axis in axes]), total.dtype))
@@ -33,9 +39,10 @@ def _reduce(
     keepdims: int = 1, noop_with_empty_axes: int = 0,
 ) -> Any:  # fmt: skip
     named = () if axes is None else tuple({axis_of(axis, x.ndim) for axis in integers(axes)})
-    over = named if named or noop_with_empty_axes else tuple(range(x.ndim))
+    noop = _flag("noop_with_empty_axes", noop_with_empty_axes)
+    over = named if named or noop else tuple(range(x.ndim))
     y = function(wide(x), over)
-    return np.expand_dims(y, over) if keepdims else y
+    return np.expand_dims(y, over) if _flag("keepdims", keepdims) else y
 
 
 def _position(
@@ -45,7 +52,7 @@ def _position(
     axis = axis_of(axis, x.ndim)
     if select_last_index:
         return x.shape[axis] - 1 - _position(find, c, np.flip(x, axis), axis, keepdims)
-    return find(wide(x), axis, keepdims=bool(keepdims))
+    return find(wide(x), axis, keepdims=_flag("keepdims", keepdims))
 
 
 def cumulative_sum(c: Context, x: Array, axis: Array, exclusive: int = 0, reverse: int = 0) -> Any:
