@@ -75,3 +75,20 @@ def test_while_another_thread_packs_plans_and_runs(python):
     busy = False
     """
     assert python(FORKING + script) == "{0}"
+
+
+def test_fork_waits_for_every_import_that_a_call_makes(python, model_file):
+    script = """
+    from ukern.core import lazy
+
+    class Watch:
+        def find_spec(self, name, path, target=None):
+            if not lazy._importers:
+                print(name)
+
+    sys.meta_path.insert(0, Watch())
+    x, q = np.ones((1, 16, 9, 9), "u1"), ukern.Quant(1.0)
+    ukern.load("model.onnx")(x.astype("f4")), ukern.qadd(x, x, q, q, q), ukern.qmatmul(x, x, q, q, q)
+    ukern.plan(ukern.transpose, x).profile()
+    """
+    assert python(FORKING + script) == ""

@@ -6,7 +6,7 @@ import pytest
 import ukern
 from ukern import Quant
 from ukern.core import kernels
-from ukern.harness.families.qadd import DTYPES, SCALES, model, strategy_for
+from ukern.harness.families.qadd import DTYPES, SCALES, keeping_ties, model, strategy_for
 
 AWKWARD = [(1e-6, 1, 1), (1000, 1, 1), (1, 1000, 1), (1.5, 1.5001, 1), (32767.01, 32767, 1)]
 AWKWARD += [(2047.93, 2048.01, 1), (1e31, 1e31, 1e31), (1e-40, 3e-40, 2e-40)]
@@ -62,6 +62,13 @@ def test_an_exact_tie_rounds_to_even(dtype, scale):
     assert ukern.qadd(0 * a, a, half, half, Quant(scale, 1)).tolist() == [1, 3, 3, 5]
 
 
+@pytest.mark.parametrize("scale", [0.1, 0.037, 1 / 3, 1234.567])
+def test_ties_round_to_even_at_scales_whose_products_float32_would_round(scale):
+    (a, b), q, doubled = all_pairs("u1"), Quant(scale), Quant(2 * scale)
+    assert np.array_equal(ukern.qadd(a, b, q, q, doubled), np.rint((a + b.astype(float)) / 2))
+    assert np.array_equal(ukern.qadd(a, 0, q, Quant(0.0123), doubled), np.rint(a / 2))
+
+
 def realistic_quants(rng, dtype):
     """As calibration gives them, as people type them, and with ratios that bring many near ties."""
     a, b = 0.03 * 2 ** rng.uniform(-2, 2, 2)
@@ -77,7 +84,7 @@ def test_under_a_thousandth_of_the_sums_differ_from_float32_at_any_scales(dtype)
     rng, (a, b), taken = np.random.default_rng(2), all_pairs(dtype), []
     for _ in range(200):
         quants = realistic_quants(rng, dtype)
-        plan = ukern.plan(ukern.qadd, a, b, *quants)
+        plan, quants = ukern.plan(ukern.qadd, a, b, *quants), keeping_ties(quants)
         differs = plan() != in_float32(a, b, quants)
         x, y = a.astype(int) - quants[0].zero_point, b.astype(int) - quants[1].zero_point
         for spread in 2, 8, 32, 1e9:

@@ -11,6 +11,7 @@ from .calls import Deferred, Request
 from .core import kernels
 from .core.arrays import Array, address
 from .core.choices import Chooser
+from .core.lazy import importing
 from .core.program import Program
 from .repeats import sources
 
@@ -161,7 +162,8 @@ class Plan:
 
         With `packing`, a convolution's kernel transform includes packing its weights.
         """
-        from .profiling import profile
+        with importing():
+            from .profiling import profile
 
         return profile(self, packing)
 

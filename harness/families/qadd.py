@@ -1,5 +1,6 @@
 """Quantised add."""
 
+from fractions import Fraction
 from functools import lru_cache, partial
 
 import numpy as np
@@ -67,8 +68,22 @@ def strategy_for(quants: Quants, least: int) -> str:
     return "split" if share >= 2**24 // 1000 or (x * sa + y * sb == between * so).any() else "fixed"
 
 
+def keeping_ties(quants: Quants) -> Quants:
+    """With the scales as ratios, if one of those is a fraction in 256ths."""
+    ratios = [Fraction(q.scale) / Fraction(quants[2].scale) for q in quants]
+    ties = any(ratio.denominator > 1 and 256 % ratio.denominator == 0 for ratio in ratios)
+    if not ties or sum(ratios[:2]) > 31 or min(ratios) < 2**-100:
+        return quants
+    return tuple(Quant(q.scales / quants[2].scales, q.zero_point) for q in quants)
+
+
 def model(a: Array, b: Array, quants: Quants, clamp: tuple[int, int] | None) -> Array:
     """The bits of ukern.qadd."""
+    return model_of_a_file(a, b, keeping_ties(quants), clamp)
+
+
+def model_of_a_file(a: Array, b: Array, quants: Quants, clamp: tuple[int, int] | None) -> Array:
+    """The bits of an 8-bit Add in a network."""
     info, (za, zb, zo) = np.iinfo(a.dtype), [q.zero_point for q in quants]
     x, y = a.astype(np.int64) - za, b.astype(np.int64) - zb
     result = _steps(strategy_for(tuple(quants), int(info.min)), x, y, quants) + zo
@@ -106,7 +121,7 @@ def draw_quant(d: Draw, scale: float, dtype: str) -> Quant:
 def _drawn(d: Draw, shape: Shape, dtype: str, strategy: str, dense: int | None) -> Trial:
     scales, least = d.choice(SCALES[strategy]), int(np.iinfo(dtype).min)
     quants = tuple(draw_quant(d, scale, dtype) for scale in scales)
-    if strategy_for(quants, least) != strategy:
+    if strategy_for(keeping_ties(quants), least) != strategy:
         quants = _central(scales, least)
     a, b, out = draw_binary(d, shape, partial(d.values, dtype=dtype), dense)
     return trial(a, b, quants, draw_clamp(d, dtype), out)

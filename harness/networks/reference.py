@@ -47,7 +47,7 @@ def apply(node: Node, x: Array, *others: Array) -> Array:
     attrs, quants = node.attrs, node.attrs.get("quants")
     with np.errstate(all="ignore"):
         if node.op == "Add" and quants:
-            return qadd.model(x, others[0], quants, attrs.get("clamp"))
+            return qadd.model_of_a_file(x, others[0], quants, attrs.get("clamp"))
         if node.op in ELEMENTWISE:
             return formulas.apply(node, x, *others)
         if "geometry" in attrs:

@@ -18,6 +18,18 @@ int uk_qadd_bounded(const uk_map_params *p) {
   return ratios <= UK_SUM_MOST_RATIOS ? UK_QADD_FIXED : ratios <= 4096 ? UK_QADD_SPLIT : UK_QADD_DOUBLE;
 }
 
+static int makes_ties(double scale, double out_scale) {
+  const int32_t parts = (int32_t)(scale / out_scale * 256 + 0.5);
+  return parts % 256 && parts * out_scale == scale * 256;
+}
+
+void uk_qadd_keep_ties(uk_map_params *p) {
+  const float ratios[] = {p->a_scale / p->out_scale, p->b_scale / p->out_scale};
+  if (ratios[0] + ratios[1] > UK_SUM_MOST_RATIOS || ratios[0] < 0x1p-100f || ratios[1] < 0x1p-100f) return;
+  if (!makes_ties(p->a_scale, p->out_scale) && !makes_ties(p->b_scale, p->out_scale)) return;
+  p->a_scale = ratios[0], p->b_scale = ratios[1], p->out_scale = 1;
+}
+
 static int32_t saturated(int32_t x) { return x < 0 ? 0 : x > 255 ? 255 : x; }
 
 // For operands x and y steps from their zero points: 0 if `fixed` is float32's result, else the

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from ..calls import MAX_CACHED_BYTES, Deferred, ProgramCache, call
+from ..calls import Deferred, ProgramCache, call
 from ..core.arrays import FLOAT32, Array, as_array, as_quantised
 from ..core.choices import Decision
+from ..core.lazy import importing
 from ..core.threads import check_threads
 from ..repeats import remembering
 from ..steps.filters import Filter
@@ -18,7 +19,8 @@ from .graph import Graph, Port
 from .passes import optimise
 from .passes.packing import pack_weights, unpack_weights
 
-CACHED_SHAPES = 64  # a MobileNet's program takes about 100 KB
+CACHED_SHAPES = 64
+CACHED_BYTES = 256 << 20  # of their programs; a MobileNet's takes under half a megabyte
 
 
 class Model:
@@ -33,7 +35,7 @@ class Model:
             c.nbytes for c in packed.constants.values()
         )
         self._network = Network(packed, held, max_bytes)
-        programs = ProgramCache(CACHED_SHAPES, min(MAX_CACHED_BYTES, max_bytes - held))
+        programs = ProgramCache(CACHED_SHAPES, min(CACHED_BYTES, (max_bytes - held) // 2))
         self._run = remembering(partial(_run, self._network, threads, programs), programs)
 
     @property
@@ -135,7 +137,8 @@ def load(source: Any, *, threads: int | None = None, max_bytes: int = DEFAULT_MA
     threads, max_bytes = check_threads(threads), operator.index(max_bytes)
     if max_bytes < 1:
         raise ValueError(f"max_bytes must be positive, not {max_bytes}")
-    from .reading.importer import read  # it needs the onnx package
+    with importing():
+        from .reading.importer import read  # it needs the onnx package
 
     model = build(read(source, max_bytes), threads, max_bytes)
     # glibc would keep the unpacked weights' memory, which lies between the packed ones'.

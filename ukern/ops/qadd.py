@@ -52,5 +52,5 @@ def _compile(
     if shape is None:
         raise ValueError(f"a and b must broadcast, but have shapes {a.shape} and {b.shape}")
     builder.elementwise = True
-    operation = maps.qadd(a.dtype, a_quant, b_quant, out_quant, clamp)
+    operation = maps.qadd(a.dtype, a_quant, b_quant, out_quant, clamp, keeps_ties=True)
     elementwise(builder, operation, builder.output(shape, a.dtype), a, b)

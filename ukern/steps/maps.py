@@ -72,9 +72,17 @@ def lookup(table: Any) -> Map:
     return Map("lookup", "x8", "", {"table": ffi.from_buffer("uint8_t[]", entries)})
 
 
-def qadd(dtype: DType, a: Quant, b: Quant, out: Quant, clamp: Clamp = None) -> Map:
-    """Takes the cheapest arithmetic that keeps the error bound and agrees with float32."""
+def qadd(
+    dtype: DType, a: Quant, b: Quant, out: Quant, clamp: Clamp = None, keeps_ties: bool = False
+) -> Map:
+    """Takes the cheapest arithmetic that keeps the error bound and agrees with float32.
+
+    A model's file prescribes float32's own rounding. With `keeps_ties`, that blurs no exact tie.
+    """
     params = _quantised(dtype, clamp, a=a, b=b, out=out)
+    if keeps_ties:
+        lib.uk_qadd_keep_ties(restated := ffi.new("uk_map_params *", params))
+        params |= {name: getattr(restated, name) for name in ("a_scale", "b_scale", "out_scale")}
     strategy = QADD_STRATEGIES[lib.uk_qadd_strategy([params], dtype != UINT8)]
     return Map("qadd", "u8" if dtype == UINT8 else "s8", strategy, params)
 

@@ -34,10 +34,11 @@ ukern_status ukern_qadd(const ukern_variant *variant, size_t rows, size_t count,
                         ptrdiff_t a_stride, const void *b, ptrdiff_t b_stride, void *out,
                         ptrdiff_t out_stride, const ukern_qadd_params *p) {
   if (!in_range(p)) return UKERN_BAD_ARGUMENT;
-  const uk_map_params params = {
+  uk_map_params params = {
       .a_scale = p->a_scale, .b_scale = p->b_scale, .out_scale = p->out_scale,
       .a_zero = p->a_zero,   .b_zero = p->b_zero,   .out_zero = p->out_zero,
       .low = (float)p->low,  .high = (float)p->high};
+  uk_qadd_keep_ties(&params);
   needs n = {.type = p->is_signed ? "s8" : "u8", .bounded = uk_qadd_bounded(&params)};
   n.exact = variant ? n.bounded : uk_qadd_strategy(&params, p->is_signed);
   const ukern_variant *v = ukern_choose(variant, fit, &n);
