@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from functools import partial
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ._native import ffi, lib
 from .core import cpu, kernels
@@ -47,15 +47,23 @@ def _best(key: Hashable, probe: Callable[[], tuple[float, ...]]) -> tuple[float,
     return rates
 
 
-def _rate(kernel: Kernel, count: int, data: Array) -> float:
-    """Of the elements in `count` of a probe's tiles, in its best sample."""
-    run = partial(lib.uk_time_probe, kernel.function, count, ffi.cast("void *", address(data)))
+def _fastest(run: Callable[[int], float]) -> float:
+    """The seconds of one iteration, in the best sample."""
     iterations = 1
     while (first := run(iterations)) < SAMPLE_SECONDS:
         iterations *= 2
     samples = max(FEWEST_SAMPLES, round(PROBE_SECONDS / first))
-    least = min(run(iterations) for _ in range(samples))
-    return float(iterations * count * kernel.rows * kernel.columns / least)
+    return min(run(iterations) for _ in range(samples)) / iterations
+
+
+def _pointer(data: Array) -> Any:
+    return ffi.cast("char *", address(data))
+
+
+def _rate(kernel: Kernel, count: int, data: Array) -> float:
+    """Of the elements in `count` of a probe's tiles."""
+    run = partial(lib.uk_time_probe, kernel.function, count, _pointer(data))
+    return count * kernel.rows * kernel.columns / _fastest(run)
 
 
 def frequency() -> float:
@@ -80,7 +88,9 @@ def _probe_bytes(size: int) -> Rates:
     # On huge pages a buffer spreads evenly over a cache's sets, as a lucky array does.
     data = Block(size + HUGE_PAGE).take((size + PAGE,), UINT8)
     data.fill(1)
-    rates = {}
+    # The C library may have better instructions than any ISA in use, and kernels call it too.
+    at, half = _pointer(data), size // 2
+    rates = {"memcpy": 2 * half / _fastest(partial(lib.uk_time_memcpy, at, at + half, half))}
     for kernel in kernels.best("probe", "x8"):
         # Streams lie one tile more than whole pages apart, so no load is mistaken for a recent store.
         length = size // kernel.rows // PAGE * PAGE

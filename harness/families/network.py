@@ -1,6 +1,6 @@
 """Whole networks: the built-in ones, a user's file, and small random graphs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from math import prod
@@ -12,12 +12,14 @@ import numpy as np
 import ukern
 from ukern.core.arrays import FLOAT32, UINT8, Array
 from ukern.core.program import Work
+from ukern.core.views import Shape
 from ukern.networks.bounds import DEFAULT_MAX_BYTES
-from ukern.networks.graph import WEIGHTED, Graph, Port
+from ukern.networks.graph import WEIGHTED, Graph, Name, Node, Port
 from ukern.networks.model import build
 from ukern.networks.passes import optimise
 from ukern.networks.passes.quantised import COMMUTING
 from ukern.networks.shapes import Concrete
+from ukern.steps.layers import Window
 
 from ..draws import Draw
 from ..memory import aligned, random_array
@@ -63,9 +65,17 @@ def _expected(graph: Graph, inputs: Sequence[Array]) -> Expected:
     return result, error * _largest(result)
 
 
+def _multiply_adds(node: Node, shapes: Mapping[Name, Shape]) -> int:
+    weight: Array = node.attrs["weight"]
+    if "geometry" not in node.attrs:
+        return prod(shapes[node.output]) * prod(weight.shape[1:])
+    (images, channels, *sides), window = shapes[node.inputs[0]], Window(*node.attrs["geometry"][:4])
+    return window.work((images, *sides, channels), len(weight), 1, weight.shape[1]).multiply_adds
+
+
 def _work(concrete: Concrete, footprint: int) -> Work:
     layers = [node for node in concrete.graph.nodes if node.op in WEIGHTED]
-    count = sum(prod(concrete.shapes[n.output]) * n.attrs["weight"][0].size for n in layers)
+    count = sum(_multiply_adds(node, concrete.shapes) for node in layers)
     footprint += sum(node.attrs["weight"].nbytes for node in layers)
     return Work(footprint, count, "u8s8" if any(n.dtype == UINT8 for n in layers) else "f32")
 

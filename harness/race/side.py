@@ -62,7 +62,9 @@ def _digest(array: Any) -> int:
 def _describe(value: Any, contents: bool) -> list[Any]:
     if isinstance(value, np.ndarray):
         return [value.shape, value.strides, value.dtype.str, contents and _digest(value)]
-    return [getattr(value, "shape", None)]
+    if isinstance(value, int | float | tuple):
+        return [repr(value)]
+    return [repr(getattr(value, name, None)) for name in ("shape", "scale", "zero_point")]
 
 
 def _from_python(plan: Any) -> Callable[[int], float]:

@@ -1,5 +1,6 @@
 """The stages that a chain is made of. They work on (images, height, width, channels) views."""
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..core.views import Shape, View, ceil_div
@@ -34,28 +35,13 @@ class Window(NamedTuple):
         span = self.span(axis, outputs)
         return span + (self.kernel[axis] - 1) * min(self.dilation[axis], span)
 
-    def _taps(self, axis: int, extent: int, outputs: int) -> int:
-        """Those that meet the image along one axis, over all outputs."""
-        if not any(self.padding[axis::2]):
-            return outputs * self.kernel[axis]
-        # Taps and outputs play the same part in this sum, so it runs over the fewer.
-        sides = (self.kernel[axis], self.dilation[axis]), (outputs, self.stride[axis])
-        (few, apart), (many, step) = sorted(sides)
-        firsts = range(-self.padding[axis], few * apart - self.padding[axis], apart)
-        return sum(
-            [
-                max(0, min(many, ceil_div(extent - at, step)) - max(0, -(at // step)))
-                for at in firsts
-            ]
-        )
-
     def work(self, image: Shape, outputs: int, itemsize: int, depth: int) -> Work:
         """Of sliding over `image` to make `outputs` channels, each a product over `depth` channels;
         a pool's depth is 0. Padding needs no arithmetic, and what a stride steps over is not read."""
         (images, height, width, channels), (down, across) = image, self.output(*image[1:3])
         pixels = min(height, down * self.kernel[0]) * min(width, across * self.kernel[1])
         read, results = images * pixels * channels * itemsize, images * down * across * outputs
-        taps = images * outputs * self._taps(0, height, down) * self._taps(1, width, across)
+        taps = images * outputs * _taps(self, 0, height, down) * _taps(self, 1, width, across)
         combined = () if depth else (("alu", max(0, taps - results) * itemsize / 4),)
         arithmetic = "f32" if itemsize > 1 else "u8s8"
         return Work(read + results * itemsize, taps * depth, arithmetic, combined, read)
@@ -66,6 +52,18 @@ class Window(NamedTuple):
             (top + height + bottom - self.reach(0)) // self.stride[0] + 1,
             (left + width + right - self.reach(1)) // self.stride[1] + 1,
         )
+
+
+@lru_cache(1024)  # a chain's tiles ask the same again and again
+def _taps(window: Window, axis: int, extent: int, outputs: int) -> int:
+    """Those that meet the image along one axis, over all outputs."""
+    # Taps and outputs play the same part in this sum, so it runs over the fewer.
+    sides = (window.kernel[axis], window.dilation[axis]), (outputs, window.stride[axis])
+    (few, apart), (many, step) = sorted(sides)
+    total = 0
+    for at in range(-window.padding[axis], few * apart - window.padding[axis], apart):
+        total += max(0, min(many, ceil_div(extent - at, step)) - max(0, -(at // step)))
+    return total
 
 
 class Quants(NamedTuple):

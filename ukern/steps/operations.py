@@ -27,7 +27,7 @@ EACH: dict[tuple[str, str | None], dict[str, float]] = {
     ("softmax", None): {"f32": 12, "alu": 18},
 }
 # A look-up shuffles each piece of its table, and merges what that found.
-TABLE_PIECES = {"neon": 4, "avx512vbmi": 2}
+TABLE_PIECES = {"scalar": 1, "neon": 4, "avx512vbmi": 2}
 MOST_TABLE_PIECES = 16
 
 
