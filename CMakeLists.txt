@@ -20,6 +20,9 @@ include(${UKERN_GENERATED}/units/units.cmake)
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_FLAGS_RELEASE -O2)
 add_compile_options(-Wall -Wextra -ffp-contract=off)
+# Where a short loop lies in its cache line moves its time by up to a fifth. With this, that depends
+# on its own function alone, not on the length of all the code before it.
+add_compile_options(-falign-functions=64)
 
 set(headers ${UKERN_GENERATED}/src/signatures.h)
 foreach(name cpu table driver program timing python/ndarray python/hot_calls)

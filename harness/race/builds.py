@@ -7,6 +7,9 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+# Early commits do not align their functions, and unchanged kernels would move by where they lie.
+OPTIONS = "-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_C_FLAGS=-falign-functions=64"
+
 
 def _run(*command: str | Path, cwd: Path, input: bytes | None = None) -> bytes:
     done = subprocess.run(command, cwd=cwd, input=input, capture_output=True)
@@ -39,7 +42,7 @@ def built(checkout: Path, commit: str) -> Path:
     with TemporaryDirectory(dir=home.parent) as folder:
         source = Path(folder)
         _run("tar", "-x", cwd=source, input=_run("git", "archive", commit, cwd=checkout))
-        options = "-DCMAKE_BUILD_TYPE=Release", f"-DPython_EXECUTABLE={sys.executable}"
+        options = *OPTIONS, f"-DPython_EXECUTABLE={sys.executable}"
         _run("cmake", "-G", "Ninja", "-S", ".", "-B", "build", *options, cwd=source)
         _run("cmake", "--build", "build", cwd=source)
         _run("cmake", "--install", "build", "--prefix", source, cwd=source)
