@@ -21,6 +21,7 @@ ELEMENTWISE = (
     "convert",
     "lookup",
     "pool",
+    "qadd",
     "qmul",
     "quantise",
     "softmax",

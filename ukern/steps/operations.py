@@ -19,7 +19,7 @@ EACH: dict[tuple[str, str | None], dict[str, float]] = {
     ("arithmetic", None): {"alu": 3},
     ("convert", None): {"alu": 1},
     ("qadd", "double"): {"f64": 3, "alu": 20},
-    ("qadd", "split"): {"alu": 7},
+    ("qadd", "split"): {"f32": 2, "div": 1, "alu": 10},
     ("qadd", None): {"alu": 4},
     ("qmul", None): {"f32": 1, "alu": 6},
     ("quantise", "f32"): {"alu": 3},
