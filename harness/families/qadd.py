@@ -96,7 +96,9 @@ def _central(scales: tuple[float, ...], least: int) -> Quants:
 
 def trial(a: Array, b: Array, quants: Quants, clamp: tuple[int, int] | None, out: Array) -> Trial:
     footprint = a.nbytes + b.nbytes + (out is not a) * out.nbytes
-    work = maps.qadd(a.dtype, quants[0], quants[1], quants[2]).work(out.size, footprint)
+    work = maps.qadd(a.dtype, quants[0], quants[1], quants[2], keeps_ties=True).work(
+        out.size, footprint
+    )
     return Trial(
         ukern.qadd, (a, b, *quants), {"clamp": clamp, "out": out},
         lambda: (model(a, b, quants, clamp), None), out.size, work,
