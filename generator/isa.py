@@ -2,6 +2,18 @@
 
 from dataclasses import dataclass, replace
 
+# What an ISA can declare. Templates and planners ask for these, never for a name or a flag.
+CAPABILITIES = {
+    "fma": "a float multiply-add is one instruction, and rounds once",
+    "masks": "moving part of a vector costs about as much as moving all of it",
+    "masked_rows": "a float load can leave out any of its lanes: see templates/isa/rows.h.j2",
+    "dot": "one instruction adds four products of bytes to each int32",
+    "centred_dot": "that instruction sees its unsigned operand less 128: see VI_DOT_OFFSET",
+    "byte_insert": "loading bytes into place for that instruction costs less than it saves",
+    "permute": "a byte shuffle reaches across the whole vector",
+    "wide_table": "a byte shuffle picks among four vectors",
+}
+
 
 @dataclass(frozen=True)
 class Isa:
@@ -12,80 +24,69 @@ class Isa:
     features: tuple[str, ...]  # UK_CPU_<feature> bits that its kernels need
     vector_bytes: int
     registers: int
-    # What an extension adds to the ISA that it extends; None for a base ISA.
-    # Families use it to skip extensions that would not change their code.
-    extension: str | None = None
+    capabilities: tuple[str, ...] = ()
+    # Those that it adds to the ISA which it extends; none for a base ISA.
+    # Families use them to skip extensions that would not change their code.
+    adds: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for capability in self.capabilities:
+            self.has(capability)
+
+    def has(self, capability: str) -> bool:
+        if capability not in CAPABILITIES:
+            raise ValueError(f"{capability!r} is not a capability: see generator/isa.py")
+        return capability in self.capabilities
 
     @property
     def is_vector(self) -> bool:
         return self.vector_bytes >= 16
 
     @property
-    def has_masks(self) -> bool:
-        """Whether moving part of a vector costs no more than moving all of it."""
-        return "AVX512" in self.features
-
-    @property
     def shuffle_bytes(self) -> int:
         """How far one byte shuffle reaches."""
-        return self.vector_bytes if self.extension == "permute" else 16
+        return self.vector_bytes if self.has("permute") else 16
 
     @property
     def dot_registers(self) -> int:
         """Registers that hold one operand of the 8-bit dot product."""
-        return 1 if self.extension == "dot" else 2
-
-    @property
-    def fuses(self) -> bool:
-        """Whether a float multiply-add is one instruction."""
-        return self.arch == "arm" or "-mfma" in self.flags
-
-    @property
-    def masks(self) -> bool:
-        """Whether moving part of a vector costs about as much as moving all of it."""
-        return "-mavx512bw" in self.flags
-
-    @property
-    def centres_dot(self) -> bool:
-        """Whether the 8-bit dot product takes 128 off its unsigned operand: see VI_DOT_OFFSET."""
-        return self.arch == "arm" and self.extension == "dot"
-
-    @property
-    def inserts_bytes(self) -> bool:
-        """Whether loading bytes into place for the dot product costs less than that saves."""
-        return self.arch == "x86" and self.extension == "dot"
+        return 1 if self.has("dot") else 2
 
     @property
     def row_lanes(self) -> tuple[int, ...]:
-        """The lengths of the float vectors whose loads take a mask: see templates/isa/rows.h.j2."""
-        return tuple(n for n in (8, 16) if n <= self.lanes(4) and self.arch == "x86")
+        """The lengths of the float vectors whose loads take a mask."""
+        return tuple(n for n in (8, 16) if n <= self.lanes(4) and self.has("masked_rows"))
 
     def lanes(self, element_size: int) -> int:
         return max(1, self.vector_bytes // element_size)
 
-    def extend(self, name: str, extension: str, flag: str, feature: str) -> "Isa":
-        flags, features = (*self.flags, flag), (*self.features, feature)
-        return replace(self, name=name, extension=extension, flags=flags, features=features)
+    def extend(self, name: str, flag: str, feature: str, *adds: str) -> "Isa":
+        return replace(
+            self, name=name, flags=(*self.flags, flag), features=(*self.features, feature),
+            capabilities=(*self.capabilities, *adds), adds=adds,
+        )  # fmt: skip
 
 
 # With its generic tuning GCC parks pointers in vector registers, and the moves take vector ports.
 _AVX2_FLAGS = ("-mtune=skylake", "-mavx2", "-mfma", "-mf16c", "-mbmi2")
 _AVX512_FLAGS = (*_AVX2_FLAGS, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl")
-_AVX512 = Isa("avx512", "x86", "avx512", _AVX512_FLAGS, ("AVX512",), 64, 32)
-_NEON = Isa("neon", "arm", "neon", (), ("NEON",), 16, 32)
+_AVX512 = Isa(
+    "avx512", "x86", "avx512", _AVX512_FLAGS, ("AVX512",), 64, 32, ("fma", "masked_rows", "masks")
+)
+_NEON = Isa("neon", "arm", "neon", (), ("NEON",), 16, 32, ("fma", "wide_table"))
 
 ISAS = (
     Isa("scalar", "any", "scalar", (), (), 4, 16),
     Isa("sse41", "x86", "sse41", ("-msse4.1",), ("SSE41",), 16, 16),
-    Isa("avx2", "x86", "avx2", _AVX2_FLAGS, ("AVX2",), 32, 16),
+    Isa("avx2", "x86", "avx2", _AVX2_FLAGS, ("AVX2",), 32, 16, ("fma", "masked_rows")),
     _AVX512,
-    _AVX512.extend("avx512vnni", "dot", "-mavx512vnni", "AVX512VNNI"),
-    _AVX512.extend("avx512vbmi", "permute", "-mavx512vbmi", "AVX512VBMI"),
+    _AVX512.extend("avx512vnni", "-mavx512vnni", "AVX512VNNI", "dot", "byte_insert"),
+    _AVX512.extend("avx512vbmi", "-mavx512vbmi", "AVX512VBMI", "permute"),
     _NEON,
-    _NEON.extend("neondot", "dot", "-march=armv8.2-a+dotprod", "NEONDOT"),
+    _NEON.extend("neondot", "-march=armv8.2-a+dotprod", "NEONDOT", "dot", "centred_dot"),
 )
 
 
-def isas(*extensions: str) -> list[Isa]:
-    """The base ISAs, and those with one of the named extensions."""
-    return [isa for isa in ISAS if isa.extension is None or isa.extension in extensions]
+def isas(*capabilities: str) -> list[Isa]:
+    """The base ISAs, and the extensions that add one of these capabilities."""
+    return [isa for isa in ISAS if not isa.adds or not set(isa.adds).isdisjoint(capabilities)]

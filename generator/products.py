@@ -1,43 +1,47 @@
-"""The element types that the product families share."""
+"""A format on an ISA: what the product families share."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from .formats import FORMATS, Format
 from .isa import Isa, isas
 from .variant import Variant
 
+VECTORS = {"float32": "vf", "float64": "vd", "int32": "vi"}  # the vocabulary's types
+
 
 class Arithmetic(NamedTuple):
-    type: str
-    vector: str  # the vocabulary's type for the sums
-    sum_size: int
-    b_size: int  # the bytes that one column of B holds for one step of K
+    format: Format
     isa: Isa
 
     @property
     def lanes(self) -> int:
-        return self.isa.lanes(self.sum_size)
+        return self.isa.lanes(self.format.sum_size)
 
     @property
-    def factor_registers(self) -> int:
-        return self.isa.dot_registers if self.vector == "vi" else 1
+    def operand_registers(self) -> int:
+        return self.isa.dot_registers if self.format.is_integer else 1
 
     @property
     def spare_registers(self) -> int:
         """For a product that is not fused with its sum, and the mask that widens bytes."""
-        return 2 * (self.factor_registers - 1) or int(not self.isa.fuses and self.vector != "vi")
+        if self.format.is_integer:
+            return 2 * (self.operand_registers - 1)
+        return int(not self.isa.has("fma"))
 
     def variant(self, family: str, tile: tuple[int, int]) -> Variant:
-        centred = self.vector == "vi" and self.isa.centres_dot
-        size = 1 if self.vector == "vi" else self.b_size
-        return Variant(
-            family, self.type, tile, self.isa, "gemm", size, "centred" if centred else "",
-            context={"vector": self.vector, "sum_size": self.sum_size, "b_size": self.b_size},
-        )  # fmt: skip
+        format = self.format
+        strategy = "centred" if format.is_integer and self.isa.has("centred_dot") else ""
+        context = {
+            "format": format, "vector": VECTORS[format.accumulator],
+            "sum_size": format.sum_size, "b_size": format.step_size,
+        }  # fmt: skip
+        size = format.bits // 8
+        return Variant(family, format.name, tile, self.isa, "gemm", size, strategy, context=context)
 
 
 def arithmetics() -> Iterator[Arithmetic]:
-    """In "f16", only B is half precision."""
-    for type in (("f32", "vf", 4, 4), ("f16", "vf", 4, 2), ("f64", "vd", 8, 8)):
-        yield from (Arithmetic(*type, isa) for isa in isas())
-    yield from (Arithmetic("u8s8", "vi", 4, 4, isa) for isa in isas("dot"))
+    for format in FORMATS:
+        yield from (
+            Arithmetic(format, isa) for isa in (isas("dot") if format.is_integer else isas())
+        )

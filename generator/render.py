@@ -1,6 +1,6 @@
 """Turns variants into the files of the output folder.
 
-<family>.h, kernels.h   X-macro lists of the default tiles (committed)
+*.h                     X-macro lists of the ISAs, formats and default tiles (committed)
 lists/                  the lists that the build uses; wider than the above with --tiles all
 src/                    one C file per variant, and the headers that they include
 units/                  the variants of one template and ISA, compiled together
@@ -15,6 +15,7 @@ from pathlib import Path
 import jinja2
 
 from . import families
+from .formats import FORMATS
 from .isa import ISAS
 from .variant import Variant
 
@@ -51,6 +52,7 @@ def render(wide: bool) -> dict[str, str]:
             f"{folder}{name}.h": fill("build/list.h.j2", variants=table[name]) for name in table
         }
         files[f"{folder}kernels.h"] = fill("build/kernels.h.j2", families=table, isas=ISAS)
+        files[f"{folder}formats.h"] = fill("build/formats.h.j2", formats=FORMATS)
         return files
 
     table = collect(wide)

@@ -12,10 +12,10 @@ import ukern
 from ukern import limits
 from ukern.core import kernels
 from ukern.core.kernels import Kernel
-from ukern.core.program import Work
 from ukern.core.threads import default_threads
+from ukern.core.work import Work
 from ukern.profiling import Layer
-from ukern.steps.chains.dense import KERNEL
+from ukern.steps.phases import KERNEL
 
 from . import families, timing
 from .memory import aligned
@@ -183,7 +183,7 @@ def race_operator(
         return [replace(own, error=error)]
     if visit.first and layers:
         own = replace(own, layers=plan.profile().layers)
-    if visit.first and plan.program.repacker:
+    if visit.first and plan.program.interface.repacker:
         phases = dict(plan.profile())
         packing = plan.profile(packing=True)[KERNEL] - phases[KERNEL]
         reused = sum(phases.values())

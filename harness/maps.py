@@ -8,6 +8,7 @@ import numpy as np
 from ukern.calls import CallBuilder, call
 from ukern.core.arrays import Array
 from ukern.core.kernels import Kernel
+from ukern.core.target import host
 from ukern.core.views import DType, Shape, View
 from ukern.steps.elementwise import Map, elementwise
 
@@ -44,7 +45,7 @@ def map_trial(
             return reference(*inputs)
 
     work = make(*options).work(
-        out.size, sum({id(array): array.nbytes for array in arrays}.values())
+        host(), out.size, sum({id(array): array.nbytes for array in arrays}.values())
     )
     return Trial(apply, (make, options, *inputs), {"out": out}, quietly, out.size, work)
 

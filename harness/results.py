@@ -36,7 +36,7 @@ def context(rows: Sequence[Row]) -> dict[str, Any]:
         "ukern_format": FORMAT_VERSION,
         "ukern_version": version("ukern"),
         "cpu": cpu.name(),
-        "isas": " ".join(isa.name for isa in cpu.isas().values() if isa.usable),
+        "isas": " ".join(cpu.in_use()),
         "operations_per_second": ceilings.peaks() | ceilings.elementwise(),
         "bytes_per_second": ceilings.bandwidths(),
     }

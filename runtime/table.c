@@ -29,10 +29,16 @@ const size_t uk_kernel_count = sizeof uk_kernels / sizeof uk_kernels[0];
 
 const uk_isa uk_isas[] = {
 #define UK_KERNEL(...)
-#define UK_ISA(name, features, bytes, flags) {#name, flags, features, bytes, UK_BUILT_##name},
+#define UK_ISA(name, features, bytes, flags, capabilities) {#name, flags, capabilities, features, bytes, UK_BUILT_##name},
 #include "kernels.h"
 };
 const size_t uk_isa_count = sizeof uk_isas / sizeof uk_isas[0];
+
+const char *const uk_formats[] = {
+#define UK_FORMAT(...) #__VA_ARGS__,
+#include "formats.h"
+};
+const size_t uk_format_count = sizeof uk_formats / sizeof uk_formats[0];
 
 size_t uk_find_family(const char *family, size_t *first) {
   const size_t length = strlen(family);

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 typedef struct {
-  const char *name, *flags;
+  const char *name, *flags, *capabilities;
   uint32_t features;
   size_t vector_bytes;
   int built;
@@ -20,6 +20,9 @@ typedef struct {
 
 extern const uk_isa uk_isas[];
 extern const size_t uk_isa_count;
+// A row is name, left, right, accumulator, values of K in a group, bits, scale block.
+extern const char *const uk_formats[];
+extern const size_t uk_format_count;
 extern const uk_kernel uk_kernels[];
 extern const size_t uk_kernel_count;
 

@@ -47,7 +47,7 @@ typedef void uk_map_fn(size_t rows, size_t count, const void *a, ptrdiff_t a_str
                        ptrdiff_t b_stride, void *out, ptrdiff_t out_stride,
                        const uk_map_params *params);
 
-enum { UK_LINEAR, UK_CLAMP, UK_HARD_SWISH };
+enum uk_activation { UK_LINEAR, UK_CLAMP, UK_HARD_SWISH };
 
 // c[i][j] = activation(start[i][j] + row_bias[i] + column_bias[j] + sum of a[i][s] * b[s][j]).
 // The three addends may each be NULL, and `start` may be `c`. The templates picture the layouts.

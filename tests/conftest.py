@@ -1,3 +1,4 @@
+import dataclasses
 import os
 import subprocess
 import sys
@@ -99,15 +100,31 @@ def model_file(tmp_path):
 def add_variant(monkeypatch):
     """Lists one more variant beside `model`, with its tile but any function."""
     from ukern.core import kernels, tuning
+    from ukern.core.target import Target, host
 
     def add(model, name, function):
-        kernel, usable = model._replace(name=name, function=function), kernels.usable
+        kernel, usable = model._replace(name=name, address=function), Target.usable
         monkeypatch.setitem(kernels.variants(), name, kernel)
-        kernels.best(model.family, model.type, model.strategy)  # cached, so the default stays
+        host().best(model.family, model.type, model.strategy)  # cached, so the default stays
         monkeypatch.setattr(
-            kernels, "usable", lambda *kind: usable(*kind) + (kernel,) * (model in usable(*kind))
+            Target, "usable", lambda *kind: usable(*kind) + (kernel,) * (model in usable(*kind))
         )
         return kernel
 
     yield add
+    kernels.function.cache_clear()
+    tuning.reload()
+
+
+@pytest.fixture
+def with_caches(monkeypatch):
+    """Plans as if this CPU had other caches."""
+    from ukern.core import choices, cpu, target, tuning
+
+    def pretend(**sizes):
+        other = dataclasses.replace(target.host(), caches=cpu.Caches(**sizes))
+        monkeypatch.setattr(choices, "host", lambda: other)
+        tuning.reload()
+
+    yield pretend
     tuning.reload()

@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import as_strided
 import ukern
 from ukern import Quant
 from ukern.core import kernels
+from ukern.core.target import host
 
 X, Q = np.arange(12, dtype=np.uint8).reshape(3, 4), Quant(0.5, 3)
 GOOD = {
@@ -116,8 +117,8 @@ def test_a_kernel_that_cannot_serve_is_refused():
         (7, TypeError, "kernel must be a variant's name, not int"),
         ("uk_nothing", ValueError, "'uk_nothing' does not exist"),
         (unsupported.name, ValueError, f"needs {unsupported.isa}"),
-        (kernels.usable("transpose", "x32")[0].name, ValueError, "cannot serve"),
-        (kernels.usable("qadd", "u8")[0].name, ValueError, "cannot serve"),
+        (host().usable("transpose", "x32")[0].name, ValueError, "cannot serve"),
+        (host().usable("qadd", "u8")[0].name, ValueError, "cannot serve"),
     ]:
         with pytest.raises(error, match=message):
             ukern.plan(ukern.transpose, X, kernel=kernel)

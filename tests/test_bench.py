@@ -13,7 +13,7 @@ import pytest
 
 from ukern._native import ffi
 from ukern.core import cpu, kernels, tuning
-from ukern.core.program import Work
+from ukern.core.work import Work
 from ukern.harness import bench, families, passes, summary, sweep, tables, terminal, timing
 from ukern.harness.bench import Row
 from ukern.harness.timing import Timing

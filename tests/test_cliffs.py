@@ -24,7 +24,7 @@ def test_sizes_around_a_power_of_two_take_the_widest_vectors_and_the_same_steps(
 
 @every_call
 def test_a_tiny_job_takes_one_thread(call):
-    assert call.plan(call.matrix(10, 10)).program.c.threads == 1
+    assert call.plan(call.matrix(10, 10)).program.threads == 1
 
 
 @pytest.mark.parametrize("side", [3, 4, 5])

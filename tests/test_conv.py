@@ -8,7 +8,8 @@ import pytest
 
 import ukern
 from ukern import Quant
-from ukern.core import cpu, kernels
+from ukern.core import cpu
+from ukern.core.target import host
 from ukern.harness.convolutions.cases import Layer, timed
 from ukern.harness.convolutions.draws import any_window, input_sides
 from ukern.harness.draws import Draw
@@ -101,7 +102,7 @@ def test_values_at_the_edge_of_a_plane_reach_no_other_row_or_plane(side, size, s
     ],
 )
 def test_planes_are_transposed_only_if_they_are_tiny(layer, planar):
-    if not kernels.usable("planar", "f32", f"{layer.kernel}x{layer.kernel}s{layer.stride}"):
+    if not host().usable("planar", "f32", f"{layer.kernel}x{layer.kernel}s{layer.stride}"):
         pytest.skip("needs masked loads, and registers enough for this filter")
     plan = timed(layer, "NCHW").plan()
     assert ("_planar_" in plan.kernels[0]) == (plan.workspace_bytes == 0) == planar
@@ -186,7 +187,7 @@ def test_a_wide_stride_takes_little_workspace():
 
 def test_a_dilated_8_bit_filter_is_not_packed_again_for_each_size(monkeypatch):
     conv = copy.deepcopy(ukern.Conv2d(W.astype("i1"), dilation=2))
-    monkeypatch.delattr("ukern.steps.filters.packed")
+    monkeypatch.delattr("ukern.steps.convolutions.gemm.packed")
     assert conv(X.astype("u1")).ravel().tolist() == [27] * 4
 
 

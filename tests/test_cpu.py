@@ -14,7 +14,7 @@ LEAF1, LEAF7 = SSSE3 | FMA | SSE41 | AVX | F16C, AVX2 | BMI2 | F | DQ | BW | VL
 
 USABLE = """
     from ukern.core import cpu
-    print(*[isa.name for isa in cpu.isas().values() if isa.usable])
+    print(*list(cpu.in_use()))
 """
 TRANSPOSE = """
     import numpy as np, ukern
@@ -61,7 +61,7 @@ def test_detection_agrees_with_linux(python):
 
 @pytest.mark.parametrize("place", [0, 1, -2])
 def test_max_isa_caps_what_plans_use(python, place):
-    usable = [isa.name for isa in cpu.isas().values() if isa.usable]
+    usable = list(cpu.in_use())
     allowed = usable[: place % len(usable) + 1]
     script = (
         f"{USABLE}{TRANSPOSE}    print(*[k.split('__')[1].split('_')[0] for k in plan.kernels])"
@@ -74,7 +74,7 @@ def test_max_isa_caps_what_plans_use(python, place):
 def test_an_unknown_max_isa_is_named_with_the_choices(monkeypatch):
     monkeypatch.setenv("UKERN_MAX_ISA", "avx9")
     with pytest.raises(ValueError, match=r"UKERN_MAX_ISA is 'avx9'.*scalar, sse41, avx2"):
-        cpu.isas.__wrapped__()
+        cpu.in_use.__wrapped__()
 
 
 def test_caches_are_read_from_sysfs(tmp_path, monkeypatch):

@@ -12,6 +12,7 @@ import pytest
 
 import ukern
 from ukern.core import kernels, tuning
+from ukern.core.target import host
 from ukern.harness.export import sources
 
 ROOT = Path(__file__).parents[1]
@@ -77,11 +78,11 @@ def test_tiles_of_any_width_give_right_products(command, tmp_path, monkeypatch):
     pytest.importorskip("jinja2")
     from generator import products, render
 
-    isa = kernels.best("gemm", "f32", "")[1].isa
+    isa = host().best("gemm", "f32", "")[1].isa
     added = []
     for math in (math for math in products.arithmetics() if math.isa.name == isa):
         # An 8-bit tile has at most four vectors.
-        vectors = {"f32": (5, 192 // math.lanes + 1), "u8s8": (3,)}.get(math.type, (5,))
+        vectors = {"f32": (5, 192 // math.lanes + 1), "u8s8": (3,)}.get(math.format.name, (5,))
         added += [math.variant("gemm", (2, n * math.lanes)) for n in vectors]
         added.append(math.variant("dot", (1, 5)))
     monkeypatch.setattr(render, "collect", lambda wide: {"added": added})

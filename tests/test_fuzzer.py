@@ -26,7 +26,7 @@ def crashes_on_wide_rows(d, note):
 
 def is_wrong_under_its_cap(d, note):
     if d.integer(0, 1000) > 500:
-        raise Mismatch(" ".join(isa.name for isa in cpu.isas().values() if isa.usable))
+        raise Mismatch(" ".join(cpu.in_use()))
 
 
 def hangs(d, note):
@@ -74,7 +74,7 @@ def test_a_missing_extra_is_named_and_is_no_success(monkeypatch, capsys):
 
 
 def test_every_variant_and_every_operator_under_every_cap_is_a_target():
-    caps = [isa.name for isa in cpu.isas().values() if isa.usable]
+    caps = list(cpu.in_use())
     expected = {f"{family}/{cap}" for family in families.defining("draw_call") for cap in caps}
     expected |= {name for name, kernel in kernels.variants().items() if kernel.supported}
     assert {target.name for target in targets()} == expected

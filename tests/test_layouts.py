@@ -8,7 +8,7 @@ from calls import CALLS, Q, every_call
 from numpy.testing import assert_array_equal
 
 import ukern
-from ukern.core import kernels
+from ukern.core.target import host
 from ukern.harness.memory import Guarded
 
 
@@ -97,7 +97,7 @@ def test_offsets_past_32_bits_are_reached(call):
 @pytest.mark.host
 def test_every_transpose_variant_reaches_past_32_bits():
     x = CALLS["transpose"].matrix(3, 40)
-    for kernel in kernels.usable("transpose", "x32"):
+    for kernel in host().usable("transpose", "x32"):
         assert_array_equal(ukern.plan(ukern.transpose, sparse(x), kernel=kernel.name)(), x.T)
         plan = ukern.plan(ukern.transpose, x.T.copy(), out=sparse(0 * x), kernel=kernel.name)
         assert_array_equal(plan(), x)

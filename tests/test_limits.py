@@ -12,7 +12,7 @@ from ukern.core.work import Work
 from ukern.harness.convolutions.cases import Layer, timed
 from ukern.harness.convolutions.references import taps
 from ukern.harness.families import family
-from ukern.steps.layers import Window
+from ukern.steps.window import Window
 
 K, M = 1 << 10, 1 << 20
 ELEMENTWISE = (
@@ -128,8 +128,8 @@ def test_the_layers_of_a_tiled_chain_stay_in_the_caches():
     assert tiled and all(part.work.tiles >= step.tasks for step, part in tiled)
 
 
-def test_a_short_last_chunk_of_a_batch_counts_as_short(monkeypatch):
-    monkeypatch.setattr(cpu, "caches", lambda: cpu.Caches(l2=300 * K))
+def test_a_short_last_chunk_of_a_batch_counts_as_short(monkeypatch, with_caches):
+    with_caches(l2=300 * K)
     monkeypatch.setattr(limits, "seconds", lambda work, threads: work.multiply_adds)
     trial = family("network").timed("mobilenet_v1", width=0.25, resolution=64, batch=7)
     plan = trial.plan()

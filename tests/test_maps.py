@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ukern import Quant
-from ukern.core import kernels
+from ukern.core.target import host
 from ukern.harness.families import activation, arithmetic, convert, lookup, qmul, quantise, softmax
 from ukern.harness.memory import random_array
 
@@ -12,7 +12,7 @@ BYTES = np.arange(256, dtype=np.uint8)
 
 
 def check_on_every_isa(trial, *family):
-    for kernel in {k.isa: k for k in kernels.usable(*family)}.values():
+    for kernel in {k.isa: k for k in host().usable(*family)}.values():
         trial.check(trial.plan(kernel.name))
 
 

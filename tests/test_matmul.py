@@ -5,12 +5,13 @@ import pytest
 
 import ukern
 from ukern.core import cpu, kernels
+from ukern.core.target import host
 from ukern.harness.memory import random_array
 from ukern.harness.products.references import trial
 
 
 def variants(type):
-    return [k.name for family in ("gemm", "dot") for k in kernels.usable(family, type)]
+    return [k.name for family in ("gemm", "dot") for k in host().usable(family, type)]
 
 
 def check(a, b, out=None, threads=1):

@@ -5,12 +5,12 @@ import pytest
 
 import ukern
 from ukern import FixedPoint, Quant
-from ukern.core import kernels
+from ukern.core.target import host
 from ukern.harness.memory import random_array
 from ukern.harness.products.references import trial
 
-PRODUCTS = [k.name for f in ("gemm", "dot", "stream") for k in kernels.usable(f, "u8s8")]
-REQUANTISERS = [k.name for k in kernels.usable("finish", "u8", "")]
+PRODUCTS = [k.name for f in ("gemm", "dot", "stream") for k in host().usable(f, "u8s8")]
+REQUANTISERS = [k.name for k in host().usable("finish", "u8", "")]
 
 
 def constant(depth, a, b, types, *quants, kernel=None, **options):

@@ -14,6 +14,7 @@ from calls import Q, every_call
 from numpy.testing import assert_array_equal
 
 import ukern
+from ukern.core.linking import link
 from ukern.harness.families import network
 
 
@@ -114,7 +115,7 @@ def test_setting_an_attribute_that_would_be_ignored_is_an_error(name):
 def test_remembering_a_call_keeps_neither_arrays_nor_weights_alive():
     x, weights = np.ones((1, 3, 8, 8), "f4"), ukern.pack(np.ones((8, 8), "f4"))
     conv = ukern.Conv2d(np.ones((4, 3, 3, 3), "f4"))
-    held = [weakref.ref(array) for array in (x, weights.data, conv._filter.data)]
+    held = [weakref.ref(array) for array in (x, weights.data, conv._filter.packing.data)]
     gc.disable()
     try:
         for _ in range(2):
@@ -145,8 +146,8 @@ def test_the_work_decides_whether_a_call_keeps_the_gil():
         }""")
     )
     x = np.ones((1, 1, 88, 88), "f4")
-    assert not ukern.plan(model, x).program.call.brief
-    assert ukern.plan(ukern.transpose, x[..., :8]).program.call.brief
+    assert not link(ukern.plan(model, x).program).call[0].brief
+    assert link(ukern.plan(ukern.transpose, x[..., :8]).program).call[0].brief
 
 
 def test_threads_share_the_known_calls_while_others_replace_them():

@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from ukern.core.program import Work
+from ukern.core.work import Work
 from ukern.harness.bench import Row
 from ukern.harness.timing import Timing
 

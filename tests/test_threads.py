@@ -282,7 +282,7 @@ def test_the_threads_of_a_large_job_keep_out_of_each_others_way(call):
     x = call.matrix(2000, 200)
     expected = call.expected(x)
     plan = call.plan(x.astype(x.dtype.newbyteorder(), order="F"), threads=4)
-    assert plan.program.c.threads > 1
+    assert plan.program.threads > 1
     for _ in range(20):
         assert (plan() == expected).all()
 

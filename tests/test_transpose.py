@@ -4,16 +4,17 @@ import numpy as np
 import pytest
 
 import ukern
-from ukern.core import cpu, kernels
+from ukern.core import cpu
+from ukern.core.target import host
 from ukern.harness.memory import aligned, random_array
 
-vectors = pytest.mark.skipif(not kernels.usable("shuffle", "x8"), reason="needs a vector ISA")
+vectors = pytest.mark.skipif(not host().usable("shuffle", "x8"), reason="needs a vector ISA")
 
 
 @pytest.fixture
-def small_caches(monkeypatch):
+def small_caches(with_caches):
     """Makes a megabyte a large array."""
-    monkeypatch.setattr(cpu, "caches", lambda: cpu.Caches(16 << 10, 64 << 10, 256 << 10))
+    with_caches(l1=16 << 10, l2=64 << 10, l3=256 << 10)
 
 
 def run(x, axes, past_line=0, threads=1):

@@ -10,6 +10,7 @@ import pytest
 import ukern
 from ukern._native import ffi
 from ukern.core import kernels, tuning
+from ukern.core.target import host
 from ukern.harness import tune
 from ukern.harness.families import qadd
 from ukern.harness.products.cases import Form, timed
@@ -41,7 +42,7 @@ def default():
 
 @pytest.fixture
 def other(default):
-    return next(k for k in kernels.usable("qadd", "u8", "fixed") if k != default).name
+    return next(k for k in host().usable("qadd", "u8", "fixed") if k != default).name
 
 
 def favouring(name, time=0.5):
@@ -186,7 +187,7 @@ def test_an_interruption_within_a_subject_keeps_its_earlier_knobs(clock, tuning_
             raise KeyboardInterrupt
         return True
 
-    slowest = kernels.usable("transpose", "x32")[-1].name
+    slowest = host().usable("transpose", "x32")[-1].name
     clock(favouring(slowest))
     plan = ukern.plan(ukern.transpose, np.zeros((200, 200), "f4"), threads=1)
     assert search.search([subjects.of_plan(plan)], 60, wanted).interrupted

@@ -11,6 +11,7 @@ import pytest
 import ukern
 from ukern.core import kernels, tuning
 from ukern.core.choices import Chooser
+from ukern.core.target import host
 
 X = np.arange(200 * 300, dtype="i4").reshape(200, 300)
 ABSURD = (
@@ -37,7 +38,7 @@ def decisions():
 
 
 def chosen():
-    return kernels.usable("transpose", "x32")[-1].name
+    return host().usable("transpose", "x32")[-1].name
 
 
 def sound_text():
@@ -75,7 +76,7 @@ def test_a_file_is_followed_as_editors_save_it(tuning_file, encoding):
         (lambda text: text + " " * tuning.MOST_BYTES, 1),
         (lambda text: text.replace(tuning.cpu_key(), "another CPU"), 0),
         (lambda text: text.replace(chosen(), "uk_from_another_build"), 0),
-        (lambda text: text.replace(chosen(), kernels.usable("transpose", "x8")[0].name), 0),
+        (lambda text: text.replace(chosen(), host().usable("transpose", "x8")[0].name), 0),
         (lambda text: "", 0),
     ],
     ids=["cut", "newer", "deep", "list", "huge", "other CPU", "unknown", "other type", "empty"],

@@ -7,12 +7,13 @@ from numpy.testing import assert_array_equal
 import ukern
 from ukern import Quant
 from ukern.core import kernels
+from ukern.core.target import host
 from ukern.harness.convolutions.references import trial as convolution
 from ukern.harness.memory import random_array
-from ukern.steps.layers import Window
+from ukern.steps.window import Window
 
 every_requantiser = pytest.mark.parametrize(
-    "kernel", [k.name for k in kernels.usable("finish", "u8", "")]
+    "kernel", [k.name for k in host().usable("finish", "u8", "")]
 )
 FLOAT_PRODUCTS = [
     k for family in ("gemm", "dot") for k in kernels.family(family) if k.supported and "f" in k.type
@@ -62,7 +63,7 @@ def test_rows_that_all_start_off_a_cache_line_are_transposed(size, dtype, past_l
         random_array((576, 576 * size), "u1", past_line=past_line).view(dtype),
         x.T.copy(),
     )
-    for kernel in kernels.usable("transpose", f"x{8 * size}"):
+    for kernel in host().usable("transpose", f"x{8 * size}"):
         out.view("u1").fill(0)
         ukern.plan(ukern.transpose, x, out=out, kernel=kernel.name, threads=1)()
         assert np.array_equal(out.view("u1"), expected.view("u1")), kernel.name

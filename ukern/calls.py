@@ -12,11 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _native
-from ._native import ffi, lib
+from ._native import lib
 from .core import tuning
 from .core.arrays import Array, as_output
+from .core.builder import Builder
 from .core.choices import Chooser
-from .core.program import Bound, Builder, Program
+from .core.jobs import Bound, Interface, Program
+from .core.linking import Linked, link
 from .core.threads import check_threads
 from .core.views import FIRST_ARRAY, DType, Shape, View, dense_strides
 from .steps.relayout import relayout
@@ -25,7 +27,6 @@ MAX_CACHED_PROGRAMS = 256
 MAX_CACHED_BYTES = 16 << 20  # of constants, such as per-channel scales
 MAX_RESULT_BYTES = 2**62
 OVERLAP_WORK: Any = 10_000  # how hard NumPy tries to prove that interleaved arrays are disjoint
-BRIEF_NANOSECONDS = 2_500  # by the planners' estimates: a shorter program keeps the GIL
 
 if lib.uk_add_hot_calls(id(_native)):
     raise ImportError("ukern could not finish loading its extension")
@@ -45,9 +46,9 @@ class CallBuilder(Builder):
         self.given_out = None if out is None else views[-1]
         self.outputs: list[View] = []
         self.staging: View | None = None
-        self.elementwise = False  # then an input laid out as `out` may be `out` itself
+        # An operator may set these, which Interface explains.
+        self.elementwise = self.scalar = False
         self.wrap: Callable[[Sequence[Array]], Any] | None = None
-        self.scalar = False  # then a plain call's new result of rank 0 is a NumPy scalar
         self.bound: Bound | None = None
         self.repacker: Callable[[], Callable[[], Any]] | None = None
         self._overlaps = overlaps
@@ -77,30 +78,13 @@ class CallBuilder(Builder):
         return self.staging or out
 
     def program(self) -> Program:
-        extents, out = ffi.NULL, self.given_out
-        if out:
-            if self.staging:
-                relayout(self, self.staging, out)
-            rows = [(*v.extent(), self.elementwise and v[2:] == out[2:]) for v in self.inputs]
-            extents = self.new("uk_extent[]", [*rows, (*out.extent(), False)])
-        c = self.finish(len(self.inputs) + len(self.outputs))
-        results = [
-            (id(v.dtype), len(v.shape), self.new("intptr_t[]", v.shape), v.nbytes)
-            for v in self.outputs
-        ]
-        fields = {
-            "program": c, "input_count": len(self.inputs), "result_count": len(results),
-            "results": self.new("uk_result[]", results), "extents": extents,
-            "wrap": id(self.wrap) if self.wrap else 0, "scalar": self.scalar,
-            "brief": self.nanoseconds < BRIEF_NANOSECONDS,
-        }  # fmt: skip
-        if self.bound:
-            fields |= {"bounded": self.bound.input, "bound": self.bound.limit}
-        call = ffi.new("uk_call *", fields)
-        return Program(
-            c, self.steps, self.outputs, call, int(ffi.cast("uintptr_t", call)), self.wrap,
-            self.bound, self.choose.decisions, self.keep, self.constant_bytes, self.repacker,
+        if self.given_out and self.staging:
+            relayout(self, self.staging, self.given_out)
+        interface = Interface(
+            self.inputs, self.outputs, bool(self.given_out), self.elementwise, self.wrap,
+            self.scalar, self.bound, self.repacker,
         )  # fmt: skip
+        return self.finish(len(self.inputs) + len(self.outputs))._replace(interface=interface)
 
 
 Compile = Callable[..., None]  # (CallBuilder, *options, *input views)
@@ -136,8 +120,8 @@ class Request(NamedTuple):
                 return any(np.shares_memory(a, self.out, OVERLAP_WORK) for a in self.inputs)
             except np.exceptions.TooHardError:
                 return True
-        if status == lib.UK_OUT_OF_BOUND and program.bound:
-            raise ValueError(program.bound.complaint(self.inputs[program.bound.input]))
+        if status == lib.UK_OUT_OF_BOUND and (bound := program.interface.bound):
+            raise ValueError(bound.complaint(self.inputs[bound.input]))
         raise_for(status)
         return False
 
@@ -148,7 +132,7 @@ class Deferred(NamedTuple):
     threads: Any
 
 
-class ProgramCache(dict[Hashable, Program]):
+class ProgramCache(dict[Hashable, Linked]):
     """The programs of recent calls; the oldest make room."""
 
     def __init__(self, most: int = MAX_CACHED_PROGRAMS, most_bytes: int = MAX_CACHED_BYTES) -> None:
@@ -160,34 +144,36 @@ class ProgramCache(dict[Hashable, Program]):
         super().clear()
         self.repeats.clear()
 
-    def planned(self, request: Request, overlaps: bool = False) -> Program:
+    def planned(self, request: Request, overlaps: bool = False) -> Linked:
         key = request.key(), overlaps
-        if (program := self.get(key)) is None:
-            program = request.program(Chooser(), overlaps)
-            self._bytes += program.constant_bytes
+        if (linked := self.get(key)) is None:
+            linked = link(request.program(Chooser(), overlaps))
+            # As plain data the steps take several times the memory, and nothing reads them again.
+            linked = linked._replace(program=linked.program._replace(steps=[], decisions=[]))
+            self._bytes += (size := linked.nbytes)
             if len(self) >= self._most or self._bytes > self._most_bytes:
-                self._make_room(program.constant_bytes)
-            self[key] = program
-        return program
+                self._make_room(size)
+            self[key] = linked
+        return linked
 
     def _make_room(self, size: int) -> None:
         self.repeats.clear()
         # From a copy, since other threads may be adding theirs.
-        for count, (key, program) in enumerate(reversed(self.copy().items())):
-            if count < self._most // 2 and size + program.constant_bytes <= self._most_bytes // 2:
-                size += program.constant_bytes
+        for count, (key, linked) in enumerate(reversed(self.copy().items())):
+            if count < self._most // 2 and size + linked.nbytes <= self._most_bytes // 2:
+                size += linked.nbytes
             else:
                 self.pop(key, None)
         self._bytes = size
 
-    def run(self, request: Request, program: Program) -> Any:
-        value = _native.run_call(program.handle, request.arrays, False)
+    def run(self, request: Request, linked: Linked) -> Any:
+        value = _native.run_call(linked.handle, request.arrays, False)
         if type(value) is int:
-            if request.overlaps(program, value):
-                program = self.planned(request, overlaps=True)
-            value = _native.run_call(program.handle, request.arrays, True)
+            if request.overlaps(linked.program, value):
+                linked = self.planned(request, overlaps=True)
+            value = _native.run_call(linked.handle, request.arrays, True)
             if type(value) is int:
-                request.overlaps(program, value)
+                request.overlaps(linked.program, value)
         return value
 
 

@@ -6,10 +6,11 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from ._native import ffi, lib
-from .core import cpu, kernels
+from .core import cpu
 from .core.arrays import FLOAT32, UINT8, Array, address, aligned_empty
 from .core.kernels import Kernel
 from .core.pages import HUGE_PAGE, Block
+from .core.target import host
 from .core.work import Work
 
 SAMPLE_SECONDS = 0.0001  # short, so that some samples escape every interruption
@@ -75,7 +76,7 @@ def frequency() -> float:
 def _probe_arithmetic(arithmetic: str) -> tuple[float]:
     data = aligned_empty((256,), FLOAT32)
     data.fill(arithmetic == "div")  # so that every chain keeps its value
-    return (_rate(kernels.best("probe", arithmetic)[0], 2048, data),)
+    return (_rate(host().best("probe", arithmetic)[0], 2048, data),)
 
 
 def peak(arithmetic: str) -> float:
@@ -91,7 +92,7 @@ def _probe_bytes(size: int) -> Rates:
     # The C library may have better instructions than any ISA in use, and kernels call it too.
     at, half = _pointer(data), size // 2
     rates = {"memcpy": 2 * half / _fastest(partial(lib.uk_time_memcpy, at, at + half, half))}
-    for kernel in kernels.best("probe", "x8"):
+    for kernel in host().best("probe", "x8"):
         # Streams lie one tile more than whole pages apart, so no load is mistaken for a recent store.
         length = size // kernel.rows // PAGE * PAGE
         rates[kernel.strategy] = _rate(kernel, length // kernel.columns + 1, data)

@@ -11,24 +11,23 @@ from .calls import Deferred, Request
 from .core import kernels
 from .core.arrays import Array, address
 from .core.choices import Chooser
-from .core.lazy import importing
-from .core.program import Program
+from .core.jobs import Program
+from .core.linking import Linked, link
+from .profiling import Profile, profile
 from .repeats import sources
-
-if TYPE_CHECKING:
-    from .profiling import Profile
 
 OPERATOR_HOMES = ("ukern.ops", "ukern.networks", "ukern.harness")
 
 
-def _planned(request: Request, chooser: Chooser) -> tuple[Program, bool]:
+def _planned(request: Request, chooser: Chooser) -> tuple[Linked, bool]:
     """The program, and whether it allows for an `out` that overlaps an input."""
-    program = request.program(chooser)
+    linked = link(request.program(chooser))
     if request.out is None or not request.overlaps(
-        program, _native.check_call(program.handle, request.arrays)
+        linked.program, _native.check_call(linked.handle, request.arrays)
     ):
-        return program, False
-    return request.program(Chooser(chooser.settings, chooser.forced), overlaps=True), True
+        return linked, False
+    again = Chooser(chooser.settings, chooser.forced, chooser.target)
+    return link(request.program(again, overlaps=True)), True
 
 
 class Binding:
@@ -36,22 +35,22 @@ class Binding:
     have moved its memory, and a list its values."""
 
     def __init__(self, request: Request, chooser: Chooser, read: Callable[[], Request]) -> None:
-        self.program, self.stages = _planned(request, chooser)
+        self.linked, self.stages = _planned(request, chooser)
         self._read, self._key = read, request.key()
-        count = len(self.program.outputs) if request.out is None else 0
-        self.made = tuple([_native.new_result(self.program.handle, i) for i in range(count)])
+        count = len(self.linked.program.interface.outputs) if request.out is None else 0
+        self.made = tuple([_native.new_result(self.linked.handle, i) for i in range(count)])
         self._made_layouts = _native.layouts(self.made)
-        self.c = ffi.new("uk_plan *", {"program": self.program.c})
+        self.c = ffi.new("uk_plan *", {"program": self.linked.call[0].program})
         self.address = int(ffi.cast("uintptr_t", self.c))
         self._addresses = ffi.new("char *[]", len(request.arrays) + count)
         self.c.arrays = self._addresses
-        self._retired: list[Program] = []  # another thread may still be running one
+        self._retired: list[Linked] = []  # another thread may still be running one
         self._bind(request)
 
     def _bind(self, request: Request) -> None:
-        program, arrays = self.program, (*request.arrays, *self.made)
-        status = _native.check_call(program.handle, arrays)
-        if request.overlaps(program, status) and not self.stages:
+        linked, arrays = self.linked, (*request.arrays, *self.made)
+        status = _native.check_call(linked.handle, arrays)
+        if request.overlaps(linked.program, status) and not self.stages:
             raise ValueError("out has come to overlap an input since it was planned; plan again")
         self.request = request
         self._addresses[0 : len(arrays)] = [ffi.cast("char *", address(a)) for a in arrays]
@@ -67,13 +66,14 @@ class Binding:
         return request
 
     def replace(self, program: Program) -> None:
-        self._retired.append(self.program)
-        self.program, self.c.program = program, program.c
+        self._retired.append(self.linked)
+        self.linked = link(program)
+        self.c.program = self.linked.call[0].program
 
     def run(self, value: Any) -> Any:
-        request, program = self.refresh(), self.program
+        request, linked = self.refresh(), self.linked
         arrays = (*request.arrays, *self.made)
-        request.overlaps(program, _native.take_turn(self.address, program.handle, arrays))
+        request.overlaps(linked.program, _native.take_turn(self.address, linked.handle, arrays))
         return value
 
 
@@ -93,7 +93,7 @@ def _quickest(binding: Binding, arguments: tuple[Any, ...], value: Any) -> Calla
     in_place = {place[0] for place in places} <= set(map(address, arrays))
     if not (described and now and in_place and sources(request, described[1])):
         return slowly
-    bound = binding.address, binding.program.handle, arrays, watched, now[0], value, slowly
+    bound = binding.address, binding.linked.handle, arrays, watched, now[0], value, slowly
     quickly = MethodType(_native.run_plan, bound)
     return (lambda: quickly() if _places(tensors) == places else slowly()) if tensors else quickly
 
@@ -111,18 +111,18 @@ class Plan:
     ) -> None:
         """`source` is the operator with the arguments that it made the request from."""
         self._binding = binding = Binding(request, chooser, source or (lambda: request))
-        self._forced, program = chooser.forced, binding.program
+        self._forced, wrap = chooser.forced, binding.linked.program.interface.wrap
         arguments, out = request.arrays, request.out
         if source:
             keywords = {name: v for name, v in source.keywords.items() if name != "threads"}
             arguments, out = (*source.args, *keywords.values()), keywords.get("out")
         if out is None:
-            out = program.wrap(binding.made) if program.wrap else binding.made[0]
+            out = wrap(binding.made) if wrap else binding.made[0]
         self.__call__ = _quickest(binding, arguments, out)  # type: ignore[method-assign]
 
     @property
     def program(self) -> Program:
-        return self._binding.program
+        return self._binding.linked.program
 
     @property
     def forced(self) -> kernels.Kernel | None:
@@ -157,15 +157,12 @@ class Plan:
         binding = self._binding
         binding.replace(binding.refresh().program(Chooser(forced=self._forced), binding.stages))
 
-    def profile(self, packing: bool = False) -> "Profile":
+    def profile(self, packing: bool = False) -> Profile:
         """Runs the plan repeatedly and returns the time of each phase or layer.
 
         With `packing`, a convolution's kernel transform includes packing its weights.
         """
-        with importing():
-            from .profiling import profile
-
-        return profile(self, packing)
+        return profile(self.program, self.c, packing)
 
     def __repr__(self) -> str:
         return f"<ukern plan: {', '.join(self.kernels) or 'nothing to do'}>"

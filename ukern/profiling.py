@@ -7,18 +7,15 @@ from math import prod
 from statistics import median
 from time import perf_counter
 from timeit import repeat
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import limits
 from ._native import ffi, lib
 from .calls import raise_for
-from .core.program import Step
+from .core.jobs import Program, Step
 from .core.text import printable
 from .core.views import ceil_div
-from .steps.chains.dense import KERNEL, PHASES
-
-if TYPE_CHECKING:
-    from .plans import Plan
+from .steps.phases import CONVOLUTION, KERNEL
 
 PROFILE_SECONDS = 0.05
 FEWEST_RUNS, MOST_RUNS = 3, 200
@@ -102,7 +99,8 @@ def _measure(program: Any, steps: Sequence[Step], arrays: Any, batch: int) -> li
     for i, step in enumerate(steps):
         seconds = max(median(run[i].elapsed for run in runs) * TICK, TICK)
         if step.driver == "chunks":  # the first chunk tells how the batch's time is shared out
-            inner = _measure(step.job.program, step.parts, arrays, batch)
+            job = ffi.cast("uk_chunks_job *", program.steps[i].job)
+            inner = _measure(job.program, step.parts, arrays, batch)
             factor = seconds / sum(layer.seconds for layer in inner)
             chunks = batch / ceil_div(batch, step.tasks)  # the last may be short
             layers += (layer.times(factor, chunks / step.threads) for layer in inner)
@@ -118,17 +116,20 @@ def _joined(parts: list[Layer]) -> Layer:
     return Layer(parts[0].name, kernels, seconds, limit, {})
 
 
-def profile(plan: "Plan", packing: bool = False) -> Profile:
-    batch = prod(plan.outputs[0].shape[:1])
-    layers = _measure(plan.c.program, plan.program.steps, plan.c.arrays, batch)
-    if plan.program.c.flush_subnormals:  # a network, whose layers may take several steps each
+def profile(program: Program, plan: Any, packing: bool = False) -> Profile:
+    """`plan` is the uk_plan that runs the program."""
+    batch = prod(program.interface.outputs[0].shape[:1])
+    layers = _measure(plan.program, program.steps, plan.arrays, batch)
+    if program.flush_subnormals:  # a network, whose layers may take several steps each
         layers = [_joined(list(parts)) for _, parts in groupby(layers, lambda layer: layer.name)]
     times = (
         item for layer in layers for item in (layer.phases or {layer.name: layer.seconds}).items()
     )
     totals = _totals(times)
-    if repacker := plan.program.repacker:  # a convolution reports all four phases, idle ones too
-        totals = dict.fromkeys(PHASES, 0.0) | totals
+    if (
+        repacker := program.interface.repacker
+    ):  # a convolution reports all four phases, idle ones too
+        totals = dict.fromkeys(CONVOLUTION, 0.0) | totals
         if packing:
             totals[KERNEL] += min(repeat(repacker(), number=1, repeat=FEWEST_RUNS))
     return Profile(tuple(layers), totals)

@@ -36,12 +36,12 @@ def remembering(
             return operator(*args, **kwargs)
         hash, key, given = sighting
         request = operator(*args, **kwargs | {"threads": Deferred(kwargs.get("threads"))})
-        program = programs.planned(request)
+        linked = programs.planned(request)
         if (order := sources(request, given)) is not None:
             if len(repeats) >= MAX_REPEATS:
                 repeats.clear()
-            repeats[hash] = key, program.handle, order, program
-        return programs.run(request, program)
+            repeats[hash] = key, linked.handle, order, linked
+        return programs.run(request, linked)
 
     return _native.repeater(name, doc, getattr(operator, "__module__", __name__), repeats, learn)
 

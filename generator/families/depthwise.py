@@ -21,14 +21,14 @@ def variants(wide: bool) -> Iterator[Variant]:
 
     for isa in filter(lambda isa: isa.is_vector, isas("dot")):
         flows = [("u8", 1, "depthwise_zip", isa.lanes(1))]
-        if isa.inserts_bytes:
+        if isa.has("byte_insert"):
             flows.append(("u8", 1, "depthwise_insert", isa.lanes(4)))
-        if not isa.extension:
+        if not isa.adds:
             flows.append(("f32", 4, "depthwise", isa.lanes(4)))
         jobs = [*product(flows, UNROLLED), *product([f for f in flows if f[0] == "f32"], LARGE)]
         for (type, size, template, channels), (kernel, step) in jobs:
             # Without a dot instruction the 8-bit code is long, and longer tiles only crowd the cache.
-            lengths = (2, 3, 4, 7) if size == 1 and not isa.extension else PIXELS[isa.registers]
+            lengths = (2, 3, 4, 7) if size == 1 and not isa.adds else PIXELS[isa.registers]
             for pixels in range(1, min(17, isa.registers - kernel - 1)) if wide else lengths:
                 yield Variant(
                     "depthwise", type, (pixels, channels), isa, "window", size,

@@ -17,6 +17,6 @@ def variants(wide: bool) -> Iterator[Variant]:
         if wide:
             free = math.isa.registers - math.spare_registers
             tiles |= {
-                (m, n) for m, n in ALL_TILES if m * n + (m + 1) * math.factor_registers <= free
+                (m, n) for m, n in ALL_TILES if m * n + (m + 1) * math.operand_registers <= free
             }
         yield from (math.variant("dot", tile) for tile in sorted(tiles))

@@ -18,7 +18,7 @@ def variants(wide: bool) -> Iterator[Variant]:
             continue
         table = MOST_ROWS if math.isa.registers > 16 else MOST_ROWS_ON_16_REGISTERS
         for vectors, most in table.items():
-            taken = (vectors + 1) * math.factor_registers + math.spare_registers
+            taken = (vectors + 1) * math.operand_registers + math.spare_registers
             fit = max(1, min(14, (math.isa.registers - taken) // vectors))
             for rows in range(max(1, fit // 2), fit + 1) if wide else (min(most, fit),):
                 yield math.variant("gemm", (rows, vectors * math.lanes))

@@ -17,9 +17,9 @@ def variants(wide: bool) -> Iterator[Variant]:
     for isa in isas("dot"):
         chains = isa.registers * 3 // 4
         # Without an instruction of its own, a dot product needs registers for its widened operands.
-        dots = chains if isa.extension else isa.registers // 2
+        dots = chains if isa.adds else isa.registers // 2
         yield Variant("probe", "u8s8", (dots, isa.vector_bytes), isa, "probe", 1)
-        if isa.extension is None:
+        if not isa.adds:
             for type, size in ("f32", 4), ("f64", 8), ("div", 4), ("alu", 4):
                 yield Variant("probe", type, (chains, isa.lanes(size)), isa, "probe", size)
             for name, (reads, writes) in TRAFFIC.items():

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ukern import Quant
-from ukern.steps.layers import Window
+from ukern.steps.window import Window
 
 from ..draws import Draw
 from ..memory import random_array

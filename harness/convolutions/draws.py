@@ -7,7 +7,7 @@ import numpy as np
 from ukern import FixedPoint, Quant
 from ukern.core.arrays import Array
 from ukern.core.views import Shape
-from ukern.steps.layers import Window
+from ukern.steps.window import Window
 
 from ..draws import Draw
 from ..products.draws import BYTES, zero_points

@@ -9,7 +9,8 @@ import numpy as np
 import ukern
 from ukern import FixedPoint, Quant
 from ukern.core.arrays import Array
-from ukern.steps.layers import Quants, Window
+from ukern.steps.requantising import Quants
+from ukern.steps.window import Window
 
 from ..products.references import dot_tolerance, fixed_point, requantised, stored
 from ..trial import Trial

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from ukern._native import lib
 from ukern.core import cpu, kernels, tuning
 from ukern.core.kernels import Kernel
 
@@ -23,7 +22,7 @@ INTEGER_HELPERS = {
 
 def features(isa: str) -> int:
     """The UK_CPU_ bits that an ISA's kernels need."""
-    return int(lib.uk_isas[list(cpu.isas()).index(isa)].features)
+    return cpu.isas()[isa].features
 
 
 def _of_isa(variants: Sequence[Kernel], isa: str) -> list[Kernel]:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from ukern.core.kernels import Kernel
-from ukern.steps.layers import Window
+from ukern.steps.window import Window
 
 from ..convolutions.cases import Layer, timed
 from ..convolutions.draws import any_window, convolution, input_sides

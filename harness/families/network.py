@@ -11,15 +11,15 @@ import numpy as np
 
 import ukern
 from ukern.core.arrays import FLOAT32, UINT8, Array
-from ukern.core.program import Work
 from ukern.core.views import Shape
+from ukern.core.work import Work
 from ukern.networks.bounds import DEFAULT_MAX_BYTES
 from ukern.networks.graph import WEIGHTED, Graph, Name, Node, Port
 from ukern.networks.model import build
 from ukern.networks.passes import optimise
 from ukern.networks.passes.quantised import COMMUTING
 from ukern.networks.shapes import Concrete
-from ukern.steps.layers import Window
+from ukern.steps.window import Window
 
 from ..draws import Draw
 from ..memory import aligned, random_array
@@ -69,7 +69,7 @@ def _multiply_adds(node: Node, shapes: Mapping[Name, Shape]) -> int:
     weight: Array = node.attrs["weight"]
     if "geometry" not in node.attrs:
         return prod(shapes[node.output]) * prod(weight.shape[1:])
-    (images, channels, *sides), window = shapes[node.inputs[0]], Window(*node.attrs["geometry"][:4])
+    (images, channels, *sides), window = shapes[node.inputs[0]], node.attrs["geometry"]
     return window.work((images, *sides, channels), len(weight), 1, weight.shape[1]).multiply_adds
 
 

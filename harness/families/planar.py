@@ -3,8 +3,8 @@
 from functools import partial
 
 from ukern.core.kernels import Kernel
-from ukern.steps.chains.planes import lanes
-from ukern.steps.layers import Window
+from ukern.steps.convolutions.planar import lanes
+from ukern.steps.window import Window
 
 from ..convolutions.cases import Layer, timed
 from ..convolutions.draws import convolution, input_sides

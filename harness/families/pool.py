@@ -1,17 +1,18 @@
 """Max and average pooling, which only networks use."""
 
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ukern import Quant
 from ukern.calls import CallBuilder, call
-from ukern.core.arrays import Array
+from ukern.core.arrays import Array, native
 from ukern.core.kernels import Kernel
 from ukern.core.views import View
 from ukern.steps.chains import chain
-from ukern.steps.layers import Pool, Window
+from ukern.steps.pooling import pooling
+from ukern.steps.window import Window
 
 from ..convolutions.draws import any_window, input_sides
 from ..convolutions.references import taps
@@ -22,9 +23,18 @@ from ..trial import Case, Trial
 DTYPES = {"f32": "f4", "u8": "u1"}
 
 
+class Pool(NamedTuple):
+    kind: str
+    window: Window
+    quants: tuple[Quant, Quant] | None = None
+
+
 def _compile(b: CallBuilder, stage: Pool, x: View) -> None:
-    shape = (x.shape[0], *stage.window.output(*x.shape[1:3]), x.shape[3])
-    chain(b, [stage], x, b.output(shape, x.dtype.newbyteorder("=")))
+    images, height, width, channels = x.shape
+    layer = pooling(
+        stage.kind, stage.window, (height, width, channels), native(x.dtype), stage.quants
+    )
+    chain(b, [layer], x, b.output((images, *layer.shape), layer.dtype))
 
 
 def pool(x: Array, stage: Pool, *, out: Array, threads: Any = None) -> Any:
@@ -43,9 +53,9 @@ def model(x: Array, stage: Pool) -> Array:
     if stage.kind == "max":
         lowest = 0 if x.dtype == np.uint8 else -np.inf
         return reduce(np.maximum, (pixels for _, _, pixels in taps(x, window, lowest)))
-    top, left, bottom, right = stage.counted
+    top, left, bottom, right = window.counted
     counted = np.ones((1, top + x.shape[1] + bottom, left + x.shape[2] + right, 1))
-    rest: Any = tuple(all - some for all, some in zip(window.padding, stage.counted, strict=True))
+    rest: Any = tuple(all - some for all, some in zip(window.padding, window.counted, strict=True))
     divisor = np.maximum(_window_sums(counted, window._replace(padding=rest)), 1)
     if not stage.quants:
         return _window_sums(x.astype(float), window) / divisor
@@ -80,7 +90,7 @@ def draw(d: Draw, kernel: Kernel) -> Trial:
     if kernel.type == "f32" and d.flag():
         x[x > 0.97] = np.nan
     out = d.array((len(x), *window.output(*sides), channels), dtype, dense)
-    return trial(x, Pool(kernel.strategy, window, counted, quants), out)
+    return trial(x, Pool(kernel.strategy, window._replace(counted=counted), quants), out)
 
 
 def _timed(kind: str, type: str) -> Trial:

@@ -7,6 +7,7 @@ import numpy as np
 from ukern.calls import CallBuilder, call
 from ukern.core.arrays import FLOAT32, Array
 from ukern.core.kernels import Kernel
+from ukern.core.target import host
 from ukern.core.views import View
 from ukern.steps import softmax as steps
 
@@ -32,7 +33,7 @@ def trial(x: Array, out: Array) -> Trial:
             exact = powers / powers.sum(-1, keepdims=True)
             return exact, exact * (x.shape[-1] + 12) * 2.0**-24 + 2.0**-148
 
-    work = steps.SOFTMAX.work(x.size, x.nbytes * (1 + (out is not x)))
+    work = steps.SOFTMAX.work(host(), x.size, x.nbytes * (1 + (out is not x)))
     return Trial(softmax, (x,), {"out": out}, reference, x.size, work)
 
 

@@ -8,7 +8,7 @@ from unittest.mock import patch
 import numpy as np
 
 from ukern import Plan
-from ukern.core import kernels, program
+from ukern.core import builder, kernels
 from ukern.core.arrays import address
 from ukern.core.choices import Chooser
 from ukern.core.tuning import Settings, Value
@@ -49,7 +49,7 @@ def _drawn_settings(d: Draw, plan: Plan) -> Settings:
 def _check_plan(d: Draw, trial: Trial, kernel: str | None, note: Note) -> None:
     threads, eager = d.integer(1, 3), d.flag()
     note(f"threads={threads}{', however small the job' * eager}")
-    with patch.object(program, "THREAD_THRESHOLDS", (1,)) if eager else nullcontext():
+    with patch.object(builder, "THREAD_THRESHOLDS", (1,)) if eager else nullcontext():
         plan = trial.plan(kernel, threads)
         if kernel and kernel not in plan.kernels:
             raise Mismatch(f"the call that was drawn for {kernel} does not run it")
@@ -60,9 +60,7 @@ def _check_plan(d: Draw, trial: Trial, kernel: str | None, note: Note) -> None:
     d.verify(trial, plan)
 
     result, request = plan.outputs[0], plan.request
-    if plan.program.c.threads > 1 and not any(
-        np.may_share_memory(result, a) for a in request.inputs
-    ):
+    if plan.program.threads > 1 and not any(np.may_share_memory(result, a) for a in request.inputs):
         bits = result.tobytes()
         alone = Plan(request._replace(threads=1), Chooser(settings or None, plan.forced))
         alone()

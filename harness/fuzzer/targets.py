@@ -28,7 +28,7 @@ def _operator_names(family: str) -> set[str]:
 def targets(pattern: str | None = None) -> list[Target]:
     supported = [name for name, kernel in kernels.variants().items() if kernel.supported]
     found = [Target(name, partial(check_variant, name)) for name in matching(pattern, supported)]
-    caps = [isa.name for isa in cpu.isas().values() if isa.usable]
+    caps = list(cpu.in_use())
     for family in families.defining("draw_call"):
         names = _operator_names(family)
         found += (

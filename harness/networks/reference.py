@@ -10,7 +10,8 @@ from ukern.networks.bounds import Budget
 from ukern.networks.graph import ELEMENTWISE, Graph, Name, Node
 from ukern.networks.passes import MEANING
 from ukern.networks.shapes import Concrete, resolve
-from ukern.steps.layers import Pool, Quants, Window
+from ukern.steps.requantising import Quants
+from ukern.steps.window import Window
 
 from ..convolutions import references as conv
 from ..families import pool, qadd
@@ -51,7 +52,7 @@ def apply(node: Node, x: Array, *others: Array) -> Array:
         if node.op in ELEMENTWISE:
             return formulas.apply(node, x, *others)
         if "geometry" in attrs:
-            window = Window(*attrs["geometry"][:4])
+            window = attrs["geometry"]
             return _windowed(node, window, x.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2)
         match node.op:
             case "Dense":
@@ -79,7 +80,7 @@ def _windowed(node: Node, window: Window, x: Array) -> Array:
         y = conv.model(x, *layer, quants and Quants(*quants), attrs.get("clamp"))
     else:
         kind = "max" if node.op == "MaxPool" else "average"
-        y = pool.model(x, Pool(kind, window, attrs["geometry"].counted, quants))
+        y = pool.model(x, pool.Pool(kind, window, quants))
     return y.astype(node.dtype, copy=False)
 
 
@@ -89,7 +90,7 @@ def _mean(node: Node, x: Array) -> Array:
         return np.asarray(x.mean(axes, np.float64, keepdims=True), FLOAT32)
     kept = [1 if axis in axes else n for axis, n in enumerate(x.shape)]
     rows = np.moveaxis(x, axes, range(len(axes))).reshape(1, 1, -1, np.prod(kept, dtype=int))
-    stage = Pool("average", Window((1, rows.shape[2])), quants=node.attrs["quants"])
+    stage = pool.Pool("average", Window((1, rows.shape[2])), quants=node.attrs["quants"])
     return pool.model(rows, stage).reshape(kept)
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from ukern import Quant
 from ukern.core.arrays import FLOAT32, INT8, INT32, UINT8, Array
 from ukern.core.views import DType
-from ukern.networks.geometry import Geometry
 from ukern.networks.graph import Graph, Node, Port, Stored
+from ukern.steps.window import Window
 
 from ..memory import random_values
 from .reference import apply
@@ -120,7 +120,7 @@ class Sketch:
         return self._layer("Dense", flat, (classes, x.channels), "", matrix=True)
 
 
-def square(size: int, stride: int) -> Geometry:
+def square(size: int, stride: int) -> Window:
     """Padded as PyTorch's models are."""
     pad = size // 2
-    return Geometry((size, size), (stride, stride), padding=(pad, pad, pad, pad))
+    return Window((size, size), (stride, stride), padding=(pad, pad, pad, pad))

@@ -1,14 +1,10 @@
 """Where candidate programs differ, so that equals are timed once and only the difference counts."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any
-
-import numpy as np
 
 from ukern import Plan
 from ukern._native import ffi, lib
 from ukern.calls import raise_for
-from ukern.core.arrays import address
 
 from ..timing import Timer, in_c
 
@@ -18,22 +14,7 @@ LONG_PROGRAM = 8  # steps; in a shorter one, any step's time shows in the whole
 
 
 def fingerprint(plan: Plan) -> Fingerprint:
-    """The steps' jobs, with what the program owns standing in for the addresses of it."""
-    owned: dict[int, Any] = {}
-    for item in plan.program.keep:
-        if isinstance(item, np.ndarray):
-            owned[address(item)] = item
-        elif isinstance(item, ffi.CData):
-            owned[int(ffi.cast("uintptr_t", item))] = item
-
-    def content(item: Any) -> Hashable:
-        if isinstance(item, np.ndarray):
-            return item.shape, item.dtype
-        data = ffi.buffer(item)[:]
-        words = memoryview(data + bytes(-len(data) % 8)).cast("Q")
-        return tuple(content(owned[word]) if word in owned else word for word in words)
-
-    return tuple((content(s.job), s.tasks, min(s.threads, s.tasks)) for s in plan.program.steps)
+    return tuple((repr(s.job), s.tasks, min(s.threads, s.tasks)) for s in plan.program.steps)
 
 
 def differing_steps(fingerprints: Sequence[Fingerprint]) -> list[int] | None:

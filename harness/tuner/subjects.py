@@ -104,7 +104,7 @@ def _stood_in(request: Request, lengths: dict[int, int]) -> Request:
     for given, made in zip(request.inputs, inputs, strict=True):
         if given.__array_interface__ == out.__array_interface__:
             return moved._replace(out=made)
-    shape = moved.program(Chooser({})).outputs[0].shape if lengths else out.shape
+    shape = moved.program(Chooser({})).interface.outputs[0].shape if lengths else out.shape
     return moved._replace(out=_stand_in(out, shape, len(inputs)))
 
 

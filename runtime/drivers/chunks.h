@@ -7,7 +7,7 @@
 // A task is one chunk. The thread's scratch is the workspace of the program that it runs.
 typedef struct {
   const uk_program *program;
-  const uk_program *last; // for the last chunk, which may be shorter
+  const uk_program *last; // for the last chunk if it is shorter, else NULL
   size_t count;
   const ptrdiff_t *strides; // from one chunk to the next, for each of the call's arrays
 } uk_chunks_job;

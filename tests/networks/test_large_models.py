@@ -12,6 +12,7 @@ from small_models import floats, model, rounded
 
 import ukern
 from ukern.core.arena import Arena
+from ukern.core.linking import link
 
 
 def test_constants_made_for_each_shape_stay_within_max_bytes():
@@ -44,11 +45,11 @@ def test_a_program_counts_its_own_steps():
     loaded, x = ukern.load(model(lambda w, x: pools(w, x, 200))), floats(1, 4, 6, 6)
     loaded(x)
     tracemalloc.start()
-    plan = ukern.plan(loaded, x[..., ::-1])
+    loaded(x[..., ::-1])
     gc.collect()
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    assert held <= plan.program.constant_bytes < 4 * held
+    assert held <= link(ukern.plan(loaded, x[..., ::-1]).program).nbytes < 4 * held
 
 
 def fragment_an_arena(count):

@@ -224,7 +224,7 @@ def test_large_weights_lie_in_order_from_a_huge_page_on():
         return reduce(partial(w, "MatMul"), weights, x)
 
     graph = pack_weights(read(model(nodes), DEFAULT_MAX_BYTES))
-    first, second, third = (node.attrs["filter"].data for node in graph.nodes)
+    first, second, third = (node.attrs["filter"].packing.data for node in graph.nodes)
     assert first.ctypes.data % (2 << 20) == 0
     assert third.ctypes.data == first.ctypes.data + first.nbytes + second.nbytes
     for node, weight in zip(unpack_weights(graph).nodes, weights, strict=True):

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from .kernels import Kernel
+from .target import Target, host
 from .tuning import Settings, Value, in_force
 
 V = TypeVar("V", int, str)
@@ -31,12 +32,17 @@ class Decision(NamedTuple):
 class Chooser:
     """Answers a planner's questions and records them, for the tuner to ask again.
 
-    Without `settings`, it follows the tuning file.
+    Without a `target` it chooses for this machine, and then without `settings` by the tuning file.
     """
 
-    def __init__(self, settings: Settings | None = None, forced: Kernel | None = None) -> None:
-        self.settings: Settings = in_force() if settings is None else settings
-        self.forced = forced
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        forced: Kernel | None = None,
+        target: Target | None = None,
+    ) -> None:
+        self.settings: Settings = in_force() if settings is None and not target else settings or {}
+        self.forced, self.target = forced, target or host()
         self.decisions: list[Decision] = []
 
     def pick(self, key: str, knob: str, default: V, options: Sequence[V]) -> V:

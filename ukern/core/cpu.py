@@ -13,18 +13,14 @@ class Isa(NamedTuple):
     name: str
     flags: str
     vector_bytes: int
+    capabilities: frozenset[str]  # generator/isa.py explains them
+    features: int  # the UK_CPU_* bits that it needs
     built: bool
-    usable: bool  # built, offered by the CPU, and not above UKERN_MAX_ISA
 
     @property
-    def masks(self) -> bool:
-        """Whether its kernels move part of a vector as cheaply as all of it."""
-        return "-mavx512bw" in self.flags
-
-    @property
-    def fuses(self) -> bool:
-        """Whether its multiply-adds round once."""
-        return "-mfma" in self.flags or self.name.startswith("neon")
+    def usable(self) -> bool:
+        """Whether it is built, offered by this CPU, and not above UKERN_MAX_ISA."""
+        return self.name in in_use()
 
 
 class Caches(NamedTuple):
@@ -45,22 +41,28 @@ def read_text(path: str) -> str:
 @cache
 def isas() -> dict[str, Isa]:
     """Every ISA of the kernel lists, lowest first."""
-    rows = {ffi.string(row.name).decode(): row for row in lib.uk_isas[0 : lib.uk_isa_count]}
-    names = list(rows)
-    cap = os.environ.get("UKERN_MAX_ISA", "").strip().lower() or names[-1]
-    if cap not in rows:
-        raise ValueError(f"UKERN_MAX_ISA is {cap!r}; it must be one of {', '.join(names)}")
-    features, allowed = lib.uk_cpu_features(), names[: names.index(cap) + 1]
-    return {
-        name: Isa(
-            name,
-            ffi.string(row.flags).decode(),
-            row.vector_bytes,
-            bool(row.built),
-            bool(row.built) and not row.features & ~features and name in allowed,
+    found = {}
+    for row in lib.uk_isas[0 : lib.uk_isa_count]:
+        name, flags, can = (ffi.string(s).decode() for s in (row.name, row.flags, row.capabilities))
+        capabilities = frozenset(can.split())
+        found[name] = Isa(
+            name, flags, row.vector_bytes, capabilities, row.features, bool(row.built)
         )
-        for name, row in rows.items()
-    }
+    return found
+
+
+@cache
+def in_use() -> tuple[str, ...]:
+    """The names of the ISAs that this process may run, lowest first."""
+    names = list(isas())
+    cap = os.environ.get("UKERN_MAX_ISA", "").strip().lower() or names[-1]
+    if cap not in names:
+        raise ValueError(f"UKERN_MAX_ISA is {cap!r}; it must be one of {', '.join(names)}")
+    features, allowed = (
+        lib.uk_cpu_features(),
+        map(isas().__getitem__, names[: names.index(cap) + 1]),
+    )
+    return tuple(isa.name for isa in allowed if isa.built and not isa.features & ~features)
 
 
 @cache
@@ -86,8 +88,3 @@ def name() -> str:
     numbers = ", ".join(f"{key.split()[-1]} {info[key]}" for key in keys if key in info)
     model = info.get("model name", os.uname().machine)
     return f"{model} ({numbers})" if numbers else model
-
-
-def splits_vectors() -> bool:
-    """Whether the widest vectors run as two halves, as on AMD's Zen 4, so that a half costs half."""
-    return "AMD" in name() and "family 25," in name()

@@ -17,24 +17,31 @@ class Kernel(NamedTuple):
     element_size: int
     rows: int  # of the tile
     columns: int
-    supported: bool
-    function: Any  # the C function, typed by its signature
+    vector_bytes: int  # these two are its ISA's
+    capabilities: frozenset[str]
+    address: Any  # of the C function; NULL where this build skipped the ISA
+
+    @property
+    def supported(self) -> bool:
+        """Whether this process may run it."""
+        return self.isa in cpu.in_use()
+
+    @property
+    def function(self) -> Any:
+        return ffi.cast(f"uk_{self.signature}_fn *", self.address)
+
+
+_met: dict[str, Kernel] = {}  # by name, so that finding one does not read the whole table
 
 
 def _read(first: int, count: int) -> tuple[Kernel, ...]:
     isas, found = cpu.isas(), []
     for row in lib.uk_kernels[first : first + count]:
-        name, group, type, strategy, isa, signature, *sizes = (
-            ffi.string(row.row).decode().split(",")
-        )
-        size, rows, columns = map(int, sizes)
-        function = ffi.cast(f"uk_{signature}_fn *", row.function)
-        usable = isas[isa].usable
-        found.append(
-            Kernel(
-                name, group, type, strategy, isa, signature, size, rows, columns, usable, function
-            )
-        )
+        *names, size, rows, columns = ffi.string(row.row).decode().split(",")
+        isa = isas[names[4]]
+        sizes = int(size), int(rows), int(columns), isa.vector_bytes
+        found.append(Kernel._make((*names, *sizes, isa.capabilities, row.function)))
+    _met.update({kernel.name: kernel for kernel in found})
     return tuple(found)
 
 
@@ -52,19 +59,12 @@ def variants() -> dict[str, Kernel]:
 
 
 @cache
-def usable(family_name: str, type: str, strategy: str | None = None) -> tuple[Kernel, ...]:
-    """The variants that this process may run, highest ISA first."""
-    order = list(cpu.isas())
-    found = (k for k in family(family_name) if k.supported and k.type == type)
-    chosen = (k for k in found if strategy is None or k.strategy == strategy)
-    return tuple(sorted(chosen, key=lambda k: -order.index(k.isa)))
-
-
-@cache
-def best(family_name: str, type: str, strategy: str | None = None) -> tuple[Kernel, ...]:
-    """Those of `usable` that belong to its highest ISA."""
-    found = usable(family_name, type, strategy)
-    return tuple(k for k in found if k.isa == found[0].isa)
+def function(name: str) -> Any:
+    """The C function of a variant, which this CPU must be able to run."""
+    kernel = _met.get(name) or variants()[name]
+    if not kernel.supported:
+        raise ValueError(f"kernel {name!r} needs {kernel.isa}, which is not in use here")
+    return kernel.function
 
 
 def named(name: object) -> Kernel:

@@ -95,10 +95,8 @@ def planned_threads() -> int:
     return _threads_on(max(_process_cpus(), _cpus_at_import))
 
 
-def run_time_caps(threads: int | None) -> int:
-    """What may still lower a program's thread count when it runs. A stated count is obeyed."""
-    if threads is not None:
-        return 0
+def run_time_caps() -> int:
+    """What may still lower that count when a program runs."""
     return int(lib.UK_CAP_LIMIT | (0 if _from_environment() else lib.UK_CAP_AFFINITY))
 
 

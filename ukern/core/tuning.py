@@ -42,7 +42,7 @@ def path() -> str:
 
 def cpu_key() -> str:
     """Names this CPU and its highest ISA in use, so that a capped process has entries of its own."""
-    return f"{cpu.name()} {[isa.name for isa in cpu.isas().values() if isa.usable][-1]}"
+    return f"{cpu.name()} {cpu.in_use()[-1]}"
 
 
 def read(file: str) -> dict[str, Any]:

@@ -9,7 +9,6 @@ import numpy as np
 
 from .._native import lib
 
-ABSOLUTE: int = lib.UK_SLOT_ABSOLUTE
 ARENA: int = lib.UK_SLOT_ARENA
 FIRST_ARRAY: int = lib.UK_SLOT_ARRAYS
 
@@ -20,7 +19,7 @@ Axis = tuple[int, ...]
 
 
 class View(NamedTuple):
-    slot: int
+    slot: int  # the arena, one of a call's arrays, or if negative a constant
     offset: int
     shape: Shape
     strides: Shape
@@ -35,29 +34,29 @@ class View(NamedTuple):
     def nbytes(self) -> int:
         return prod(self.shape) * self.dtype.itemsize
 
-    def laid(self, shape: Shape, strides: Shape, shift: int = 0) -> "View":
+    def as_strided(self, shape: Shape, strides: Shape, shift: int = 0) -> "View":
         return View(self.slot, self.offset + shift, shape, strides, self.dtype)
 
     def transposed(self, axes: Sequence[int]) -> "View":
         shape, strides = self.shape, self.strides
-        return self.laid(tuple([shape[a] for a in axes]), tuple([strides[a] for a in axes]))
+        return self.as_strided(tuple([shape[a] for a in axes]), tuple([strides[a] for a in axes]))
 
     @property
     def mT(self) -> "View":
         """With the last two axes exchanged."""
         (*batch, rows, columns), (*outer, row, column) = self.shape, self.strides
-        return self.laid((*batch, columns, rows), (*outer, column, row))
+        return self.as_strided((*batch, columns, rows), (*outer, column, row))
 
     def sliced(self, axis: int, start: int, stop: int) -> "View":
         shape = list(self.shape)
         shape[axis] = stop - start
-        return self.laid(tuple(shape), self.strides, start * self.strides[axis])
+        return self.as_strided(tuple(shape), self.strides, start * self.strides[axis])
 
     def broadcast(self, shape: Shape) -> "View":
         if shape == self.shape:
             return self
         own = [0 if n == 1 else s for n, s in zip(self.shape, self.strides, strict=True)]
-        return self.laid(shape, (0,) * (len(shape) - len(own)) + tuple(own))
+        return self.as_strided(shape, (0,) * (len(shape) - len(own)) + tuple(own))
 
     def extent(self) -> tuple[int, int]:
         """The lowest byte and one past the highest, from the first element."""
@@ -75,7 +74,7 @@ class View(NamedTuple):
 def held(view: View) -> View:
     """Without the repeats that broadcasting adds."""
     shape = tuple(n if s else min(n, 1) for n, s in zip(view.shape, view.strides, strict=True))
-    return view.laid(shape, view.strides)
+    return view.as_strided(shape, view.strides)
 
 
 def dense_strides(shape: Shape, itemsize: int) -> Shape:

@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from math import prod
 
-from ..core import cpu
-from ..core.program import Builder, Step, Work
-from ..core.threads import default_threads
+from ..core.builder import Builder
+from ..core.jobs import Job, Step
+from ..core.target import Target
 from ..core.views import Shape, View, ceil_div
+from ..core.work import Work
 from .graph import Name, Node
 from .lowering import lower
 from .shapes import Concrete
 
 # Every chunk reads all the weights, so its largest tensor may grow to this part of them.
 SHARE_OF_WEIGHTS = 1 / 8
-# Threads take whole chunks, and so never wait for each other, if that keeps them this busy.
-BUSY = 0.8
 
 
 def _keeps_items(node: Node, batched: set[Name], shapes: dict[Name, Shape]) -> bool:
@@ -51,12 +50,12 @@ def batched_tensors(concrete: Concrete) -> set[Name]:
     return batched if batched.issuperset(graph.results) else set()
 
 
-def chunk_length(concrete: Concrete, batched: set[Name], weight_bytes: int) -> int:
+def chunk_length(target: Target, concrete: Concrete, batched: set[Name], weight_bytes: int) -> int:
     """It does not depend on the threads, and so neither do the results."""
     graph, shapes = concrete
     batch = shapes[graph.inputs[0].name][0]
     largest = 4 * max([prod(shapes[name][1:]) for name in batched])
-    most = max(cpu.caches().l2, int(weight_bytes * SHARE_OF_WEIGHTS)) // max(largest, 1)
+    most = max(target.caches.l2, int(weight_bytes * SHARE_OF_WEIGHTS)) // max(largest, 1)
     return ceil_div(batch, ceil_div(batch, max(most, 1)))
 
 
@@ -72,27 +71,26 @@ def lower_chunks(
     graph, batch = concrete.graph, arrays[0].shape[0]
     count, inputs = ceil_div(batch, length), len(graph.inputs)
     cut = [name in batched for name in (*[port.name for port in graph.inputs], *graph.results)]
-    available = b.threads or default_threads()
+    available = b.most_threads
     busy = batch / (ceil_div(count, available) * available * length)
-    threads = min(available, count) if busy >= BUSY else 1
+    threads = min(available, count) if busy >= b.target.costs.chunk_occupancy else 1
 
-    builders, programs = [], []
+    programs = []
     for items in dict.fromkeys((length, batch - (count - 1) * length)):
-        inner = Builder(b.threads if threads == 1 else 1, b.choose)
+        inner = b.inner(b.threads if threads == 1 else 1)
         views = [v.sliced(0, 0, items) if own else v for v, own in zip(arrays, cut, strict=True)]
         lower(inner, shortened(concrete, batched, items), views[:inputs], views[inputs:])
         program = inner.finish(len(arrays))
-        b.need_scratch(program.arena_bytes + program.threads * program.scratch_bytes)
-        b.keep += program, *inner.keep
-        b.constant_bytes += inner.constant_bytes
-        b.nanoseconds += count * inner.nanoseconds
-        builders.append(inner)
+        b.need_scratch(program.workspace_bytes)
+        b.nanoseconds += count * program.nanoseconds
         programs.append(program)
 
     strides = [length * v.strides[0] if own else 0 for v, own in zip(arrays, cut, strict=True)]
-    job = b.new(
-        "uk_chunks_job *", (programs[0], programs[-1], count, b.new("ptrdiff_t[]", strides))
-    )
-    kernels = [k for inner in builders for step in inner.steps for k in step.kernels]
+    fields = {"program": programs[0].fields(), "count": count, "strides": strides}
+    if len(programs) > 1:
+        fields["last"] = programs[1].fields()
+    kernels = [k for program in programs for step in program.steps for k in step.kernels]
     b.flush_subnormals = True
-    b.add(Step("batch", "chunks", job, count, threads, kernels, Work(), parts=builders[0].steps))
+    b.add(
+        Step("batch", Job("chunks", fields), count, threads, kernels, Work(), (), programs[0].steps)
+    )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core.program import Builder
+from ..core.builder import Builder
 from ..core.views import View
 from ..steps.relayout import relayout
 from .graph import Node
@@ -10,12 +10,12 @@ from .graph import Node
 
 def _mirrored(view: View, axis: int) -> View:
     strides = tuple([-s if a == axis else s for a, s in enumerate(view.strides)])
-    return view.laid(view.shape, strides, (view.shape[axis] - 1) * view.strides[axis])
+    return view.as_strided(view.shape, strides, (view.shape[axis] - 1) * view.strides[axis])
 
 
 def pad(b: Builder, node: Node, source: View, target: View) -> None:
     mode, widths = node.attrs["mode"], node.attrs["widths"]
-    value = b.constant(np.array([node.attrs["value"]]).astype(target.dtype)).laid((), ())
+    value = b.constant(np.array([node.attrs["value"]]).astype(target.dtype)).as_strided((), ())
     # Each view is the next with the borders of one more axis taken off.
     frames = [target]
     for axis, (before, after) in enumerate(widths):

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from .._native import ffi
 from ..calls import CallBuilder
 from ..core.arrays import FLOAT32, FLOAT64, Array, native
+from ..core.target import Target
 from ..core.views import Shape, View
 from .batches import batched_tensors, chunk_length, lower_chunks, shortened
 from .bounds import Budget
@@ -14,8 +14,6 @@ from .graph import Graph, Name, Port
 from .lowering import lower
 from .passes.padding import fold_padding
 from .shapes import Concrete, resolve
-
-RECORD_BYTES = 600  # roughly, of the Python objects that go with each C struct
 
 
 class Network(NamedTuple):
@@ -32,7 +30,7 @@ class Sized(NamedTuple):
     budget: Budget  # with the weights, those constants and the outputs spent
 
 
-def sized(network: Network, inputs: Sequence[Shape]) -> Sized:
+def sized(target: Target, network: Network, inputs: Sequence[Shape]) -> Sized:
     """The network for inputs of these shapes. Raises if they do not suit it, or `max_bytes`."""
     budget = Budget(network.max_bytes, network.weight_bytes)
     graph, shapes = resolve(network.graph, inputs, budget)
@@ -44,7 +42,7 @@ def sized(network: Network, inputs: Sequence[Shape]) -> Sized:
         budget.spend(f"the output {port.name!r}", shapes[name], port.dtype.itemsize)
     batched, chunk = batched_tensors(concrete), 0
     if batched:
-        chunk = chunk_length(concrete, batched, network.weight_bytes)
+        chunk = chunk_length(target, concrete, batched, network.weight_bytes)
         largest = shortened(concrete, batched, chunk)
         batched = batched if chunk < inputs[0][0] else set()
     for node in concrete.graph.nodes:
@@ -65,12 +63,6 @@ def _check(port: Port, view: View) -> None:
         raise ValueError(f"input {port.name!r} must have shape {port.shape}, not {view.shape}")
 
 
-def _job_bytes(b: CallBuilder) -> int:
-    """Of the steps themselves, which in a long network outweigh its constants."""
-    structs = [item for item in b.keep if isinstance(item, ffi.CData)]
-    return sum(len(ffi.buffer(struct)) + RECORD_BYTES for struct in structs)
-
-
 def _by_name(names: list[str], arrays: Sequence[Array]) -> dict[str, Array]:
     return dict(zip(names, arrays, strict=True))
 
@@ -79,7 +71,9 @@ def compile_call(b: CallBuilder, network: Network, by_name: bool, *inputs: View)
     graph = network.graph
     for port, view in zip(graph.inputs, inputs, strict=True):
         _check(port, view)
-    concrete, batched, chunk, constant_bytes, budget = sized(network, [v.shape for v in inputs])
+    concrete, batched, chunk, constant_bytes, budget = sized(
+        b.target, network, [v.shape for v in inputs]
+    )
     outputs = [
         b.output(concrete.shapes[name], port.dtype)
         for port, name in zip(graph.outputs, concrete.graph.results, strict=True)
@@ -88,7 +82,7 @@ def compile_call(b: CallBuilder, network: Network, by_name: bool, *inputs: View)
         lower_chunks(b, concrete, batched, chunk, [*inputs, *outputs])
     else:
         lower(b, concrete, inputs, outputs)
-    b.constant_bytes += constant_bytes + _job_bytes(b)
+    b.constants.own_bytes += constant_bytes
     threads = max([step.threads for step in b.steps], default=1)
     budget.check("its workspace", [b.arena.size + threads * b.scratch_bytes])
     if by_name:

@@ -4,12 +4,14 @@ from collections.abc import Callable, Sequence
 from math import prod
 
 from ..core.arrays import UINT8
-from ..core.program import Builder
+from ..core.builder import Builder
 from ..core.views import DType, Shape, View
 from ..steps import maps
 from ..steps.chains import chain
 from ..steps.elementwise import elementwise
-from ..steps.products import product
+from ..steps.epilogue import Epilogue
+from ..steps.products import multiply
+from ..steps.products.operands import Operand
 from ..steps.relayout import relayout, staged
 from ..steps.softmax import softmax
 from .borders import pad
@@ -17,7 +19,7 @@ from .graph import ELEMENTWISE, Node
 from .placement import Placement, aliased, coincide, memory_order, ordered_temporary, reshaped
 from .runs import CHANNELS_FIRST, Run, find_runs
 from .shapes import Concrete
-from .stages import NHWC, as_image, as_map, as_stages, mean_stage
+from .stages import NHWC, as_image, as_layers, as_map, mean_layer
 
 
 def lower(b: Builder, concrete: Concrete, inputs: Sequence[View], outputs: Sequence[View]) -> None:
@@ -65,7 +67,8 @@ def _chain(b: Builder, p: Placement, run: Run) -> None:
     target = p.make(run.nodes[-1], NHWC if run.channels == CHANNELS_FIRST else None)
     source, target = (as_image(view, run.channels) for view in (p.views[run.source], target))
     b.label = ""  # the stages have their own
-    chain(b, as_stages(run, p.shapes, p.views), source, target)
+    _, height, width, channels = source.shape
+    chain(b, as_layers(b, run, (height, width, channels), p.shapes, p.views), source, target)
 
 
 def _elementwise(b: Builder, p: Placement, node: Node, *inputs: View) -> None:
@@ -102,7 +105,7 @@ def _mean(b: Builder, p: Placement, node: Node, x: View) -> None:
     result = ordered_temporary(b, p.shapes[node.output], node.dtype, order)
     target = reshaped(p.hold(node.output, result).transposed(order), (images, 1, 1, channels))
     assert target, "a dense array takes any shape"
-    chain(b, [mean_stage(node, 1, width)], source, target)
+    chain(b, [mean_layer(node, (1, width), (1, width, channels))], source, target)
     if source.ref != x.ref:
         b.release(source)
 
@@ -114,7 +117,7 @@ def _softmax(b: Builder, p: Placement, node: Node, x: View) -> None:
 
 def _with_axis(view: View, at: int) -> View:
     shape, strides = view.shape, view.strides
-    return view.laid(
+    return view.as_strided(
         (*shape[:at], 1, *shape[at:]), (*strides[:at], view.dtype.itemsize, *strides[at:])
     )
 
@@ -125,7 +128,7 @@ def _matmul(b: Builder, p: Placement, node: Node, left: View, right: View) -> No
         right, out = _with_axis(right, 1), _with_axis(out, len(out.shape))
     if len(left.shape) == 1:
         left, out = _with_axis(left, 0), _with_axis(out, len(out.shape) - 1)
-    product(b, left, right, out)
+    multiply(b, Operand(left), Operand(right.mT), out, Epilogue())
 
 
 def _concat(b: Builder, p: Placement, node: Node, *parts: View) -> None:

@@ -10,6 +10,7 @@ from ..calls import Deferred, ProgramCache, call
 from ..core.arrays import FLOAT32, Array, as_array, as_quantised
 from ..core.choices import Decision
 from ..core.lazy import importing
+from ..core.target import host
 from ..core.threads import check_threads
 from ..repeats import remembering
 from ..steps.filters import Filter
@@ -123,7 +124,7 @@ def build(graph: Graph, threads: int | None = None, max_bytes: int = DEFAULT_MAX
     shapes: Any = [port.shape for port in graph.inputs]
     model = Model(graph, threads, max_bytes)
     if all(shape is not None and all(isinstance(n, int) for n in shape) for shape in shapes):
-        sized(model._network, shapes)  # every call would fail alike, so it fails now
+        sized(host(), model._network, shapes)  # every call would fail alike, so it fails now
     return model
 
 

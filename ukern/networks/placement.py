@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.program import Builder
+from ..core.builder import Builder
 from ..core.views import ARENA, DType, Shape, View
 from .graph import Name, Node
 from .shapes import Concrete
@@ -18,7 +18,7 @@ from .shapes import Concrete
 def reshaped(view: View, shape: Shape) -> View | None:
     """The same elements in C order under another shape, if strides can express that."""
     if not view.nbytes:
-        return view.laid(shape, (0,) * len(shape))
+        return view.as_strided(shape, (0,) * len(shape))
     axes = [axis for axis in zip(view.shape, view.strides, strict=True) if axis[0] > 1]
     left, stride = axes.pop() if axes else (1, view.dtype.itemsize)
     strides = []
@@ -32,7 +32,7 @@ def reshaped(view: View, shape: Shape) -> View | None:
             left *= outer
         strides.append(stride)
         left, stride = left // count, stride * count
-    return view.laid(shape, tuple(reversed(strides)))
+    return view.as_strided(shape, tuple(reversed(strides)))
 
 
 def aliased(node: Node, view: View, shape: Shape) -> View | None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..core.arrays import FLOAT32, Array
 from ..core.views import Shape
-from ..steps.layers import MOST_AVERAGED
+from ..steps.pooling import MOST_AVERAGED
 from . import sizes
 from .bounds import Budget, TooLarge
 from .graph import BINARY, RESHAPES, UNARY, Graph, Name, Node
@@ -119,9 +119,14 @@ class _Resolver:
             raise ValueError("its window does not have the rank of the image")
         images, channels, height, width = shape
         size = height, width
-        geometry = node.attrs["geometry"].settled(size)
-        output = geometry.output(size)
-        self.budget.check(f"the padded input of {node.label!r}", (channels, *geometry.padded(size)))
+        geometry = node.attrs["geometry"].settled(*size)
+        output, padded = geometry.output(*size), geometry.padded(*size)
+        if min(*output, *size) < 1:
+            raise ValueError(
+                f"its window of {geometry.reach(0)}×{geometry.reach(1)} does not fit "
+                f"the {height}×{width} image, padded to {padded[0]}×{padded[1]}"
+            )
+        self.budget.check(f"the padded input of {node.label!r}", (channels, *padded))
         if (
             node.op == "AveragePool"
             and "quants" in node.attrs
@@ -131,7 +136,7 @@ class _Resolver:
             return
         if node.op == "Conv":
             channels = self.filtered(node, channels)
-        elif geometry.misses(size):
+        elif geometry.misses(*size):
             raise ValueError("one of its windows holds nothing but padding")
         self.emit(node.having(geometry=geometry), (images, channels, *output))
 

@@ -3,10 +3,16 @@
 from collections.abc import Mapping
 
 from ..core.arrays import UINT8
+from ..core.builder import Builder
 from ..core.views import Shape, View
 from ..steps import maps
+from ..steps.convolutions import convolution
 from ..steps.elementwise import Map
-from ..steps.layers import Apply, Conv, Pool, Stage, Window
+from ..steps.epilogue import Activation, clamping
+from ..steps.fusion import fused
+from ..steps.layers import Image, Layer, mapping
+from ..steps.pooling import pooling
+from ..steps.window import Window
 from .graph import Name, Node
 from .runs import CHANNELS_FIRST, Run
 
@@ -42,40 +48,47 @@ def as_image(view: View, channels: str) -> View:
         return view.transposed(NHWC)
     at, missing = min(1, len(view.shape) - 1), 4 - len(view.shape)
     shape, strides, step = view.shape, view.strides, view.shape[at] * view.strides[at]
-    return view.laid(
+    return view.as_strided(
         shape[:at] + (1,) * missing + shape[at:], strides[:at] + (step,) * missing + strides[at:]
     )
 
 
-def mean_stage(node: Node, height: int, width: int) -> Pool:
-    return Pool(
-        "average", Window((height, width)), quants=node.attrs.get("quants"), label=node.label
+def mean_layer(node: Node, kernel: tuple[int, int], image: Image) -> Layer:
+    return pooling(
+        "average", Window(kernel), image, node.dtype, node.attrs.get("quants"), node.label
     )
 
 
-def _layer(node: Node, shape: Shape) -> Stage:
+def _layer(b: Builder, node: Node, image: Image) -> Layer:
     attrs = node.attrs
     if node.op == "Mean":
-        return mean_stage(node, *[shape[axis] if axis in attrs["axes"] else 1 for axis in (2, 3)])
-    window = Window(*attrs["geometry"][:4]) if "geometry" in attrs else Window()
+        down, across = (image[axis - 2] if axis in attrs["axes"] else 1 for axis in (2, 3))
+        return mean_layer(node, (down, across), image)
+    window = attrs.get("geometry", Window())
     if "filter" in attrs:
-        return Conv(attrs["filter"], window, attrs.get("clamp"), "hard_swish" in attrs, node.label)
+        activation = (
+            Activation("hardswish") if "hard_swish" in attrs else clamping(attrs.get("clamp"))
+        )
+        return convolution(b, attrs["filter"], window, image, node.dtype, activation, node.label)
     kind = "max" if node.op == "MaxPool" else "average"
-    return Pool(kind, window, attrs["geometry"].counted, attrs.get("quants"), node.label)
+    return pooling(kind, window, image, node.dtype, attrs.get("quants"), node.label)
 
 
-def as_stages(run: Run, shapes: Mapping[Name, Shape], views: Mapping[Name, View]) -> list[Stage]:
-    stages: list[Stage] = []
+def as_layers(
+    b: Builder, run: Run, image: Image, shapes: Mapping[Name, Shape], views: Mapping[Name, View]
+) -> list[Layer]:
+    layers: list[Layer] = []
     running = run.source
     for node in run.nodes:
         if node.op in ("Mean", "Dense") or "geometry" in node.attrs:
-            stages.append(_layer(node, shapes[running]))
+            layers.append(_layer(b, node, image))
         elif len(node.inputs) == 1:
-            stages.append(Apply(as_map(node), label=node.label))
+            layers.append(mapping(as_map(node), image, node.dtype, label=node.label))
         else:
             first = node.inputs[0] != running
             other = views[node.inputs[not first]]
             other = other.broadcast((1,) * (len(shapes[running]) - len(other.shape)) + other.shape)
-            stages.append(Apply(as_map(node), as_image(other, run.channels), first, node.label))
-        running = node.output
-    return stages
+            other = as_image(other, run.channels)
+            layers.append(mapping(as_map(node), image, node.dtype, other, first, node.label))
+        running, image = node.output, layers[-1].shape
+    return fused(layers)

@@ -1,5 +1,6 @@
 """ukern.Conv2d"""
 
+from dataclasses import replace
 from functools import partial
 from operator import index
 from typing import Any
@@ -23,14 +24,19 @@ from ..core.views import DType, View
 from ..quant import Clamp, FixedPoint, Quant, check_clamp, largest_sum, stored_clamp
 from ..repeats import remembering
 from ..steps.chains import chain
-from ..steps.filters import Filter, pack_filter
-from ..steps.layers import Apply, Conv, Quants, Stage, Window
+from ..steps.convolutions import convolution, pack_filter, repacker, unpack_filter
+from ..steps.epilogue import clamping
+from ..steps.filters import Filter, Weights
+from ..steps.fusion import fused
+from ..steps.layers import mapping
 from ..steps.maps import lookup
+from ..steps.requantising import Quants
+from ..steps.window import Window
 from .quants import as_input_quant, checked_quant, quantised_type
 
 AXES = {"NCHW": (0, 2, 3, 1), "NHWC": (0, 1, 2, 3)}  # from each layout to NHWC
 MOST_PIXELS = 2**20  # of a stride, a dilation or padding
-FLIP = bytes(byte ^ 0x80 for byte in range(256))
+FLIP = lookup(bytes(byte ^ 0x80 for byte in range(256)))
 
 
 def _integers(value: Any, name: str, least: int, lengths: tuple[int, ...]) -> tuple[int, ...]:
@@ -70,7 +76,7 @@ class Conv2d:
 
     # With no other attributes, setting one that would be ignored is an error.
     __slots__ = (
-        "__weakref__", "_clamp", "_filter", "_given_quants", "_layout", "_run", "_window",
+        "__weakref__", "_clamp", "_filter", "_given_quants", "_layout", "_run",
     )  # fmt: skip
 
     def __init__(
@@ -119,7 +125,7 @@ class Conv2d:
             _integers(dilation, "dilation", 1, (2,)),
             _integers(padding, "padding", 0, (2, 4)),
         )
-        self._window = Window(*geometry)
+        window = Window(*geometry)
         self._layout, self._clamp = layout, check_clamp(clamp)
 
         quants = None
@@ -137,15 +143,12 @@ class Conv2d:
                 checked_quant(w_quant, names[1], array.dtype, outputs, "output channel"),
                 out_quant,
             )
-        planar = layout == "NCHW" and self._window[:2] == ((1, 1), (1, 1)) and not quants
-        as_rows = planar and not any(self._window.padding)
-        dilated = self._window.dilation[1] > 1
-        self._filter = pack_filter(array, bias, groups, quants, as_rows=as_rows, dilated=dilated)
+        self._filter = pack_filter(Weights(array, bias, groups, quants, window, layout == "NCHW"))
         self._start()
 
     def _start(self) -> None:
         programs, quants = ProgramCache(), self._given_quants
-        compile = partial(_compile, self._filter, self._window, self.layout, self.clamp, quants)
+        compile = partial(_compile, self._filter, self.layout, self.clamp, quants)
         self._run = remembering(partial(_convolve, compile, bool(quants), programs), programs)
 
     @property
@@ -167,15 +170,16 @@ class Conv2d:
 
     def __getstate__(self) -> dict[str, Any]:
         state: Any = super().__getstate__()  # a subclass's own attributes, and the slots
-        return {name: v for part in state if part for name, v in part.items() if name != "_run"}
+        own = {name: v for part in state if part for name, v in part.items() if name != "_run"}
+        return own | {"_filter": unpack_filter(self._filter)}  # it is packed anew where it arrives
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        for name, value in state.items():
+        for name, value in (state | {"_filter": pack_filter(state["_filter"])}).items():
             setattr(self, name, value)
         self._start()
 
     def __repr__(self) -> str:
-        f, (_, stride, dilation, padding) = self._filter, self._window
+        f, (_, stride, dilation, padding, *_) = self._filter, self._filter.window
         return (
             f"<ukern Conv2d: {f.shape} {f.dtype}, {stride=}, {padding=}, {dilation=}, "
             f"groups={f.groups}, {self.layout}>"
@@ -199,10 +203,11 @@ def _unsigned(quant: Any, dtype: DType) -> Any:
     return Quant(quant.scale, quant.zero_point + 128)
 
 
-def _quantised_stages(
-    b: CallBuilder, conv: Conv, given: tuple[Any, ...], x: DType
-) -> tuple[list[Stage], DType]:
-    f, (x_given, w_given, out_quant) = conv.filter, given
+def _quantised(
+    b: CallBuilder, f: Filter, clamp: Clamp, given: tuple[Any, ...], x: DType
+) -> tuple[Filter, Clamp, DType]:
+    """The filter and the clamp for uint8 images, and the type of the result."""
+    x_given, w_given, out_quant = given
     assert f.quants
     if x not in (UINT8, INT8):
         raise TypeError(f"x must be uint8 or int8, as the weights are 8-bit, not {x}")
@@ -214,26 +219,17 @@ def _quantised_stages(
         raise ValueError(f"bias reaches {reach} and the sums {largest}, which together pass int32")
     quants = Quants(_unsigned(x_quant, x), f.quants.weight, _unsigned(out_quant, dtype))
     if dtype == INT8:
-        low, high = stored_clamp(conv.clamp, dtype)
-        conv = conv._replace(clamp=(low + 128, high + 128))
-    flip: list[Stage] = [Apply(lookup(FLIP))]
-    conv = conv._replace(filter=f.with_quants(quants))
-    return [*flip * (x == INT8), conv, *flip * (dtype == INT8)], dtype
+        low, high = stored_clamp(clamp, dtype)
+        clamp = low + 128, high + 128
+    return replace(f, quants=quants), clamp, dtype
 
 
 def _compile(
-    f: Filter,
-    window: Window,
-    layout: str,
-    clamp: Any,
-    quants: tuple[Any, ...],
-    b: CallBuilder,
-    x: View,
+    f: Filter, layout: str, clamp: Clamp, quants: tuple[Any, ...], b: CallBuilder, x: View
 ) -> None:
-    stages: list[Stage] = [conv := Conv(f, window, clamp)]
-    dtype = FLOAT32
+    window, dtype, b.repacker = f.window, FLOAT32, partial(repacker, f)
     if quants:
-        stages, dtype = _quantised_stages(b, conv, quants, x.dtype)
+        f, clamp, dtype = _quantised(b, f, clamp, quants, x.dtype)
     elif native(x.dtype) != FLOAT32:
         raise TypeError(f"x must be float32, not {x.dtype}; convert it with astype")
     if len(x.shape) != 4:
@@ -247,18 +243,20 @@ def _compile(
         )
     sides = window.output(height, width)
     if min(sides) < 1:
-        top, left, bottom, right = window.padding
+        rows, columns = window.padded(height, width)
         raise ValueError(
             f"the kernel spans {window.reach(0)}×{window.reach(1)} pixels, but the image of "
-            f"{height}×{width} is only {top + height + bottom}×{left + width + right} with its padding"
+            f"{height}×{width} is only {rows}×{columns} with its padding"
         )
     shape = (images, *sides, f.shape[0])
     out = b.output(tuple(shape[AXES[layout].index(axis)] for axis in range(4)), dtype)
     target = out.transposed(AXES[layout])
-    b.repacker = f.repacker
-    chain(
-        b,
-        stages,
-        source._replace(dtype=UINT8) if x.dtype == INT8 else source,
-        target._replace(dtype=UINT8) if dtype == INT8 else target,
-    )
+    stored = UINT8 if dtype == INT8 else dtype
+    layers = [convolution(b, f, window, (height, width, channels), stored, clamping(clamp))]
+    if x.dtype == INT8:
+        layers.insert(0, mapping(FLIP, layers[0].input, UINT8))
+        source = source._replace(dtype=UINT8)
+    if dtype == INT8:
+        layers.append(mapping(FLIP, layers[-1].shape, UINT8))
+        target = target._replace(dtype=UINT8)
+    chain(b, fused(layers), source, target)

@@ -9,8 +9,8 @@ from ..core.arrays import FLOAT16, FLOAT32, FLOAT64, Array, as_array, native
 from ..core.views import View
 from ..quant import Clamp, check_clamp
 from ..repeats import repeatable
+from ..steps.epilogue import Epilogue, clamping
 from ..steps.products import multiply
-from ..steps.products.factors import Epilogue
 from .operands import Side, operand, result
 from .pack import Packing
 
@@ -67,4 +67,4 @@ def _compile(
     if dtype == FLOAT16 and given and native(given.dtype) == FLOAT32:
         dtype = FLOAT32
     out, bias = result(builder, a.shape, b.shape, dtype, bias)
-    multiply(builder, a.factor(False), b.factor(True), out, Epilogue(bias, clamp=clamp))
+    multiply(builder, a.operand(False), b.operand(True), out, Epilogue(bias, None, clamping(clamp)))

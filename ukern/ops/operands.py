@@ -8,7 +8,7 @@ from ..calls import CallBuilder
 from ..core.arrays import Array, as_array, as_quantised, native
 from ..core.views import DType, Shape, View, broadcast_shape
 from ..quant import Quant
-from ..steps.products.factors import Factor
+from ..steps.products.operands import Operand
 from .pack import Packed, Packing
 
 
@@ -35,13 +35,13 @@ class Side(NamedTuple):
     def dtype(self) -> DType:
         return native((self.packing or self.view).dtype)
 
-    def factor(self, right: bool, quant: Quant | None = None) -> Factor:
+    def operand(self, right: bool, quant: Quant | None = None) -> Operand:
         if self.packing:
-            return self.packing.factor(self.view, quant)
+            return self.packing.operand(self.view, quant)
         view = self.view
         if len(view.shape) == 1:
-            return Factor(view.laid((1, *view.shape), (0, *view.strides)), quant=quant)
-        return Factor(view.mT if right else view, quant=quant)
+            return Operand(view.as_strided((1, *view.shape), (0, *view.strides)), quant=quant)
+        return Operand(view.mT if right else view, quant=quant)
 
 
 def result_shape(a: Shape, b: Shape) -> Shape:
@@ -74,9 +74,9 @@ def result(
 
     def matrices(view: View) -> View:
         if len(b) == 1:
-            view = view.laid((*view.shape, 1), (*view.strides, view.dtype.itemsize))
+            view = view.as_strided((*view.shape, 1), (*view.strides, view.dtype.itemsize))
         if len(a) == 1:
-            view = view.laid((*view.shape, 1), (*view.strides, 0)).mT
+            view = view.as_strided((*view.shape, 1), (*view.strides, 0)).mT
         return view
 
     return matrices(builder.output(shape, dtype)), bias and matrices(bias.broadcast(shape))

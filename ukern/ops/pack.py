@@ -3,16 +3,15 @@
 from typing import Any, NamedTuple
 
 from ..core.arrays import FLOAT16, FLOAT32, FLOAT64, INT8, UINT8, Array, as_quantised, native
-from ..core.choices import Chooser, size_class
+from ..core.choices import Chooser
+from ..core.formats import format_for
 from ..core.views import DType, Shape, View
 from ..quant import Quant
-from ..steps.products.factors import Factor, kernel_type, sum_type
+from ..steps.products.operands import Operand
 from ..steps.products.tiles import panels_for
 from ..steps.products.weights import Layout, packed, unpacked
 
 TYPES = (FLOAT16, FLOAT32, FLOAT64, UINT8, INT8)
-FEW_COLUMNS = 4  # a panel for so few would be mostly padding,
-SHORT_COLUMN = 32  # but below this length a dot product wastes more
 
 
 class Packing(NamedTuple):
@@ -22,12 +21,12 @@ class Packing(NamedTuple):
     shape: Shape  # of the plain array
     dtype: DType
 
-    def factor(self, data: View, quant: Quant | None = None) -> Factor:
-        factor = self.layout.factor(data)
+    def operand(self, data: View, quant: Quant | None = None) -> Operand:
+        operand = self.layout.operand(data)
         if quant and self.layout.dtype != self.dtype:
             moved = 128 if self.dtype == INT8 else -128
             quant = Quant(quant.scales, quant.zero_points + moved)
-        return factor._replace(quant=quant)
+        return operand._replace(quant=quant)
 
 
 class Packed:
@@ -47,10 +46,10 @@ class Packed:
         rows = plain[None] if plain.ndim == 1 else plain if side == "left" else plain.mT
         count, k = rows.shape[-2:]
         chooser, panels = Chooser(), None
-        if side == "right" and (count > FEW_COLUMNS or (count > 1 and k < SHORT_COLUMN)):
-            type = kernel_type(sum_type(dtype, dtype), dtype)
-            key = f"product/{type}/packing/{size_class(k)}x{size_class(count)}"
-            panels = panels_for(chooser, key, type, count, k)
+        costs = chooser.target.costs
+        many = count > costs.unpanelled_columns or (count > 1 and k < costs.unpanelled_depth)
+        if side == "right" and many:
+            panels = panels_for(chooser, "product", format_for(dtype, dtype), count, k)
         layout, data = packed(rows, panels)
         self._packing, self.decisions = Packing(layout, plain.shape, dtype), chooser.decisions
         # What C tells arguments apart by. Weights of one packing share their calls' programs.

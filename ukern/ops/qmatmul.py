@@ -5,12 +5,12 @@ from typing import Any
 
 from ..calls import CallBuilder, call
 from ..core.arrays import INT8, UINT8, Array, as_int32
-from ..core.program import Bound
+from ..core.jobs import Bound
 from ..core.views import View
 from ..quant import Clamp, FixedPoint, Quant, check_clamp, largest_sum
 from ..repeats import repeatable
+from ..steps.epilogue import Epilogue, Requantisation, clamping
 from ..steps.products import multiply
-from ..steps.products.factors import Epilogue
 from .operands import Side, operand, result, result_shape
 from .pack import Packing
 from .quants import as_input_quant, check_out_quant, checked_quant, quantised_type
@@ -80,5 +80,5 @@ def _compile(
     if bias and not any(isinstance(quant, Quant) for quant in (a_given, b_given, out_quant)):
         builder.bound = Bound(2, 2**31 - largest, partial(_overflow, largest))
     out, bias = result(builder, a.shape, b.shape, dtype, bias)
-    epilogue = Epilogue(bias, clamp=clamp, out_quant=out_quant)
-    multiply(builder, a.factor(False, a_quant), b.factor(True, b_quant), out, epilogue)
+    epilogue = Epilogue(bias, None, clamping(clamp), Requantisation(out_quant))
+    multiply(builder, a.operand(False, a_quant), b.operand(True, b_quant), out, epilogue)

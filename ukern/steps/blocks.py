@@ -2,37 +2,43 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any
 
-from .._native import ffi
-from ..core import cpu
-from ..core.program import Builder
+from ..core.jobs import Fields
+from ..core.target import Target
 from ..core.views import Axis, View, ceil_div, round_up
 
 ONE: Axis = (1, 0, 0)
 TASKS_PER_THREAD = 8
-BYTES_PER_NANOSECOND = 30  # a rough copy rate, to size jobs for threads
+
+
+def loop(axis: Axis) -> Fields:
+    """As a uk_loop."""
+    return {"count": axis[0], "stride": axis[1:]}
 
 
 def blocks(
-    b: Builder,
     views: Sequence[View],
     offsets: Sequence[int],
     loops: Sequence[Axis],
     rows: Axis,
     columns: Axis,
     block: tuple[int, int],
-) -> tuple[Any, int]:
+) -> tuple[Fields, int]:
     """The fields of a uk_blocks, and its number of tasks. `loops` are outermost first."""
     down, across = rows[0] // block[0] or 1, columns[0] // block[1] or 1
-    outer = b.new("uk_loop[]", [(a[0], a[1:]) for a in reversed(loops)]) if loops else ffi.NULL
-    fields = (
-        [(view.slot, offset) for view, offset in zip(views, offsets, strict=True)],
-        (rows[0], block[0], down, rows[1:]),
-        (columns[0], block[1], across, columns[1:]),
-        outer,
-        len(loops),
-    )
+    fields: Fields = {
+        "operands": [(view.slot, offset) for view, offset in zip(views, offsets, strict=True)],
+        "rows": {"extent": rows[0], "block": block[0], "blocks": down, "stride": rows[1:]},
+        "columns": {
+            "extent": columns[0],
+            "block": block[1],
+            "blocks": across,
+            "stride": columns[1:],
+        },
+    }
+    if not loops:
+        return fields, down * across
+    fields |= {"loops": [loop(axis) for axis in reversed(loops)], "depth": len(loops)}
     return fields, down * across * prod([axis[0] for axis in loops])
 
 
@@ -48,9 +54,9 @@ def share(
     return 1, round_up(max(1, columns // ceil_div(pieces, rows)), unit)
 
 
-def beyond_caches(total: int) -> bool:
+def beyond_caches(target: Target, total: int) -> bool:
     """Whether a copy of this many bytes finds little in the last cache, which others use too."""
-    return total >= min(cpu.caches().l3, 64 << 20) // 4
+    return total >= min(target.caches.l3, target.costs.largest_shared_cache) // 4
 
 
 def nearness(axis: Axis) -> int:

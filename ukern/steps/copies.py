@@ -3,11 +3,12 @@
 from math import prod
 from operator import itemgetter
 
-from ..core import kernels
+from ..core.builder import Builder
 from ..core.choices import size_class
-from ..core.program import Builder, Step, Work
+from ..core.jobs import Job, Step
 from ..core.views import Axis, View
-from .blocks import BYTES_PER_NANOSECOND, ONE, blocks, nearness, share
+from ..core.work import Work
+from .blocks import ONE, blocks, loop, nearness, share
 
 
 def _near_axes(loops: list[Axis]) -> list[Axis]:
@@ -25,9 +26,11 @@ def add_copy(
 ) -> None:
     total = views[0].nbytes
     key = f"copy/{size_class(size)}/{size_class(total)}"
-    default = kernels.best("copy", "x8")[1]
-    kernel = b.choose.kernel(key, default, kernels.usable("copy", "x8"))
-    threads = b.threads_for(key, total / BYTES_PER_NANOSECOND + total / size / 3)
+    default = b.target.best("copy", "x8")[1]
+    kernel = b.choose.kernel(key, default, b.target.usable("copy", "x8"))
+    costs = b.target.costs
+    moving = total / costs.copied_bytes_per_ns + total / size / costs.copied_elements_per_ns
+    threads = b.threads_for(key, moving)
     loops, layers = sorted(axes, key=nearness, reverse=True), ONE
     if loops and size < 1024:
         near = _near_axes(loops)
@@ -45,6 +48,8 @@ def add_copy(
     else:
         rows, columns, size = loops.pop() if loops else ONE, (size, 1, 1), 0
         block = share(threads, loops, rows[0], columns[0], 4096)
-    fields, tasks = blocks(b, views, offsets, loops, rows, columns, block)
-    job = b.new("uk_copy_job *", (fields, kernel.function, size, (layers[0], layers[1:])))
-    b.add(Step("copy", "copy", job, tasks, threads, (kernel,), Work(2 * total)))
+    fields, tasks = blocks(views, offsets, loops, rows, columns, block)
+    job = Job(
+        "copy", {"blocks": fields, "kernel": kernel.name, "size": size, "layers": loop(layers)}
+    )
+    b.add(Step("copy", job, tasks, threads, (kernel,), Work(2 * total)))

@@ -2,22 +2,18 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ..core import kernels
+from ..core.builder import Builder
 from ..core.choices import size_class
+from ..core.jobs import Fields, Job, Step
 from ..core.kernels import Kernel
-from ..core.program import Builder, Step, Work
+from ..core.target import Target
 from ..core.views import Axis, View, held, merge_axes
+from ..core.work import Work
 from .blocks import blocks, share
 from .operations import operations
 from .relayout import relayout
-
-BYTES_PER_NANOSECOND = 80  # a rough rate over all operands, to size jobs for threads
-SHORT_ROW = 48  # elements; shorter rows waste enough lanes to be worth joining
-RAGGED_ROW = 512  # and so do rows up to this length that end within a line, if one row repeats
-FEWEST_JOINED = 48  # rows; fewer do not pay for the extra steps
-JOINED_ROW = 2048
 
 
 class Map(NamedTuple):
@@ -26,17 +22,16 @@ class Map(NamedTuple):
     family: str
     type: str
     strategy: str
-    params: dict[str, Any]
+    params: Fields
 
     def kernel(self, b: Builder, size: int) -> Kernel:
-        """Also keeps what the parameters point to alive with the program."""
-        b.keep.append(self)
+        """For a step that moves this many bytes."""
         name = self.family, self.type, self.strategy
         key = "/".join((*filter(None, name), size_class(size)))
-        return b.choose.kernel(key, kernels.best(*name)[1], kernels.usable(*name))
+        return b.choose.kernel(key, b.target.best(*name)[1], b.target.usable(*name))
 
-    def work(self, elements: int, bytes: int) -> Work:
-        return Work(bytes, operations=operations(self.family, self.strategy, elements))
+    def work(self, target: Target, elements: int, bytes: int) -> Work:
+        return Work(bytes, operations=operations(target, self.family, self.strategy, elements))
 
 
 def elementwise(b: Builder, operation: Map, out: View, *inputs: View) -> None:
@@ -69,8 +64,13 @@ def elementwise(b: Builder, operation: Map, out: View, *inputs: View) -> None:
             elementwise(b, operation, *others)
             b.release(others[i])
             return
-    ragged = columns[0] < RAGGED_ROW and columns[0] * columns[1] % 64
-    short = (ragged or columns[0] < SHORT_ROW) and len(axes) > 1 and axes[-2][0] >= FEWEST_JOINED
+    costs = b.target.costs
+    ragged = columns[0] < costs.ragged_row and columns[0] * columns[1] % 64
+    short = (
+        (ragged or columns[0] < costs.short_row)
+        and len(axes) > 1
+        and axes[-2][0] >= costs.fewest_joined_rows
+    )
     if not (short and _join_rows(b, operation, [merged(i) for i in range(len(views))])):
         _add_map(b, operation, views, offsets, axes)
 
@@ -80,25 +80,25 @@ def _contiguous(b: Builder, view: View) -> View:
     outer = zip(view.shape[:-1], view.strides, strict=False)
     kept = (*[n if s else 1 for n, s in outer], view.shape[-1])
     copy = b.temporary(kept, view.dtype)
-    relayout(b, view.laid(kept, view.strides), copy)
+    relayout(b, view.as_strided(kept, view.strides), copy)
     return copy.broadcast(view.shape)
 
 
 def _join_rows(b: Builder, operation: Map, views: list[View]) -> bool:
     """Where only a broadcast keeps short rows apart, spells out enough of it to join them."""
-    *outer, rows, count = views[0].shape
+    (*outer, rows, count), costs = views[0].shape, b.target.costs
     apart = [i for i, v in enumerate(views) if v.strides[-2] != count * v.strides[-1]]
     if any(all(views[i].strides[-2:]) for i in apart):
         return False
     periodic = all(views[i].strides[-2] == 0 for i in apart)
-    if not periodic and count >= SHORT_ROW:
+    if not periodic and count >= costs.short_row:
         return False
-    together = min(rows // 4, max(8, JOINED_ROW // count)) // 8 * 8 if periodic else rows
+    together = min(rows // 4, max(8, costs.joined_row // count)) // 8 * 8 if periodic else rows
     for i in apart:
         view = views[i]
         kept = (n if s else 1 for n, s in zip(outer, view.strides, strict=False))
         copy = b.temporary((*kept, together, count), view.dtype)
-        relayout(b, view.laid(copy.shape, view.strides), copy)
+        relayout(b, view.as_strided(copy.shape, view.strides), copy)
         views[i] = copy.broadcast((*outer, together, count))
 
     for start, groups, length in ((0, rows // together, together), (-1, 1, rows % together)):
@@ -107,7 +107,7 @@ def _join_rows(b: Builder, operation: Map, views: list[View]) -> bool:
             *strides, row, column = view.strides
             step = 0 if i in apart else row
             shape, shift = (*outer, groups, length * count), (rows - length) * step * -start
-            joined.append(view.laid(shape, (*strides, together * step, column), shift))
+            joined.append(view.as_strided(shape, (*strides, together * step, column), shift))
         elementwise(b, operation, *joined)
     for i in apart:
         b.release(views[i])
@@ -121,14 +121,14 @@ def _add_map(
     rows = loops.pop() if loops else (1, 0, 0, 0)
     moved = sum([view.nbytes for view in views])
     kernel = operation.kernel(b, moved)
-    threads = b.threads_for(operation.family, moved / BYTES_PER_NANOSECOND)
+    threads = b.threads_for(operation.family, moved / b.target.costs.mapped_bytes_per_ns)
     block = share(threads, loops, rows[0], columns[0], 256)
-    fields, tasks = blocks(b, views, offsets, loops, rows, columns, block)
+    fields, tasks = blocks(views, offsets, loops, rows, columns, block)
     params = operation.params
     if 0 in columns[2:]:
         params = {**params, "a_repeats": columns[2] == 0, "b_repeats": columns[-1] == 0}
-    job = b.new("uk_map_job *", (fields, kernel.function, params))
+    job = Job("map", {"blocks": fields, "kernel": kernel.name, "params": params})
     # Neither what a broadcast repeats counts twice, nor an operand that is also the result.
     touched = {view[:2]: (held(view) if 0 in view.strides else view).nbytes for view in views}
-    work = operation.work(prod(views[0].shape), sum(touched.values()))
-    b.add(Step(operation.family, "map", job, tasks, threads, (kernel,), work))
+    work = operation.work(b.target, prod(views[0].shape), sum(touched.values()))
+    b.add(Step(operation.family, job, tasks, threads, (kernel,), work))

@@ -1,100 +1,106 @@
-"""The stages that a chain is made of. They work on (images, height, width, channels) views."""
+"""The layers that a chain is made of. They work on (images, height, width, channels) views."""
 
-from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
-from ..core.views import Shape, View, ceil_div
-from ..core.work import Work
-from ..quant import Clamp, FixedPoint, Quant
-from .elementwise import Map
+from ..core.builder import Builder
+from ..core.target import Target
+from ..core.views import DType, View, ceil_div
+from .elementwise import Map, elementwise
+from .epilogue import Epilogue
+from .filters import Filter
+from .products.operands import Panels
+from .window import Window
 
-if TYPE_CHECKING:
-    from .filters import Filter
-
-Pair = tuple[int, int]
-Sides = tuple[int, int, int, int]  # top, left, bottom, right
-MOST_AVERAGED = 2**23  # bytes whose sum fits int32
-
-
-class Window(NamedTuple):
-    kernel: Pair = (1, 1)
-    stride: Pair = (1, 1)
-    dilation: Pair = (1, 1)
-    padding: Sides = (0, 0, 0, 0)
-
-    def reach(self, axis: int) -> int:
-        """The pixels from the first tap to the last; axis 0 runs down, axis 1 across."""
-        return (self.kernel[axis] - 1) * self.dilation[axis] + 1
-
-    def span(self, axis: int, outputs: int) -> int:
-        """The pixels that one tap passes over for this many outputs."""
-        return (outputs - 1) * self.stride[axis] + 1
-
-    def gathered(self, axis: int, outputs: int) -> int:
-        """The pixels that all taps pass over, without the gaps that a wide dilation leaves."""
-        span = self.span(axis, outputs)
-        return span + (self.kernel[axis] - 1) * min(self.dilation[axis], span)
-
-    def work(self, image: Shape, outputs: int, itemsize: int, depth: int) -> Work:
-        """Of sliding over `image` to make `outputs` channels, each a product over `depth` channels;
-        a pool's depth is 0. Padding needs no arithmetic, and what a stride steps over is not read."""
-        (images, height, width, channels), (down, across) = image, self.output(*image[1:3])
-        pixels = min(height, down * self.kernel[0]) * min(width, across * self.kernel[1])
-        read, results = images * pixels * channels * itemsize, images * down * across * outputs
-        taps = images * outputs * _taps(self, 0, height, down) * _taps(self, 1, width, across)
-        combined = () if depth else (("alu", max(0, taps - results) * itemsize / 4),)
-        arithmetic = "f32" if itemsize > 1 else "u8s8"
-        return Work(read + results * itemsize, taps * depth, arithmetic, combined, read)
-
-    def output(self, height: int, width: int) -> Pair:
-        top, left, bottom, right = self.padding
-        return (
-            (top + height + bottom - self.reach(0)) // self.stride[0] + 1,
-            (left + width + right - self.reach(1)) // self.stride[1] + 1,
-        )
+Image = tuple[int, int, int]  # height, width, channels
 
 
-@lru_cache(1024)  # a chain's tiles ask the same again and again
-def _taps(window: Window, axis: int, extent: int, outputs: int) -> int:
-    """Those that meet the image along one axis, over all outputs."""
-    # Taps and outputs play the same part in this sum, so it runs over the fewer.
-    sides = (window.kernel[axis], window.dilation[axis]), (outputs, window.stride[axis])
-    (few, apart), (many, step) = sorted(sides)
-    total = 0
-    for at in range(-window.padding[axis], few * apart - window.padding[axis], apart):
-        total += max(0, min(many, ceil_div(extent - at, step)) - max(0, -(at // step)))
-    return total
+def has_dense_channels(view: View) -> bool:
+    return view.dtype.isnative and (view.shape[3] == 1 or view.strides[3] == view.dtype.itemsize)
 
 
-class Quants(NamedTuple):
-    input: Quant
-    weight: Quant  # one scale, or one per output channel
-    out: Quant | FixedPoint | None  # without one, the result is the sum as int32, or else float32
+class Algorithm(NamedTuple):
+    """One way to compute a layer."""
+
+    name: str
+    cost: Callable[[Target, "Layer"], float]  # rough cycles for one pixel of the output
+    lower: Callable[[Builder, "Layer", View, View], None]  # adds the steps from input to output
+    # Whether the kernels can take a view as it lies. If not, `copy_input` makes a temporary that
+    # they can, with the layer that reads it; and the output passes through dense channels.
+    reads_in_place: Callable[[Target, "Layer", View], bool] = lambda *_: True
+    copy_input: Callable[[Builder, "Layer", View], tuple["Layer", View]] | None = None
+    writes_in_place: Callable[[View], bool] = lambda _: True
+    is_product: bool = False  # it mixes channels, and needs its padding spelled out
+    tiles: bool = True  # it can run on part of an image
 
 
-class Conv(NamedTuple):
-    filter: "Filter"
-    window: Window
-    clamp: Clamp = None  # in stored values
-    hard_swish: bool = False  # floats only, in place of a clamp
+class Layer(NamedTuple):
+    """Its operands are views, so that a tile can slice them."""
+
+    algorithm: Algorithm
+    input: Image
+    shape: Image  # of the output
+    dtype: DType  # of the output
+    window: Window = Window()
     label: str = ""
-
-
-class Pool(NamedTuple):
-    kind: str  # "max" or "average"
-    window: Window
-    counted: Sides = (0, 0, 0, 0)  # how much of the padding counts in an average's divisor
-    quants: tuple[Quant, Quant] | None = None  # of the input and output of a uint8 average
-    label: str = ""
-
-
-class Apply(NamedTuple):
-    """An elementwise operation on the running tensor, and on `other`, which broadcasts to it."""
-
-    map: Map
+    # Of a convolution. The views have the output's channels along their last axis, but a product's
+    # weights are (groups, K, a group's channels).
+    filter: Filter | None = None
+    weights: View | None = None
+    weight_zeros: View | None = None
+    epilogue: Epilogue = Epilogue()
+    skips_padding: bool = False  # a product leaves out the filter's rows that miss the image
+    # Of a pool or an elementwise layer. `other` is shaped like the output.
+    operation: Map | None = None
     other: View | None = None
-    first: bool = False  # `other` is the first operand
-    label: str = ""
+    other_first: bool = False
+
+    @property
+    def is_product(self) -> bool:
+        return self.algorithm.is_product
+
+    @property
+    def is_elementwise(self) -> bool:
+        return self.algorithm is ELEMENTWISE
+
+    @property
+    def panels(self) -> Panels | None:
+        layout = self.filter and self.filter.packing.layout
+        return layout.panels if layout else None
+
+    @property
+    def group(self) -> tuple[int, int]:
+        """The channels of the input and of the output that depend on each other."""
+        f = self.filter
+        return (f.shape[1], f.shape[0] // f.groups) if f else (1, 1)
+
+    @property
+    def keeps_channels(self) -> bool:
+        """Whether each channel of the output needs only the same one of the input."""
+        return not self.algorithm.is_product and self.group == (1, 1)
 
 
-Stage = Conv | Pool | Apply
+def _map_cycles(target: Target, layer: Layer) -> float:
+    vectors = ceil_div(layer.shape[2] * layer.dtype.itemsize, target.vector_bytes)
+    return target.costs.map_vector_cycles * vectors
+
+
+def _add_map(b: Builder, layer: Layer, x: View, y: View) -> None:
+    assert layer.operation
+    inputs = filter(None, (layer.other, x) if layer.other_first else (x, layer.other))
+    elementwise(b, layer.operation, y, *inputs)
+
+
+ELEMENTWISE = Algorithm("elementwise", _map_cycles, _add_map)
+
+
+def mapping(
+    operation: Map, shape: Image, dtype: DType, other: View | None = None, first: bool = False,
+    label: str = "",
+) -> Layer:  # fmt: skip
+    """An operation on the running tensor, and on `other`, which broadcasts to it and may come `first`."""
+    other = other and other.broadcast((other.shape[0], *shape))
+    return Layer(
+        ELEMENTWISE, shape, shape, dtype, label=label,
+        operation=operation, other=other, other_first=first,
+    )  # fmt: skip

@@ -69,7 +69,7 @@ def lookup(table: Any) -> Map:
     entries = table if isinstance(table, bytes) else np.asarray(table).tobytes()
     if len(entries) != 256:
         raise ValueError(f"table must hold 256 bytes, not {len(entries)}")
-    return Map("lookup", "x8", "", {"table": ffi.from_buffer("uint8_t[]", entries)})
+    return Map("lookup", "x8", "", {"table": entries})
 
 
 def qadd(

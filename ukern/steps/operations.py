@@ -6,7 +6,7 @@ a step on bytes is a quarter. Where instruction sets differ, the count is the mo
 
 from functools import lru_cache
 
-from ..core import kernels
+from ..core.target import Target
 from ..core.work import Operations
 
 # By family and strategy; a strategy of None stands for the family's others.
@@ -27,14 +27,16 @@ EACH: dict[tuple[str, str | None], dict[str, float]] = {
     ("softmax", None): {"f32": 12, "alu": 18},
 }
 # A look-up shuffles each piece of its table, and merges what that found.
-TABLE_PIECES = {"scalar": 1, "neon": 4, "avx512vbmi": 2}
+TABLE_PIECES = {"wide_table": 4, "permute": 2}  # by capability
 MOST_TABLE_PIECES = 16
 
 
 @lru_cache(256)
-def operations(family: str, strategy: str, elements: int) -> Operations:
+def operations(target: Target, family: str, strategy: str, elements: int) -> Operations:
     if family == "lookup":
-        pieces = TABLE_PIECES.get(kernels.best(family, "x8")[0].isa, MOST_TABLE_PIECES)
+        kernel = target.best(family, "x8")[0]
+        most = MOST_TABLE_PIECES if kernel.vector_bytes >= 16 else 1
+        pieces = min([most, *(n for name, n in TABLE_PIECES.items() if name in kernel.capabilities)])
         return (("alu", elements * (2 * pieces - 1) / 4),)
     each = EACH.get((family, strategy)) or EACH.get((family, None), {})
     return tuple([(name, count * elements) for name, count in each.items()])

@@ -1,16 +1,11 @@
 """Plans the copy of any strided view into any other: by transposes, byte shuffles or plain moves."""
 
-from ..core.arrays import UINT8
-from ..core.program import Builder
+from ..core.arrays import UINT8, native
+from ..core.builder import Builder
 from ..core.views import Axis, View, merge_axes
-from .blocks import BYTES_PER_NANOSECOND
 from .copies import add_copy
 from .shuffles import add_shuffle, find_shuffle
 from .transposes import TRANSPOSE_TYPES, add_transpose, fills_tiles
-from .transposes import transpose_kernel as transpose_kernel
-
-# By element size: the longest side of a matrix that shuffles serve better than tiles.
-SHUFFLED = {1: 8, 2: 7, 3: 8, 4: 4, 8: 3}
 
 
 def relayout(b: Builder, source: View, target: View) -> None:
@@ -30,15 +25,16 @@ def relayout(b: Builder, source: View, target: View) -> None:
     matrix = _find_matrix(axes, size) if size in TRANSPOSE_TYPES else None
     if forced and forced.family == "transpose" and not matrix:
         axes, size, matrix = _thin_matrix(axes, size, source, forced.element_size)
-    flow = forced.family if forced else ""
-    thin = not matrix or min(matrix[0][0], matrix[1][0]) <= SHUFFLED[size]
-    if flow == "shuffle" or (thin and axes and flow not in ("transpose", "copy")):
-        pattern = find_shuffle(axes, size, b.choose.forces("shuffle"))
+    family = forced.family if forced else ""
+    shuffled = b.target.costs.shuffled_sides
+    thin = not matrix or min(matrix[0][0], matrix[1][0]) <= shuffled[size]
+    if family == "shuffle" or (thin and axes and family not in ("transpose", "copy")):
+        pattern = find_shuffle(b.target, axes, size, b.choose.forces("shuffle"))
         if pattern:
-            threads = b.threads_for("shuffle", total / BYTES_PER_NANOSECOND)
+            threads = b.threads_for("shuffle", total / b.target.costs.copied_bytes_per_ns)
             add_shuffle(b, views, offsets, pattern, threads)
             return
-    if matrix and flow != "copy" and (flow == "transpose" or fills_tiles(size, *matrix)):
+    if matrix and family != "copy" and (family == "transpose" or fills_tiles(size, *matrix)):
         add_transpose(b, views, offsets, axes, *matrix, size)
     else:
         add_copy(b, views, offsets, axes, size)
@@ -46,7 +42,7 @@ def relayout(b: Builder, source: View, target: View) -> None:
 
 def staged(b: Builder, source: View) -> View:
     """A dense copy of `source` in the arena, in native byte order."""
-    copy = b.temporary(source.shape, source.dtype.newbyteorder("="))
+    copy = b.temporary(source.shape, native(source.dtype))
     relayout(b, source, copy)
     return copy
 
@@ -56,8 +52,8 @@ def _as_bytes(view: View, reverse: bool) -> View:
     itemsize = view.dtype.itemsize
     unit = {"c": itemsize // 2, "U": 4}.get(view.dtype.kind, itemsize)
     shape, strides = (itemsize // unit, unit), (unit, -1 if reverse else 1)
-    laid = view.laid(view.shape + shape, view.strides + strides, unit - 1 if reverse else 0)
-    return laid._replace(dtype=UINT8)
+    split = view.as_strided(view.shape + shape, view.strides + strides, unit - 1 if reverse else 0)
+    return split._replace(dtype=UINT8)
 
 
 def _find_matrix(axes: list[Axis], size: int) -> tuple[Axis, Axis] | None:

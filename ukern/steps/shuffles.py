@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._native import ffi
-from ..core import kernels
-from ..core.arrays import Array
+from ..core.builder import Builder
+from ..core.jobs import Job, Step
 from ..core.kernels import Kernel
-from ..core.program import Builder, Step, Work
+from ..core.target import Target
 from ..core.views import Axis, View
+from ..core.work import Work
 from .blocks import ONE, beyond_caches, blocks, nearness, share
 
 TARGET, SOURCE = 1, 2  # their places in an Axis
@@ -44,7 +44,9 @@ def _is_dense(run: Axis, group: list[Axis], size: int, side: int) -> bool:
     return abs(run[side]) == size
 
 
-def find_shuffle(axes: list[Axis], size: int, forced: Kernel | None) -> Shuffle | None:
+def find_shuffle(
+    target: Target, axes: list[Axis], size: int, forced: Kernel | None
+) -> Shuffle | None:
     """The shuffle that does this copy, if there is one with few enough vectors."""
     patterns = []
     for i in range(max(0, len(axes) - 3), len(axes)):
@@ -58,7 +60,7 @@ def find_shuffle(axes: list[Axis], size: int, forced: Kernel | None) -> Shuffle 
         elif not group:
             patterns += [(run, [a], TARGET) for a in axes[:i] if _is_dense(run, [a], size, SOURCE)]
 
-    for kernel in [forced] if forced else kernels.usable("shuffle", "x8"):
+    for kernel in [forced] if forced else target.usable("shuffle", "x8"):
         span = kernel.columns
         for run, group, planar in patterns:
             count = prod(axis[0] for axis in group)
@@ -72,13 +74,13 @@ def find_shuffle(axes: list[Axis], size: int, forced: Kernel | None) -> Shuffle 
 
 
 @lru_cache(maxsize=64)
-def _indices(shape: tuple[int, ...], strides: tuple[tuple[int, ...], ...], span: int) -> Array:
+def _indices(shape: tuple[int, ...], strides: tuple[tuple[int, ...], ...], span: int) -> bytes:
     """The kernel's table, from the byte strides of the target and source within a block."""
     to, of = (np.array(side) @ np.indices(shape).reshape(len(shape), -1) for side in strides)
     to, of = to - to.min(), of - of.min()
     table = np.full((to.size // span, to.size // span, span), 0x80, np.uint8)
     table[to // span, of // span, to % span] = of % span
-    return table
+    return table.tobytes()
 
 
 def add_shuffle(
@@ -96,15 +98,19 @@ def add_shuffle(
         lowest = sum(min(0, (a[0] - 1) * s) for a, s in zip(block_axes, within, strict=True))
         starts.append(offsets[side - 1] + lowest)
         moves.append((group[0][side] if side == planar else span, elements * run[side]))
-    table = b.shared(_indices(tuple(axis[0] for axis in block_axes), tuple(strides), span))
+    table = _indices(tuple(axis[0] for axis in block_axes), tuple(strides), span)
 
     loops = sorted(loops, key=nearness, reverse=True)
     rows = loops[-1] if loops else ONE
     block = share(threads, loops[:-1], rows[0], run[0], elements)
-    fields, tasks = blocks(b, views, starts, loops[:-1], rows, run, block)
+    fields, tasks = blocks(views, starts, loops[:-1], rows, run, block)
     # Lines must be filled in one go, by runs long enough to be worth a fence.
     whole_lines = (span == 64 or planar != TARGET) and block[1] >= 256 * elements
-    streams = whole_lines and beyond_caches(views[0].nbytes)
-    params = (*moves[1], *moves[0], ffi.cast("uint8_t *", table.offset), streams)
-    job = b.new("uk_shuffle_job *", (fields, kernel.function, params, elements))
-    b.add(Step("shuffle", "shuffle", job, tasks, threads, (kernel,), Work(2 * views[0].nbytes)))
+    streams = whole_lines and beyond_caches(b.target, views[0].nbytes)
+    params = {"indices": table, "streams": streams}
+    for name, (stride, step) in zip(("output", "input"), moves, strict=True):
+        params |= {f"{name}_stride": stride, f"{name}_step": step}
+    job = Job(
+        "shuffle", {"blocks": fields, "kernel": kernel.name, "params": params, "elements": elements}
+    )
+    b.add(Step("shuffle", job, tasks, threads, (kernel,), Work(2 * views[0].nbytes)))

@@ -1,12 +1,12 @@
 """Plans a float32 softmax over the last axis."""
 
-from ..core.program import Builder, Step
+from ..core.builder import Builder
+from ..core.jobs import Job, Step
 from ..core.views import View, merge_axes
 from .blocks import blocks, share
 from .elementwise import Map
 from .relayout import relayout
 
-ELEMENTS_PER_NANOSECOND = 2  # a rough rate, to size jobs for threads
 SOFTMAX = Map("softmax", "f32", "", {})
 
 
@@ -22,13 +22,13 @@ def softmax(b: Builder, source: View, target: View) -> None:
         relayout(b, dense, target)
         b.release(dense)
         return
-    views = [view.laid(view.shape[:-1], view.strides[:-1]) for view in (target, source)]
+    views = [view.as_strided(view.shape[:-1], view.strides[:-1]) for view in (target, source)]
     loops, offsets = merge_axes(views)
     rows = loops.pop() if loops else (1, 0, 0)
     kernel = SOFTMAX.kernel(b, 2 * target.nbytes)
-    threads = b.threads_for("softmax", target.nbytes / 4 / ELEMENTS_PER_NANOSECOND)
+    threads = b.threads_for("softmax", target.nbytes / 4 / b.target.costs.softmax_elements_per_ns)
     block = share(threads, loops, rows[0], count, count)[0], count
-    fields, tasks = blocks(b, views, offsets, loops, rows, (count, 4, 4), block)
-    job = b.new("uk_map_job *", (fields, kernel.function))
-    work = SOFTMAX.work(target.nbytes // 4, target.nbytes * (1 + (source != target)))
-    b.add(Step("softmax", "map", job, tasks, threads, (kernel,), work))
+    fields, tasks = blocks(views, offsets, loops, rows, (count, 4, 4), block)
+    job = Job("map", {"blocks": fields, "kernel": kernel.name})
+    work = SOFTMAX.work(b.target, target.nbytes // 4, target.nbytes * (1 + (source != target)))
+    b.add(Step("softmax", job, tasks, threads, (kernel,), work))

@@ -3,15 +3,16 @@
 from functools import cache, lru_cache
 from math import inf
 
-from ..core import cpu, kernels
+from ..core.builder import Builder
 from ..core.choices import size_class
+from ..core.jobs import Job, Step
 from ..core.kernels import Kernel
-from ..core.program import Builder, Step, Work
+from ..core.target import Target
 from ..core.views import Axis, View, ceil_div, round_up
-from .blocks import BYTES_PER_NANOSECOND, beyond_caches, blocks, nearness, share
+from ..core.work import Work
+from .blocks import beyond_caches, blocks, nearness, share
 
 TRANSPOSE_TYPES = {1: "x8", 2: "x16", 3: "x24", 4: "x32", 8: "x64"}
-VECTOR_COSTS = {64: 1.0, 32: 1.3, 16: 2.4, 4: 8.0}  # relative time per byte of a transpose tile
 BLOCK_BYTES = (32, 256, 1024, 4096, 16384, 1 << 30)
 
 
@@ -21,39 +22,38 @@ def fills_tiles(size: int, rows: Axis, columns: Axis) -> bool:
     return size == 3 or short * size >= 16 or (short >= 8 and (long >= 64 or rows[0] >= 16))
 
 
-def _crowding(size: int) -> int:
-    """At multiples of this stride, the rows of a tile compete for too few cache sets."""
-    return 512 if size <= 2 else 1024
+def _aliasing_stride(target: Target, size: int) -> int:
+    return target.costs.narrow_aliasing_stride if size <= 2 else target.costs.aliasing_stride
 
 
-def _is_skewed(stride: int, size: int) -> bool:
-    """A little off such a stride, a tile's rows are as crowded, and its stores straddle two lines."""
-    return stride > 256 and stride % 64 != 0 and (stride + 8) % _crowding(size) <= 16
+def _is_skewed(target: Target, stride: int, size: int) -> bool:
+    """A little off an aliasing stride, rows still share sets, and their stores straddle two lines."""
+    return stride > 256 and stride % 64 != 0 and (stride + 8) % _aliasing_stride(target, size) <= 16
 
 
 @cache
-def _plain_tiles(size: int) -> list[tuple[int, int, float, float, Kernel]]:
+def _plain_tiles(target: Target, size: int) -> list[tuple[int, int, float, float, Kernel]]:
     """Rows, columns and rough costs of a tile, with aligned and with ragged output rows."""
-    line, tiles = 64 // size if size != 3 else 16, []
-    for k in kernels.usable("transpose", TRANSPOSE_TYPES[size], ""):
+    line, tiles, costs = 64 // size if size != 3 else 16, [], target.costs.tile_costs
+    for k in target.usable("transpose", TRANSPOSE_TYPES[size], ""):
         if k.rows > line or k.columns > line:
             continue
-        vector = cpu.isas()[k.isa].vector_bytes
-        cost, load, store = VECTOR_COSTS[vector], k.columns * size, k.rows * size
+        vector = k.vector_bytes
+        cost, load, store = costs[vector], k.columns * size, k.rows * size
         spills = vector > 16 and load == store == vector and 2 * k.rows >= vector
-        area = k.rows * load * (1.15 if spills else 1)
+        area = k.rows * load * (target.costs.spilling_tile_factor if spills else 1)
         # Short loads and stores cost more, unless whole ones would straddle two lines anyway.
         aligned = area * (cost + (vector - 16) / (12 * load) + 8 / store) + 60
-        ragged = area * (max(cost, 1.3) + load / 500 + 10 / store) + 20
+        ragged = area * (max(cost, costs[32]) + load / 500 + 10 / store) + 20
         tiles.append((k.rows, k.columns, aligned, ragged, k))
     return tiles
 
 
 @lru_cache(maxsize=1024)
-def transpose_kernel(size: int, rows: int, columns: int) -> Kernel:
+def transpose_kernel(target: Target, size: int, rows: int, columns: int) -> Kernel:
     """The plain tile that covers a matrix of this shape at the least cost."""
     ragged, least = rows * size % 64 != 0 and size != 3, inf
-    for tile_rows, tile_columns, aligned_cost, ragged_cost, kernel in _plain_tiles(size):
+    for tile_rows, tile_columns, aligned_cost, ragged_cost, kernel in _plain_tiles(target, size):
         cost = (-rows // tile_rows) * (-columns // tile_columns)
         staging = 1 + (tile_rows > rows) / 2 + 2 * (tile_columns > columns)
         if (total := cost * staging * (ragged_cost if ragged else aligned_cost)) < least:
@@ -61,23 +61,27 @@ def transpose_kernel(size: int, rows: int, columns: int) -> Kernel:
     return best
 
 
-def _default_kernel(total: int, size: int, rows: Axis, columns: Axis, crowded: bool) -> Kernel:
+def _default_kernel(
+    target: Target, total: int, size: int, rows: Axis, columns: Axis, cache_aliased: bool
+) -> Kernel:
     """For `total` bytes of such matrices. templates/transpose_tiles.c.j2 describes the orders."""
-    plain = transpose_kernel(size, min(rows[0], 1024), min(columns[0], 1024))
-    caches, pitch = cpu.caches(), columns[1]
+    plain = transpose_kernel(target, size, min(rows[0], 1024), min(columns[0], 1024))
+    (l1, l2, _), pitch = target.caches, columns[1]
     # A matrix smaller than a page has nothing to reorder, and a fence after each would cost more.
-    if 2 * total <= caches.l1 or rows[0] * columns[0] * size < 4096:
+    if 2 * total <= l1 or rows[0] * columns[0] * size < 4096:
         return plain
     type, order = TRANSPOSE_TYPES[size], ""
-    if beyond_caches(total) and (rows[0] * size >= 512 or pitch == rows[0] * size):
+    if beyond_caches(target, total) and (rows[0] * size >= 512 or pitch == rows[0] * size):
         order = "stream"
-    elif beyond_caches(total * (2 if size == 1 else 1)) or (crowded and 2 * total > caches.l2):
+    elif beyond_caches(target, total * (2 if size == 1 else 1)) or (
+        cache_aliased and 2 * total > l2
+    ):
         order = "prefetch"
-    elif crowded and size != 3 and columns[0] >= 128:
+    elif cache_aliased and size != 3 and columns[0] >= 128:
         order = "diagonal"
-    elif size != 3 and total > caches.l2 * max(1, size // 4) and _is_skewed(pitch, size):
+    elif size != 3 and total > l2 * max(1, size // 4) and _is_skewed(target, pitch, size):
         order = "prefetch" if size <= 2 else "stream"
-    for kernel in kernels.best("transpose", type, order) if order else ():
+    for kernel in target.best("transpose", type, order) if order else ():
         # Its tile is large, and must not spend too much on overlap.
         sides = (rows[0], kernel.rows), (columns[0], kernel.columns)
         if all(tile <= count and round_up(count, tile) <= 1.3 * count for count, tile in sides):
@@ -100,17 +104,17 @@ def add_transpose(
         offsets = [at + (columns[0] - 1) * s for at, s in zip(offsets, columns[1:], strict=True)]
         columns = (columns[0], -columns[1], size)
     total, type = views[0].nbytes, TRANSPOSE_TYPES[size]
-    crowded = columns[1] % _crowding(size) == 0
-    default = _default_kernel(total, size, rows, columns, crowded)
-    skewed = _is_skewed(columns[1], size)
+    cache_aliased = columns[1] % _aliasing_stride(b.target, size) == 0
+    default = _default_kernel(b.target, total, size, rows, columns, cache_aliased)
+    skewed = _is_skewed(b.target, columns[1], size)
     shape = size_class(min(rows[0], columns[0], 256))
-    shape += "/crowded" if crowded else "/skewed" if skewed else ""
+    shape += "/crowded" if cache_aliased else "/skewed" if skewed else ""
     key = f"transpose/{type}/{size_class(total)}/{shape}"
-    kernel = b.choose.kernel(key, default, kernels.usable("transpose", type))
-    threads = b.threads_for(key, total / BYTES_PER_NANOSECOND)
+    kernel = b.choose.kernel(key, default, b.target.usable("transpose", type))
+    threads = b.threads_for(key, total / b.target.costs.copied_bytes_per_ns)
 
     down, across = rows[0], columns[0]
-    if total > cpu.caches().l1:
+    if total > b.target.caches.l1:
         # A walk in panels blocks by itself; the others must not stray over too many pages.
         run = BLOCK_BYTES[-1] if kernel.strategy in ("prefetch", "stream") else 4096
         if not kernel.strategy and size > 3 and skewed:
@@ -121,6 +125,6 @@ def add_transpose(
         most_across, most_down = share(threads, loops, ceil_div(columns[0], unit), rows[0], 256)
         down, across = min(down, most_down), min(across, unit * most_across)
     block = round_up(down, kernel.rows), round_up(across, kernel.columns)
-    fields, tasks = blocks(b, views, offsets, loops, rows, columns, block)
-    job = b.new("uk_transpose_job *", (fields, kernel.function))
-    b.add(Step("transpose", "transpose", job, tasks, threads, (kernel,), Work(2 * total)))
+    fields, tasks = blocks(views, offsets, loops, rows, columns, block)
+    job = Job("transpose", {"blocks": fields, "kernel": kernel.name})
+    b.add(Step("transpose", job, tasks, threads, (kernel,), Work(2 * total)))

@@ -6,8 +6,11 @@ from functools import cache
 from ...core.arrays import Array, address
 from ...core.choices import Chooser
 from ...core.pages import Block
-from ...steps.filters import Filter
-from ...steps.layers import Quants
+from ...core.target import Target
+from ...steps.convolutions import pack_filter, unpack_filter
+from ...steps.filters import Filter, Weights
+from ...steps.requantising import Quants
+from ...steps.window import Window
 from ..graph import WEIGHTED, Graph, Node
 
 
@@ -15,7 +18,7 @@ def _identity(array: Array | None) -> Hashable:
     return None if array is None else (address(array), array.shape, array.strides, array.dtype)
 
 
-def pack_weights(graph: Graph) -> Graph:
+def pack_weights(graph: Graph, target: Target | None = None) -> Graph:
     """The filters lie in one block, in the order of their layers. Tied weights share a filter."""
     weights = [node.attrs["weight"] for node in graph.nodes if node.op in WEIGHTED]
     block = Block(sum({_identity(weight): weight.nbytes for weight in weights}.values()))
@@ -25,12 +28,12 @@ def pack_weights(graph: Graph) -> Graph:
         attrs = dict(node.attrs)
         weight, bias = attrs.pop("weight"), attrs.pop("bias")
         groups, quants = attrs.get("groups", 1), attrs.get("quants")
-        dilated = node.op == "Conv" and attrs["geometry"].dilation[1] > 1
-        key = node.op, _identity(weight), _identity(bias), groups, quants, dilated
+        window = Window(*attrs.get("geometry", ())[:3])
+        key = node.op, _identity(weight), _identity(bias), groups, quants, window
         if key not in filters:
             weight = weight[:, :, None, None] if node.op == "Dense" else weight
             layer = weight, bias, groups, quants and Quants(*quants)
-            filters[key] = Filter(*layer, Chooser(), False, dilated, block.take)
+            filters[key] = pack_filter(Weights(*layer, window), Chooser(target=target), block.take)
         return node._replace(attrs={**attrs, "filter": filters[key]})
 
     return graph.rebuilt(packed(node) if node.op in WEIGHTED else node for node in graph.nodes)
@@ -41,7 +44,7 @@ def unpack_weights(graph: Graph) -> Graph:
 
     @cache
     def plain(filter: Filter, op: str) -> dict[str, Array]:
-        weight = filter.unpack()
+        weight = unpack_filter(filter).values
         return {"weight": weight[:, :, 0, 0] if op == "Dense" else weight, "bias": filter.bias}
 
     def unpacked(node: Node) -> Node:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import FLOAT32, Array
+from ...steps.window import Window
 from ..bounds import MAX_WINDOW
-from ..geometry import Geometry
 from ..graph import Name, Stored, real
 from .operation import Operation
 from .quantisation import as_tensor
@@ -39,7 +39,7 @@ def _times(value: Constant, factor: float) -> Constant:
     return value * np.float32(factor)
 
 
-def _geometry(o: Operation, kernel: tuple[int, ...], **options: bool) -> Geometry:
+def _geometry(o: Operation, kernel: tuple[int, ...], **options: bool) -> Window:
     """A one-dimensional window becomes one of height 1."""
     rank = len(kernel)
     if rank not in (1, 2):
@@ -66,7 +66,7 @@ def _geometry(o: Operation, kernel: tuple[int, ...], **options: bool) -> Geometr
         raise ValueError("auto_pad=VALID with ceil_mode=1 is not supported")
     same = auto_pad if auto_pad.startswith("SAME") else ""
     stride, dilation = sizes("strides", 1), sizes("dilations", 1)
-    return Geometry(size, stride, dilation, padding, same, **options)  # type: ignore[arg-type]
+    return Window(size, stride, dilation, padding, same=same, **options)  # type: ignore[arg-type]
 
 
 def _windowed(s: Scope, o: Operation, op: str, x: Name, rank: int, **attrs: Any) -> Name:

@@ -1,19 +1,21 @@
-"""Runs links on one tile after another, through runtime/drivers/tiles.c."""
+"""Runs layers on one tile after another, through runtime/drivers/tiles.c."""
 
 from collections.abc import Sequence
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ...core.program import Builder, Step, Work, driver
+from ...core.builder import Builder
+from ...core.jobs import Fields, Job, Step
 from ...core.views import FIRST_ARRAY, View, ceil_div
-from .links import Link, Operands
+from ...core.work import Work
+from ..layers import Layer
 from .lowering import lower
 from .schedule import Tile, nanoseconds
 
 
 class Span(NamedTuple):
-    """What one link reads along one axis of a tile."""
+    """What one layer reads along one axis of a tile."""
 
     start: int
     stop: int
@@ -21,24 +23,24 @@ class Span(NamedTuple):
     after: int
 
 
-class Run(NamedTuple):
+class TileRange(NamedTuple):
     """Tiles in a row along one axis, which differ only in their place."""
 
-    spans: list[Span]  # of the first: each link's input, and then the last one's output
+    spans: list[Span]  # of the first: each layer's input, and then the last one's output
     moves: list[int]  # how far each span moves to the next tile
     tiles: int
 
 
-def _spans(links: Sequence[Link], axis: int, start: int, stop: int) -> list[Span]:
-    """Follows a range of the output back through the links."""
+def _spans(layers: Sequence[Layer], axis: int, start: int, stop: int) -> list[Span]:
+    """Follows a range of the output back through the layers."""
     spans = [Span(start, stop, 0, 0)]
-    for link in reversed(links):
+    for layer in reversed(layers):
         if axis == 2:
-            given, made = link.group
+            given, made = layer.group
             start, stop = start // made * given, ceil_div(stop, made) * given
             spans.append(Span(start, stop, 0, 0))
             continue
-        window, extent = link.window, link.input[axis]
+        window, extent = layer.window, layer.input[axis]
         low = start * window.stride[axis] - window.padding[axis]
         high = low + (stop - start - 1) * window.stride[axis] + window.reach(axis)
         start, stop = min(max(low, 0), extent), min(max(high, 0), extent)
@@ -47,14 +49,14 @@ def _spans(links: Sequence[Link], axis: int, start: int, stop: int) -> list[Span
     return spans[::-1]
 
 
-def _runs(links: Sequence[Link], axis: int, size: int) -> list[Run]:
-    extent, runs = links[-1].shape[axis], list[Run]()
+def _ranges(layers: Sequence[Layer], axis: int, size: int) -> list[TileRange]:
+    extent, ranges = layers[-1].shape[axis], list[TileRange]()
     # A last block of channels narrower than a vector goes with the one before.
     starts = range(0, max(extent - 15 * (axis == 2), 1), size)
     for start in starts:
-        spans = _spans(links, axis, start, extent if start == starts[-1] else start + size)
-        if runs:
-            first, moves, count = runs[-1]
+        spans = _spans(layers, axis, start, extent if start == starts[-1] else start + size)
+        if ranges:
+            first, moves, count = ranges[-1]
             if count == 1:
                 moves = [new.start - old.start for new, old in zip(spans, first, strict=True)]
             expected = [
@@ -62,98 +64,97 @@ def _runs(links: Sequence[Link], axis: int, size: int) -> list[Run]:
                 for s, move in zip(first, moves, strict=True)
             ]
             if spans == expected:
-                runs[-1] = Run(first, moves, count + 1)
+                ranges[-1] = TileRange(first, moves, count + 1)
                 continue
-        runs.append(Run(spans, [0] * len(spans), 1))
-    return runs
+        ranges.append(TileRange(spans, [0] * len(spans), 1))
+    return ranges
 
 
 class _Region:
-    """The program of the tiles that three runs span."""
+    """The program of the tiles that three ranges span."""
 
-    def __init__(self, b: Builder, runs: Sequence[Run]) -> None:
-        self.runs = runs
-        self.bindings: list[Any] = []
-        self.inner = Builder(1, b.choose)
-        self.inner.keep = b.keep
+    def __init__(self, b: Builder, ranges: Sequence[TileRange]) -> None:
+        self.ranges = ranges
+        self.bindings: list[Fields] = []
+        self.inner = b.inner(1)
 
     def bound(self, view: View, index: int, is_image: bool = True) -> View:
-        """The tile's part of a tensor that the links pass at `index`, or of its channels' constants."""
-        strides = [view.strides[0], 0, 0, 0] if is_image else [0] * 4
+        """The tile's part of a tensor that the layers pass at `index`, or of its channels' constants."""
+        strides = [view.strides[0] if is_image and view.shape[0] > 1 else 0, 0, 0, 0]
         view = view.sliced(0, 0, 1) if is_image else view
         for axis in range(3) if is_image else (2,):
-            run = self.runs[axis]
-            strides[axis + 1] = run.moves[index] * view.strides[axis - 3]
-            view = view.sliced(axis - 3, *run.spans[index][:2])
+            along = self.ranges[axis]
+            strides[axis + 1] = along.moves[index] * view.strides[axis - 3]
+            view = view.sliced(axis - 3, *along.spans[index][:2])
         return self._slot(view, strides)
 
     def _slot(self, view: View, strides: list[int]) -> View:
-        self.bindings.append((view.ref, strides))
+        self.bindings.append({"ref": view.ref, "stride": strides})
         return view._replace(slot=FIRST_ARRAY + len(self.bindings) - 1, offset=0)
 
     def weights(self, view: View, index: int, each: int) -> View:
         """Those of the tile's groups, which have `each` channels."""
-        run = self.runs[2]
-        start, stop = (channel // each for channel in run.spans[index][:2])
+        along = self.ranges[2]
+        start, stop = (channel // each for channel in along.spans[index][:2])
         return self._slot(
-            view.sliced(0, start, stop), [0, 0, 0, run.moves[index] // each * view.strides[0]]
+            view.sliced(0, start, stop), [0, 0, 0, along.moves[index] // each * view.strides[0]]
         )
 
-    def link(self, link: Link, index: int) -> Link:
-        given, made = ([run.spans[i] for run in self.runs] for i in (index, index + 1))
+    def layer(self, layer: Layer, index: int) -> Layer:
+        given, made = ([along.spans[i] for along in self.ranges] for i in (index, index + 1))
         padding = given[0].before, given[1].before, given[0].after, given[1].after
         # A tile holds the padding that is nearest to the image, as far as it reaches.
-        top, left, bottom, right = map(min, link.counted, padding)
-        other, *constants = link.operands
-        if made[2].stop - made[2].start < link.shape[2]:
-            grouped = link.is_product and link.group[1] < link.shape[2] and constants[0]
-            constants = [
-                view
-                and (
-                    self.weights(view, index + 1, link.group[1])
-                    if view is grouped
-                    else self.bound(view, index + 1, False)
-                )
-                for view in constants
-            ]
-        sizes = [
+        top, left, bottom, right = map(min, layer.window.counted, padding)
+        window = layer.window._replace(padding=padding, counted=(top, left, bottom, right))
+        input, shape = [
             (y.stop - y.start, x.stop - x.start, c.stop - c.start) for y, x, c in (given, made)
         ]
-        return link._replace(
-            window=link.window._replace(padding=padding), input=sizes[0], shape=sizes[1],
-            operands=Operands(other and self.bound(other, index + 1), *constants),
-            counted=(top, left, bottom, right),
+
+        def pixels(view: View) -> View:
+            return self.bound(view, index + 1)
+
+        def channels(view: View) -> View:
+            return self.bound(view, index + 1, False) if shape[2] < layer.shape[2] else view
+
+        weights, zeros, other = layer.weights, layer.weight_zeros, layer.other
+        if weights and layer.is_product and max(layer.group[1], shape[2]) < layer.shape[2]:
+            weights = self.weights(weights, index + 1, layer.group[1])
+        else:
+            weights = weights and channels(weights)
+        return layer._replace(
+            window=window, input=input, shape=shape, weights=weights,
+            weight_zeros=zeros and channels(zeros), other=other and pixels(other),
+            epilogue=layer.epilogue.viewed(channels, pixels),
         )  # fmt: skip
 
 
-def add_tiles(b: Builder, links: Sequence[Link], tile: Tile, source: View, target: View) -> None:
-    images, regions = source.shape[0], []
-    parts: dict[str, Step] = {}
-    for runs in product(*[_runs(links, axis, size) for axis, size in enumerate(tile)]):
-        region, tiles = _Region(b, runs), prod(run.tiles for run in runs)
-        inner, own = region.inner, [region.link(link, i) for i, link in enumerate(links)]
-        lower(inner, own, region.bound(source, 0), region.bound(target, len(links)))
+def add_tiles(b: Builder, layers: Sequence[Layer], tile: Tile, source: View, target: View) -> None:
+    images, regions, tasks = source.shape[0], [], 0
+    parts: dict[str, Step] = {}  # by label: the steps of all regions together, for profiles
+    for ranges in product(*[_ranges(layers, axis, size) for axis, size in enumerate(tile)]):
+        region, tiles = _Region(b, ranges), prod([along.tiles for along in ranges])
+        inner, own = region.inner, [region.layer(layer, i) for i, layer in enumerate(layers)]
+        lower(inner, own, region.bound(source, 0), region.bound(target, len(layers)))
         steps = []
         for step in inner.steps:
-            part = parts.setdefault(step.label, Step(step.label, "", None, 1, 1, (), Work(tiles=0)))
+            part = parts.get(step.label) or Step(step.label, step.job, 1, 1, (), Work(tiles=0))
             work = part.work.beside(step.work, images * tiles)
             parts[step.label] = part._replace(kernels=(*part.kernels, *step.kernels), work=work)
-            phase = list(parts).index(step.label)
-            steps.append((driver(step.driver), step.job, step.tasks, phase, step.multiplies))
-        bindings = b.new("uk_binding[]", region.bindings)
-        regions.append((
-            tiles, runs[1].tiles, runs[2].tiles, bindings, len(bindings),
-            b.new("uk_tile_step[]", steps), len(steps), inner.arena.size,
-        ))  # fmt: skip
+            steps.append(step.fields() | {"phase": list(parts).index(step.label)})
+        regions.append({
+            "tasks": tiles, "across": ranges[1].tiles, "deep": ranges[2].tiles,
+            "bindings": region.bindings, "binding_count": len(region.bindings),
+            "steps": steps, "step_count": len(steps), "arena_bytes": inner.arena.size,
+        })  # fmt: skip
+        tasks += tiles
         b.need_scratch(inner.arena.size + inner.scratch_bytes)
-        b.constant_bytes += inner.constant_bytes
 
-    tasks = sum(region[0] for region in regions)
-    job = b.new("uk_tiles_job *", (b.new("uk_region[]", regions), tasks))
-    threads = b.threads_for("tiles", images * nanoseconds(links))
+    job = Job("tiles", {"regions": regions, "tasks_per_image": tasks})
+    threads = b.threads_for("tiles", images * nanoseconds(b.target, layers))
     busiest = max((part.work for part in parts.values()), key=lambda work: work.multiply_adds)
     work = busiest._replace(bytes=source.nbytes + target.nbytes, read=0, tiles=1)
-    used = [kernel for part in parts.values() for kernel in part.kernels]
-    layers = list(parts.values()) if links[0].stage.label else []
-    label = links[0].stage.label or "convolution"
-    b.add(Step(label, "tiles", job, images * tasks, threads, used, work, tuple(parts), layers))
+    used, label = [kernel for part in parts.values() for kernel in part.kernels], layers[0].label
+    named = list(parts.values()) if label else []
+    b.add(
+        Step(label or "convolution", job, images * tasks, threads, used, work, tuple(parts), named)
+    )

@@ -1,61 +1,54 @@
 """Plans matrix products. M and N count the result's rows and columns; K is the depth of the sums.
 
-`flows` picks the kernel's family and the orientation, `route` what is staged, `blocking` the blocks,
-and `job` writes all that down for the driver.
+`algorithms` picks the kernel's family and the orientation, `gemm_plan` what is staged, `blocking`
+the blocks, and `job` writes all that down for the driver.
 """
 
-from ...core.arrays import INT32
+from ...core.builder import Builder
 from ...core.choices import size_class
-from ...core.program import Builder
-from ...core.views import DType, View
-from ...quant import Clamp
+from ...core.views import View
+from ..epilogue import Epilogue
+from ..phases import PRODUCT, Phases
 from ..relayout import relayout
-from . import flows, operands
-from .factors import Epilogue, Factor, is_turned, sum_type
-from .job import Phases, add_job
-from .route import route
-
-PHASES: Phases = ("left transform", "right transform", "multiplication", "output transform")
+from . import addressing, algorithms
+from .gemm_plan import gemm_plan
+from .job import add_job
+from .operands import Operand, format_of, is_column_major
 
 
-def _key(left: Factor, right: Factor, out: View, sums: DType) -> str:
+def _key(left: Operand, right: Operand, out: View) -> str:
     """Names the class of shapes that the tuner chooses for."""
-    types = "u8s8" if sums == INT32 else "".join(f.view.dtype.str[1:] for f in (left, right))
-    order = "".join("P" if f.panels else "K" if f.runs_along_k else "X" for f in (left, right))
+    format, sides = format_of(left, right), (left, right)
+    types = format.name if format.is_integer else "".join([o.view.dtype.str[1:] for o in sides])
+    order = "".join(["P" if o.panels else "K" if o.runs_along_k else "X" for o in sides])
     sizes = "x".join(map(size_class, (left.length, left.view.shape[-1], right.length)))
-    return f"product/{types}/{order}{'/turned' * is_turned(out)}/{sizes}"
+    return f"product/{types}/{order}{'/turned' * is_column_major(out)}/{sizes}"
 
 
 def multiply(
-    b: Builder, left: Factor, right: Factor, out: View, e: Epilogue, phases: Phases = PHASES
+    b: Builder, left: Operand, right: Operand, out: View, e: Epilogue, phases: Phases = PRODUCT
 ) -> None:
     """out[..., i, j] = epilogue(sum over k of left[..., i, k] * right[..., j, k])"""
     if not out.nbytes:
         return
-    sums = sum_type(left.view.dtype, right.view.dtype)
-    left, right = operands.readable(b, left, sums), operands.readable(b, right, sums)
-    target = out if operands.has_unit_stride(out) else b.temporary(out.shape, out.dtype)
-    bias, start = (view and view.broadcast(out.shape) for view in (e.bias, e.start))
-    left, c, bias, start = operands.folded(left, right, target, bias, start)
+    left, right = addressing.readable(b, left, right), addressing.readable(b, right, left)
+    target = out if addressing.has_unit_stride(out) else b.temporary(out.shape, out.dtype)
+    bias, start = e.bias, e.residual or e.requantisation.start
+    bias, start = bias and bias.broadcast(out.shape), start and start.broadcast(out.shape)
+    left, c, bias, start = addressing.folded(left, right, target, bias, start)
 
-    key = _key(left, right, c, sums)
-    flow, cycles = flows.chosen(b.choose, key, left, right, c, sums)
-    if flow.swapped:
+    key = _key(left, right, c)
+    algorithm, cycles = algorithms.chosen(b.choose, key, left, right, c)
+    if algorithm.swapped:
         left, right, c, bias, start = right, left, c.mT, bias and bias.mT, start and start.mT
         phases = (phases[1], phases[0], *phases[2:])
-    bias = bias and operands.addend(b, bias, c, sums)
-    if (
-        bias and all(bias.strides[-2:]) and sums != INT32
-    ):  # a whole matrix is a residual to the kernels
+    format = format_of(left, right)
+    bias = bias and addressing.addend(b, bias, c, format)
+    # To the float kernels, a bias that is a whole matrix is a residual.
+    if bias and all(bias.strides[-2:]) and not format.is_integer:
         bias, start = None, bias
-    e = e._replace(bias=bias, start=start)
-    add_job(b, route(b, f"{key}/{flow.name}", flow.family, left, right, c, e), cycles, phases)
+    e = Epilogue(bias, start, *e[2:])
+    plan = gemm_plan(b, f"{key}/{algorithm.name}", algorithm.family, left, right, c, e)
+    add_job(b, plan, cycles, phases)
     if target is not out:
         relayout(b, target, out)
-
-
-def product(
-    b: Builder, a: View, w: View, out: View, bias: View | None = None, clamp: Clamp = None
-) -> None:
-    """out = clamp(a @ w + bias), for float views of rank 2 or more."""
-    multiply(b, Factor(a), Factor(w.mT), out, Epilogue(bias, clamp=clamp))

@@ -1,28 +1,27 @@
 """Plans how an 8-bit product gets rid of its zero points; templates/finish.c.j2 has the formula."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ...core import kernels
 from ...core.arrays import FLOAT32, INT8, INT32, UINT8, Array
+from ...core.builder import Builder
+from ...core.jobs import Fields
 from ...core.kernels import Kernel
-from ...core.program import Builder
 from ...core.views import DType, View
 from ...quant import FixedPoint, Quant, stored_clamp
-from .factors import Epilogue, Factor
-
-TERM_ROWS = 16  # from this many rows on, working out a term for each column beats a finish
+from ..epilogue import Epilogue
+from .operands import Operand
 
 
 class Corrections(NamedTuple):
     """The defaults are those of a float product."""
 
     a_flip: int = 0  # the XOR that gives A the sign that the kernel takes
-    # How far above its int8 value the kernel sees each factor's bytes.
+    # How far above its int8 value the kernel sees each operand's bytes.
     a_shift: int = 0
     b_shift: int = 0
-    # A factor's sums are needed only if the other has a zero point, as the kernel sees it.
+    # A operand's sums are needed only if the other has a zero point, as the kernel sees it.
     sums_a: bool = False
     sums_b: bool = False
     term_factor: int = 0  # see uk_product_job
@@ -31,12 +30,12 @@ class Corrections(NamedTuple):
 
 class Finish(NamedTuple):
     kernel: Kernel
-    args: dict[str, Any]
+    args: Fields
     operands: list[View | None]  # the driver's last four
 
 
 def unsigned_shift(kernel: Kernel) -> int:
-    """How far above its int8 value the kernel sees each byte of its unsigned factor."""
+    """How far above its int8 value the kernel sees each byte of its unsigned operand."""
     return 0 if kernel.strategy == "centred" else 128
 
 
@@ -47,8 +46,8 @@ def ratios(a_scales: Array, b_scales: Array, out_scale: float) -> Array:
     return np.asarray(np.minimum(exact, np.finfo(FLOAT32).max))
 
 
-def _scales(factor: Factor) -> Array:
-    return factor.quant.scales if factor.quant else np.ones(1, FLOAT32)
+def _scales(operand: Operand) -> Array:
+    return operand.quant.scales if operand.quant else np.ones(1, FLOAT32)
 
 
 def along(view: View | None, rows: bool) -> View | None:
@@ -57,41 +56,46 @@ def along(view: View | None, rows: bool) -> View | None:
         return None
     step = view.strides[-1] if view.shape[-1] > 1 else 0
     strides = (step, 0) if rows else (0, step)
-    return view.laid((*view.shape[:-1], 1, 1), (*view.strides[:-1], *strides))
+    return view.as_strided((*view.shape[:-1], 1, 1), (*view.strides[:-1], *strides))
 
 
 def corrections(
-    b: Builder, kernel: Kernel, a: Factor, w: Factor, dtype: DType, e: Epilogue
+    b: Builder, kernel: Kernel, a: Operand, w: Operand, dtype: DType, e: Epilogue
 ) -> tuple[Corrections, Epilogue]:
     """Also returns the epilogue, with the requantisation inline if that can be."""
-    gemm, shift = kernel.family == "gemm", unsigned_shift(kernel)
+    gemm, shift, r = kernel.family == "gemm", unsigned_shift(kernel), e.requantisation
     c = Corrections(0x80 - a.to_signed, shift, 0) if gemm else Corrections(a.to_signed, 0, shift)
-    if e.raw:
-        return c._replace(finishes=not e.inline), e
+    if r.corrected:
+        return c._replace(finishes=not r.inline), e
     zeros, deep = a.signed_zeros + c.a_shift, a.view.shape[-1] > 0
     sums_a = deep and bool((w.signed_zeros + c.b_shift).any())
     c = c._replace(sums_a=sums_a, sums_b=deep and bool(zeros.any()))
     if sums_a or e.bias or zeros.size > 1 or b.choose.forces("finish"):
         return c._replace(finishes=True), e
-    if c.sums_b and not (gemm and a.length >= TERM_ROWS):
+    if c.sums_b and not (gemm and a.length >= b.target.costs.column_term_rows):
         return c._replace(finishes=True), e
     direct = c._replace(term_factor=-zeros.item() * c.sums_b)
-    if dtype == INT32 and not e.clamp:
+    if dtype == INT32 and not e.activation.clamp:
         return direct, e
-    if gemm and dtype == UINT8 and isinstance(e.out_quant, Quant) and _scales(a).size == 1:
-        each = ratios(_scales(a), _scales(w), e.out_quant.scale)
-        if a.length >= TERM_ROWS and (each < 1).all():
+    if gemm and dtype == UINT8 and isinstance(r.output, Quant) and _scales(a).size == 1:
+        each = ratios(_scales(a), _scales(w), r.output.scale)
+        if a.length >= b.target.costs.column_term_rows and (each < 1).all():
             view = along(b.constant(np.broadcast_to(each, w.length)), rows=False)
-            return direct, e._replace(ratios=view, inline=True)
+            return direct, e._replace(requantisation=r._replace(scales=view, inline=True))
     return c._replace(finishes=True), e
 
 
 def plan_finish(
-    b: Builder, a: Factor, w: Factor, dtype: DType, e: Epilogue, c: Corrections
+    b: Builder, a: Operand, w: Operand, dtype: DType, e: Epilogue, c: Corrections
 ) -> Finish:
-    quant, up, depth = e.out_quant, 128 if dtype == INT8 else 0, a.view.shape[-1]
-    low, high = (e.clamp or (-np.inf, np.inf)) if dtype == FLOAT32 else stored_clamp(e.clamp, dtype)
-    args: dict[str, Any] = {
+    r = e.requantisation
+    quant, up, depth = r.output, 128 if dtype == INT8 else 0, a.view.shape[-1]
+    low, high = (
+        (e.activation.clamp or (-np.inf, np.inf))
+        if dtype == FLOAT32
+        else stored_clamp(e.activation.clamp, dtype)
+    )
+    args: Fields = {
         "low": low + up, "high": high + up, "zero": quant.zero_point + up if quant else 0,
         "flip": up, "out_scale": 1, "depth": depth,
         "row_offset": c.a_shift * depth, "column_offset": c.b_shift * depth,
@@ -101,7 +105,7 @@ def plan_finish(
     if isinstance(quant, FixedPoint):
         strategy = "fixed"
         args |= {"multiplier": quant.multiplier, "shift": quant.shift}
-    elif dtype != INT32 and not e.raw:
+    elif dtype != INT32 and not r.corrected:
         rows, columns, out_scale = _scales(a), _scales(w), quant.scale if quant else 1
         if rows.size == 1:
             scales = None, ratios(rows, columns, out_scale)
@@ -114,6 +118,6 @@ def plan_finish(
         None if values is None else along(b.constant(values), rows=i % 2 == 0)
         for i, values in enumerate(vectors)
     ]
-    operands[-1] = e.ratios or operands[-1]
-    key, options = f"finish/{strategy or type}", kernels.usable("finish", type, strategy)
+    operands[-1] = r.scales or operands[-1]
+    key, options = f"finish/{strategy or type}", b.target.usable("finish", type, strategy)
     return Finish(b.choose.kernel(key, options[0], options), args, operands)

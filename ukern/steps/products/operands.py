@@ -1,96 +1,74 @@
-"""Brings a product's views into forms that the driver can address."""
+"""The two sides of a product."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
-from ...core.arrays import FLOAT64, INT32
-from ...core.program import Builder
-from ...core.views import Axis, DType, View, held, merge_axes
-from ..elementwise import elementwise
-from ..maps import convert
-from ..relayout import relayout, staged
-from .factors import Factor
-from .panels import unpack
+import numpy as np
+
+from ...core.arrays import INT32, UINT8, Array
+from ...core.formats import Format, format_for
+from ...core.views import View
+from ...quant import Quant
 
 
-def has_unit_stride(view: View) -> bool:
-    """Along its rows, or else down its columns. A single row with gaps has neither."""
-    (rows, columns), (row, column), size = view.shape[-2:], view.strides[-2:], view.dtype.itemsize
-    return view.dtype.isnative and (columns <= 1 or column == size or (rows > 1 and row == size))
+class Panels(NamedTuple):
+    """The widths, in columns, of a packed operand's panels."""
+
+    width: int
+    tails: tuple[int, ...]  # of the narrower ones after those; the last may not be full
 
 
-def readable(b: Builder, factor: Factor, sums: DType) -> Factor:
-    """The factor, or a copy if its rows and columns both have gaps, or its panels the wrong type."""
-    view = factor.view
-    if factor.panels and sums == FLOAT64 != view.dtype:
-        copy = b.temporary(view.shape, view.dtype)
-        unpack(b, factor, copy)
-        return Factor(copy)
-    if factor.panels or factor.image or has_unit_stride(view):
-        return factor
-    return factor._replace(view=staged(b, view))
+class Image(NamedTuple):
+    """Makes each row of an operand the window of one pixel: runs of K at these offsets."""
+
+    offsets: tuple[int, ...]
+    width: int  # pixels in a row of the image
+    jump: int  # bytes from the end of one row to the start of the next
+    skipped: int = 0  # runs of the other operand's K that come before these
 
 
-def addend(b: Builder, bias: View, out: View, sums: DType) -> View:
-    """A bias of the sums' type, broadcast to `out`, that is dense along the sides where it varies."""
-    bias = held(bias.broadcast(out.shape))
-    rows, columns = bias.shape[-2:]
-    if rows == columns == 1 and sums != INT32:  # the kernels read one for each row or each column
-        m, n = out.shape[-2:]
-        bias = bias.broadcast((*bias.shape[:-2], *((m, 1) if n == 1 or 1 < m < n else (1, n))))
-    inner = -1 if bias.shape[-1] > 1 else -2
-    if not bias.dtype.isnative:
-        bias = staged(b, bias)
-    if bias.dtype != sums or (bias.shape[inner] > 1 and bias.strides[inner] != sums.itemsize):
-        copy = b.temporary(bias.shape, sums)
-        if bias.dtype == sums:
-            relayout(b, bias, copy)
-        else:
-            elementwise(b, convert(bias.dtype, sums), copy, bias)
-        bias = copy
-    strides = tuple(0 if n == 1 else s for n, s in zip(bias.shape, bias.strides, strict=True))
-    if bias.shape[-2] == out.shape[-1] == 1:  # without a stride, it would pass for one by row
-        strides = (*strides[:-1], sums.itemsize)
-    return bias.laid(out.shape, strides)
+class Operand(NamedTuple):
+    """One side, as (batch..., M or N, K). The two are alike, so that the planner can swap them."""
+
+    view: View
+    panels: Panels | None = None
+    image: Image | None = None
+    padded: bool = False  # its rows may be read up to a whole group of K
+    quant: Quant | None = None
+    sums: View | None = None  # of each row, as int8 values, if they are known
+
+    @property
+    def length(self) -> int:
+        return self.view.shape[-2]
+
+    @property
+    def matrix_bytes(self) -> int:
+        return self.length * self.view.shape[-1] * self.view.dtype.itemsize
+
+    @property
+    def runs_along_k(self) -> bool:
+        view = self.view
+        return view.shape[-1] <= 1 or view.strides[-1] == view.dtype.itemsize
+
+    @property
+    def runs_across_k(self) -> bool:
+        view = self.view
+        return view.shape[-2] == 1 or view.strides[-2] == view.dtype.itemsize
+
+    @property
+    def to_signed(self) -> int:
+        """The XOR that makes its bytes int8."""
+        return 0x80 if self.view.dtype == UINT8 else 0
+
+    @property
+    def signed_zeros(self) -> Array:
+        """Its zero points, once its bytes are int8."""
+        zeros = self.quant.zero_points if self.quant else np.zeros(1, INT32)
+        return zeros - self.to_signed
 
 
-def batch_loops(views: Sequence[View | None], out: View) -> tuple[list[Axis], list[int]]:
-    """The loops over the batch, innermost first, with a stride for each view, and their offsets."""
-    batch = out.shape[:-2]
-    present = [out, *filter(None, views)]
-    loops, offsets = merge_axes(
-        [v.laid(v.shape[:-2], v.strides[:-2]).broadcast(batch) for v in present]
-    )
-
-    def spread(values: Sequence[int]) -> list[int]:
-        rest = iter(values)
-        return [next(rest) if view else 0 for view in views]
-
-    return [(loop[0], *spread(loop[2:])) for loop in reversed(loops)], spread(offsets[1:])
+def format_of(a: Operand, b: Operand) -> Format:
+    return format_for(a.view.dtype, b.view.dtype)
 
 
-def folded(
-    left: Factor, right: Factor, c: View, bias: View | None, start: View | None
-) -> tuple[Factor, View, View | None, View | None]:
-    """Joins to the rows those batch axes that merely continue them, for the same right side."""
-    by_row = left.sums or (left.quant and left.quant.channels > 1)
-    if len(c.shape) == 2 or left.panels or left.image or by_row:
-        return left, c, bias, start
-    a, shared = left.view.broadcast((*c.shape[:-2], *left.view.shape[-2:])), held(right.view).shape
-    for axis in range(-3, -len(c.shape) - 1, -1):
-        rows, views = c.shape[-2], filter(None, (a, c, bias, start))
-        if c.shape[axis] == 1:
-            continue
-        if len(shared) >= -axis and shared[axis] > 1:
-            break
-        if rows > 1 and any(view.strides[axis] != rows * view.strides[-2] for view in views):
-            break
-        a, c = _fold(a, axis), _fold(c, axis)
-        bias, start = bias and _fold(bias, axis), start and _fold(start, axis)
-    return left._replace(view=a), c, bias, start
-
-
-def _fold(view: View, axis: int) -> View:
-    shape, strides = list(view.shape), list(view.strides)
-    strides[-2] = strides[-2 if shape[-2] > 1 else axis]
-    shape[-2], shape[axis] = shape[-2] * shape[axis], 1
-    return view.laid(tuple(shape), tuple(strides))
+def is_column_major(c: View) -> bool:
+    return c.shape[-1] > 1 and c.strides[-1] != c.dtype.itemsize

@@ -2,16 +2,15 @@
 
 from typing import Any, NamedTuple
 
-from ...core import cpu, kernels
-from ...core.arrays import INT32
+from ...core.builder import Builder
+from ...core.formats import Format
+from ...core.jobs import Fields
 from ...core.kernels import Kernel
-from ...core.program import Builder
 from ...core.views import DType, View, ceil_div, round_up
 from ..maps import convert
-from ..relayout import transpose_kernel
-from .factors import Factor, is_turned
+from ..transposes import transpose_kernel
+from .operands import Operand, is_column_major
 
-Fields = dict[str, Any]
 NO_STAGING: Fields = {"sums": -1}
 
 
@@ -31,8 +30,8 @@ def line_stride(size: int) -> int:
 class Stager:
     """Plans moves, and hands out their scratch."""
 
-    def __init__(self, b: Builder) -> None:
-        self.b = b
+    def __init__(self, b: Builder, format: Format) -> None:
+        self.b, self.format = b, format
         self.size = 0
         self.kernels: list[Kernel] = []
         self._moves: list[Fields] = []
@@ -44,13 +43,13 @@ class Stager:
     def _add(self, role: str, kernel: Kernel, size: int, **fields: Any) -> None:
         self.kernels.append(kernel)
         self._moves.append(
-            {role: kernel.function, "scratch": self.take(size) if size else -1, **fields}
+            {role: kernel.name, "scratch": self.take(size) if size else -1, **fields}
         )
 
     def _transpose(self, block: Block, last: bool = False) -> Block:
         rows, columns, dtype = block
         stride = line_stride(rows * dtype.itemsize)
-        kernel = transpose_kernel(dtype.itemsize, rows, columns)
+        kernel = transpose_kernel(self.b.target, dtype.itemsize, rows, columns)
         self._add("transpose", kernel, 0 if last else columns * stride, stride=stride, unit=1)
         return Block(columns, rows, dtype)
 
@@ -64,18 +63,16 @@ class Stager:
 
     def _pack_kernel(self, strategy: str, widest: int = 64) -> Kernel:
         options = [
-            k
-            for k in kernels.usable("pack", "x8", strategy)
-            if widest % cpu.isas()[k.isa].vector_bytes == 0
+            k for k in self.b.target.usable("pack", "x8", strategy) if widest % k.vector_bytes == 0
         ]
         return self.b.choose.kernel(f"pack/{strategy}", options[0], options)
 
-    def _prepare(self, block: Block, factor: Factor, flip: int, writes: bool, sums: bool) -> None:
+    def _prepare(self, block: Block, operand: Operand, flip: int, writes: bool, sums: bool) -> None:
         if writes or sums:
             stride = line_stride(block.columns)
             self._add(
                 "pack", self._pack_kernel("rows"), writes * block.rows * stride,
-                stride=stride, unit=1, flip=flip, to_signed=factor.to_signed, sums=sums,
+                stride=stride, unit=1, flip=flip, to_signed=operand.to_signed, sums=sums,
             )  # fmt: skip
 
     def _finish(self, across: bool, sums: int = -1) -> Fields:
@@ -84,7 +81,7 @@ class Stager:
 
     def rows(
         self,
-        factor: Factor,
+        operand: Operand,
         count: int,
         k: int,
         dtype: DType,
@@ -95,56 +92,61 @@ class Stager:
     ) -> Fields:
         """To rows that run along K. `sums` is their place in scratch, or -1.
 
-        With `pads` their last group of four must be readable, and with `zeros` end in zeros.
+        With `pads` their last group of K must be readable, and with `zeros` end in zeros.
         """
-        block, across = Block(count, k, factor.view.dtype), not factor.runs_along_k
+        block, across = Block(count, k, operand.view.dtype), not operand.runs_along_k
         if across:
             self._transpose(Block(k, count, block.dtype))
-        if dtype == INT32:
+        if self.format.is_integer:
             self._prepare(
-                block, factor, flip, bool(flip) or (pads and (zeros or not across)), sums >= 0
+                block, operand, flip, bool(flip) or (pads and (zeros or not across)), sums >= 0
             )
         else:
             self._convert(block, dtype)
         return self._finish(across, sums)
 
-    def column_sums(self, factor: Factor, sums: int) -> Fields:
+    def column_sums(self, operand: Operand, sums: int) -> Fields:
         """Leaves a row-major 8-bit B where it is."""
         kernel = self._pack_kernel("groups")
-        self._add("pack", kernel, 0, unit=1, panel=kernel.columns, flip=factor.to_signed, sums=True)
+        self._add(
+            "pack", kernel, 0, unit=1, panel=kernel.columns, flip=operand.to_signed, sums=True
+        )
         return self._finish(True, sums)
 
     def panels(
-        self, factor: Factor, count: int, k: int, dtype: DType, panel: int, sums: int
+        self, operand: Operand, count: int, k: int, panel: int, sums: int
     ) -> tuple[Fields, int]:
         """To panels. Also returns the bytes from one to the next."""
-        integer, across = dtype == INT32, factor.runs_across_k
-        steps, flip = ceil_div(k, 4) if integer else k, factor.to_signed
-        stride = steps * panel * dtype.itemsize
+        format, across, flip = self.format, operand.runs_across_k, operand.to_signed
+        integer, steps, step = format.is_integer, format.steps(k), format.step_bytes
+        stride = steps * panel * step
         size = ceil_div(count, panel) * stride
-        block = Block(k, count, factor.view.dtype) if across else Block(count, k, factor.view.dtype)
+        block = (
+            Block(k, count, operand.view.dtype) if across else Block(count, k, operand.view.dtype)
+        )
         layout = {"panel": panel, "panel_stride": stride}
         if not integer:
-            self._convert(block, dtype)
+            self._convert(block, format.right)
         if across and integer:
-            kernel = self._pack_kernel("groups", 4 * panel)
+            kernel = self._pack_kernel("groups", step * panel)
             self._add("pack", kernel, size, unit=1, flip=flip, sums=sums >= 0, **layout)
         elif across:
-            self._add("pack", self._pack_kernel("panels"), size, unit=dtype.itemsize, **layout)
+            self._add("pack", self._pack_kernel("panels"), size, unit=step, **layout)
         else:
-            if integer:  # four values of K then move as one element
-                ragged = factor.view.shape[-1] % 4 != 0
-                self._prepare(block, factor, flip, bool(flip) or ragged, sums >= 0)
-            kernel = transpose_kernel(dtype.itemsize, min(count, panel), steps)
+            if integer:  # a group of K then moves as one element
+                ragged = operand.view.shape[-1] % format.group != 0
+                self._prepare(block, operand, flip, bool(flip) or ragged, sums >= 0)
+            kernel = transpose_kernel(self.b.target, step, min(count, panel), steps)
             self._add(
                 "transpose", kernel, size,
-                stride=panel * dtype.itemsize, unit=4 if integer else 1, **layout,
+                stride=panel * step, unit=format.group, **layout,
             )  # fmt: skip
         return self._finish(across, sums), stride
 
-    def result(self, rows: int, columns: int, dtype: DType, c: View) -> Fields:
-        """From finished sums of this type to C."""
-        across = is_turned(c)
+    def result(self, rows: int, columns: int, c: View) -> Fields:
+        """From finished sums to C."""
+        dtype = c.dtype if self.format.is_integer else self.format.accumulator
+        across = is_column_major(c)
         block = self._convert(Block(rows, columns, dtype), c.dtype, last=not across)
         if across:
             self._transpose(block, last=True)

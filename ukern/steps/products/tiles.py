@@ -4,16 +4,11 @@ from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from ...core import cpu, kernels
-from ...core.choices import Chooser
+from ...core.choices import Chooser, size_class
+from ...core.formats import Format
 from ...core.kernels import Kernel
-from .factors import Factor, Panels
-
-DOT_EDGE_DEPTH = 48  # from this K on, folding a dot product costs less than a mostly empty vector
-DOT_EDGE_ROWS = 24
-HALF_EDGE_DEPTH = (
-    16  # below this K, one more pass over the rows costs more than a half vector saves
-)
+from ...core.target import Target
+from .operands import Operand, Panels
 
 
 class Part(NamedTuple):
@@ -22,131 +17,152 @@ class Part(NamedTuple):
 
 
 @cache
-def _siblings(kernel: Kernel) -> tuple[Kernel, ...]:
+def _siblings(target: Target, kernel: Kernel) -> tuple[Kernel, ...]:
     """The tallest tile of each width in a kernel's ISA, narrowest first."""
-    same = [k for k in kernels.usable("gemm", kernel.type) if k.isa == kernel.isa]
+    same = [k for k in target.usable("gemm", kernel.type) if k.isa == kernel.isa]
     widths = {k.columns: k for k in sorted(same, key=lambda k: (k.columns, k.rows))}
     return tuple(widths.values())
 
 
-def narrowest(kernel: Kernel, columns: int) -> Kernel:
-    return next(k for k in _siblings(kernel) if k.columns >= columns)
+def _narrowest(target: Target, kernel: Kernel, columns: int) -> Kernel:
+    return next(k for k in _siblings(target, kernel) if k.columns >= columns)
 
 
 @cache
-def _largest(type: str) -> Kernel:
-    return max(kernels.best("gemm", type), key=lambda k: (k.rows * k.columns, k.columns))
+def _largest(target: Target, type: str) -> Kernel:
+    return max(target.best("gemm", type), key=lambda k: (k.rows * k.columns, k.columns))
 
 
-def default_gemm(type: str, n: int) -> Kernel:
+def _lanes(target: Target, type: str) -> int:
+    """The columns of the narrowest tile."""
+    return _siblings(target, _largest(target, type))[0].columns
+
+
+def _default_gemm(target: Target, type: str, n: int) -> Kernel:
     """The largest tile, unless a narrower one leaves no last panel of a single vector."""
-    widest = _largest(type)
+    widest = _largest(target, type)
     if n <= widest.columns:
-        return narrowest(widest, n)
-    lanes = _siblings(widest)[0].columns
+        return _narrowest(target, widest, n)
+    lanes = _lanes(target, type)
     if n < 8 * widest.columns and 0 < n % widest.columns <= lanes < widest.columns:
-        other = narrowest(widest, widest.columns - lanes)
+        other = _narrowest(target, widest, widest.columns - lanes)
         if other.columns > lanes and not 0 < n % other.columns <= lanes:
             return other
     return widest
 
 
-def unpacked_rows(b: Factor) -> int:
+def unpacked_rows(target: Target, b: Operand) -> int:
     """Up to this many rows of A, a row-major B in the caches is read where it lies."""
-    if _largest("f32").columns >= 64:
-        return 128
+    wide, narrow, straddling = target.costs.unpacked_rows
+    if _largest(target, "f32").columns >= 64:
+        return wide
     # A narrow panel's rows are a line or two, so it loses much where they straddle one more.
-    return 48 if b.view.strides[-1] % 64 == 0 else 16
+    return narrow if b.view.strides[-1] % 64 == 0 else straddling
 
 
-def _default_for_plain(type: str, m: int, n: int, in_place: bool) -> Kernel:
+def _default_for_plain(target: Target, type: str, m: int, n: int, in_place: bool) -> Kernel:
     """Few rows want the widest tile, and a B that is read where it lies wants whole cache lines."""
-    default = default_gemm(type, n)
-    widest = _siblings(default)[-1]
+    default = _default_gemm(target, type, n)
+    widest, columns = _siblings(target, default)[-1], default.columns
     if m <= widest.rows and n >= 8 * widest.columns:
         return widest
-    if (
-        in_place
-        and n > default.columns == _largest(type).columns
-        and default.columns.bit_count() > 1
-    ):
-        return narrowest(default, 1 << default.columns.bit_length() - 1)
+    if in_place and n > columns == _largest(target, type).columns and columns.bit_count() > 1:
+        return _narrowest(target, default, 1 << columns.bit_length() - 1)
     return default
 
 
-def default_dot(type: str, m: int, n: int) -> Kernel:
-    best = kernels.best("dot", type)
+def _default_dot(target: Target, type: str, m: int, n: int) -> Kernel:
+    best = target.best("dot", type)
     if n < 3:
         return min(best, key=lambda k: k.columns)
     fitting = [k for k in best if k.columns > 1 and (k.columns <= 4 or n > 4)]
     return min(fitting, key=lambda k: (-(-m // k.rows), -k.columns, k.rows))
 
 
-def dot_edge(m: int, n: int, k: int, lanes: int) -> int:
+def dot_edge(target: Target, m: int, n: int, k: int, lanes: int) -> int:
     """How many of a float product's last columns go to a dot-product kernel."""
-    worth = m >= DOT_EDGE_ROWS and k >= DOT_EDGE_DEPTH and n > lanes >= 4 * (n % lanes)
-    return n % lanes if worth else 0
+    large = m >= target.costs.dot_edge_rows and k >= target.costs.dot_edge_depth
+    return n % lanes if large and n > lanes >= 4 * (n % lanes) else 0
 
 
-def _half_edge(choose: Chooser, type: str, n: int, k: int) -> tuple[int, int]:
+def _half_edge(choose: Chooser, format: Format, n: int, k: int) -> tuple[int, int]:
     """The last columns, if they are for a vector of half the width, and that width."""
-    half = _siblings(_largest(type))[0].columns // 2
-    if type == "u8s8" or not cpu.isas()[_largest(type).isa].masks or not 0 < n % (2 * half) <= half:
+    target = choose.target
+    half, masks = (
+        _lanes(target, format.name) // 2,
+        "masks" in _largest(target, format.name).capabilities,
+    )
+    if format.is_integer or not masks or not 0 < n % (2 * half) <= half:
         return 0, half
-    if k < (HALF_EDGE_DEPTH if n % half == 0 or n < half else 4 * HALF_EDGE_DEPTH):
+    if k < target.costs.half_edge_depth * (1 if n % half == 0 or n < half else 4):
         return 0, half
-    worth = choose.pick("product", "half_vectors", int(cpu.splits_vectors()), (0, 1))
+    worth = choose.pick("product", "half_vectors", int(target.costs.splits_vectors), (0, 1))
     return worth * (n % (2 * half)), half
 
 
-def panels_for(choose: Chooser, key: str, type: str, n: int, k: int) -> Panels:
-    """The layout in which to pack a factor of `n` columns."""
-    few, half = _half_edge(choose, type, n, k)
-    default = default_gemm(type, n - few)
-    widths = [k.columns for k in _siblings(default)]
+def panels_for(choose: Chooser, user: str, format: Format, n: int, k: int) -> Panels:
+    """The layout in which to pack an operand of `n` columns, for a "product" or a "conv"."""
+    target, key = choose.target, f"{user}/{format.name}/packing/{size_class(k)}x{size_class(n)}"
+    few, half = _half_edge(choose, format, n, k)
+    default = _default_gemm(target, format.name, n - few)
+    widths = [k.columns for k in _siblings(target, default)]
     width = choose.pick(key, "panel_columns", default.columns, widths)
     rest = (n - few) % width
-    return Panels(width, (narrowest(default, rest).columns,) * (rest > 0) + (half,) * (few > 0))
+    tail = _narrowest(target, default, rest).columns
+    return Panels(width, (tail,) * (rest > 0) + (half,) * (few > 0))
 
 
 @cache
-def _of_width(type: str, width: int) -> tuple[Kernel, ...]:
-    """Best first. They all treat the unsigned factor alike, since a packed bias may rely on that."""
-    strategy = kernels.best("gemm", type)[0].strategy
-    found = [k for k in kernels.usable("gemm", type, strategy) if k.columns == width]
+def _of_width(target: Target, type: str, width: int) -> tuple[Kernel, ...]:
+    """Best first. They all treat the unsigned operand alike, since a packed bias may rely on that."""
+    strategy = target.best("gemm", type)[0].strategy
+    found = [k for k in target.usable("gemm", type, strategy) if k.columns == width]
     return tuple(sorted(found, key=lambda k: (k.isa != found[0].isa, -k.rows)))
 
 
-def parts(choose: Chooser, key: str, family: str, type: str, a: Factor, b: Factor) -> list[Part]:
+def _packed_parts(choose: Chooser, key: str, type: str, panels: Panels, n: int) -> list[Part]:
+    options = _of_width(choose.target, type, panels.width)
+    kernel = choose.kernel(f"{key}/panels_of_{panels.width}", options[0], options)
+    ends = accumulate(panels.tails, initial=n - n % kernel.columns)
+    tails = [
+        kernel if w == panels.width else _of_width(choose.target, type, w)[0] for w in panels.tails
+    ]
+    return [Part(k, min(end, n)) for k, end in zip((kernel, *tails), ends, strict=True)]
+
+
+def _plain_parts(choose: Chooser, key: str, format: Format, a: Operand, b: Operand) -> list[Part]:
+    target, type, m, n, k = choose.target, format.name, a.length, b.length, a.view.shape[-1]
+    if choose.forced and choose.forced in target.usable("gemm", type):
+        return [Part(choose.forced, n - n % choose.forced.columns), Part(choose.forced, n)]
+    few = 0 if format.is_integer else dot_edge(target, m, n, k, _lanes(target, type))
+    last = [Part(_default_dot(target, type, m, few), n)] if few else []
+    if not few and len(set(edge := _half_edge(choose, format, n, k))) == 1:
+        few, last = edge[0], [Part(_of_width(target, type, edge[0])[0], n)]
+    in_place = b.runs_across_k and m <= unpacked_rows(target, b)
+    default = _default_for_plain(target, type, m, n - few, in_place)
+    kernel = choose.kernel(key, default, target.usable("gemm", type))
+    rest = (n - few) % kernel.columns
+    return [Part(kernel, n - few - rest), Part(_narrowest(target, kernel, rest), n - few), *last]
+
+
+def parts(
+    choose: Chooser, key: str, family: str, format: Format, a: Operand, b: Operand
+) -> list[Part]:
     """Whole panels first. A narrower tile takes what is left, or a dot product the last few columns."""
-    m, n, k = a.length, b.length, a.view.shape[-1]
-    if family == "dot":
-        return [Part(choose.kernel(key, default_dot(type, m, n), kernels.usable("dot", type)), n)]
-    if family == "stream":
-        default = kernels.best(family, type)[-1]
-        return [Part(choose.kernel(key, default, kernels.usable(family, type)), n)]
+    target, type, n = choose.target, format.name, b.length
+    if family != "gemm":
+        dot = family == "dot"
+        default = _default_dot(target, type, a.length, n) if dot else target.best(family, type)[-1]
+        return [Part(choose.kernel(key, default, target.usable(family, type)), n)]
     if b.panels:
-        options = _of_width(type, b.panels.width)
-        kernel = choose.kernel(f"{key}/panels_of_{b.panels.width}", options[0], options)
-        ends = accumulate(b.panels.tails, initial=n - n % kernel.columns)
-        tails = (kernel if w == kernel.columns else _of_width(type, w)[0] for w in b.panels.tails)
-        found = [Part(k, min(end, n)) for k, end in zip((kernel, *tails), ends, strict=True)]
-    elif choose.forces("gemm") in kernels.usable("gemm", type) and choose.forced:
-        found = [Part(choose.forced, n - n % choose.forced.columns), Part(choose.forced, n)]
+        found = _packed_parts(choose, key, type, b.panels, n)
     else:
-        few = 0 if type == "u8s8" else dot_edge(m, n, k, _siblings(_largest(type))[0].columns)
-        last = [Part(default_dot(type, m, few), n)] if few else []
-        if not few and len(set(edge := _half_edge(choose, type, n, k))) == 1:
-            few, last = edge[0], [Part(_of_width(type, edge[0])[0], n)]
-        default = _default_for_plain(type, m, n - few, b.runs_across_k and m <= unpacked_rows(b))
-        kernel = choose.kernel(key, default, kernels.usable("gemm", type))
-        rest = (n - few) % kernel.columns
-        found = [Part(kernel, n - few - rest), Part(narrowest(kernel, rest), n - few), *last]
+        found = _plain_parts(choose, key, format, a, b)
     starts = (0, *(part.end for part in found))
     return [part for start, part in zip(starts, found, strict=False) if part.end > start]
 
 
-def reads_exactly(kernel: Kernel, columns: int) -> bool:
+def reads_exactly(format: Format, kernel: Kernel, columns: int) -> bool:
     """Whether a float kernel can take this many columns of a row-major B without reading past them."""
-    isa, spare = cpu.isas()[kernel.isa], -columns % kernel.columns
-    return not spare or (isa.masks and spare < _siblings(kernel)[0].columns)
+    spare, lanes = -columns % kernel.columns, kernel.vector_bytes // format.accumulator.itemsize
+    return not spare or ("masks" in kernel.capabilities and spare < lanes)

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...calls import CallBuilder, call
-from ...core.arrays import INT8, INT32, UINT8, Allocate, Array, aligned_empty
+from ...core.arrays import INT32, UINT8, Allocate, Array, aligned_empty, native
+from ...core.formats import Format, format_for
 from ...core.views import DType, Shape, View, dense_strides, round_up
 from ..relayout import relayout
-from .factors import Factor, Panels, padded_depth
+from .operands import Operand, Panels
 from .panels import pack, packed_columns, unpack
 
 
@@ -21,8 +22,12 @@ class Layout(NamedTuple):
     panels: Panels | None
 
     @property
+    def format(self) -> Format:
+        return format_for(self.dtype, self.dtype)
+
+    @property
     def _row_bytes(self) -> int:
-        size = padded_depth(self.shape[-1], self.dtype) * self.dtype.itemsize
+        size = self.format.padded(self.shape[-1]) * self.dtype.itemsize
         return round_up(size, 64) if size >= 1024 and not self.panels else size
 
     @property
@@ -34,36 +39,36 @@ class Layout(NamedTuple):
     def values_bytes(self) -> int:
         return prod(self.shape[:-2]) * self._matrix_bytes
 
-    def factor(self, data: View) -> Factor:
+    def operand(self, data: View) -> Operand:
         batch, size = dense_strides(self.shape[:-2], self._matrix_bytes), self.dtype.itemsize
         view = View(data.slot, data.offset, self.shape, (*batch, self._row_bytes, size), self.dtype)
         sums = None
-        if size == 1:
+        if self.format.is_integer:
             shape = self.shape[:-1]
             sums = View(
                 data.slot, data.offset + self.values_bytes, shape, dense_strides(shape, 4), INT32
             )
-        return Factor(view, self.panels, padded=True, sums=sums)
+        return Operand(view, self.panels, padded=True, sums=sums)
 
 
 def _pack(b: CallBuilder, layout: Layout, plain: View) -> None:
     assert b.given_out
-    factor = layout.factor(b.output(b.given_out.shape, UINT8))
+    operand = layout.operand(b.output(b.given_out.shape, UINT8))
     if layout.panels:
-        pack(b, plain, factor)
+        pack(b, plain, operand)
     else:
-        relayout(b, plain, factor.view)
+        relayout(b, plain, operand.view)
 
 
 def _unpack(b: CallBuilder, layout: Layout, data: View) -> None:
-    factor, plain = layout.factor(data), b.output(layout.shape, layout.dtype)
+    operand, plain = layout.operand(data), b.output(layout.shape, layout.dtype)
     if layout.panels:
-        unpack(b, factor, plain)
+        unpack(b, operand, plain)
     else:
-        relayout(b, factor.view, plain)
+        relayout(b, operand.view, plain)
 
 
-def _flipped(values: Array, dtype: DType) -> Array:
+def flipped(values: Array, dtype: DType) -> Array:
     """8-bit values in the other type, which moves them by 128."""
     return values if values.dtype == dtype else (values.view(UINT8) ^ 0x80).view(dtype)
 
@@ -72,12 +77,13 @@ def packed(
     rows: Array, panels: Panels | None, with_sums: bool = True, allocate: Allocate = aligned_empty
 ) -> tuple[Layout, Array]:
     """Packs a (batch..., M or N, K) array."""
-    dtype, sums = rows.dtype.newbyteorder("="), np.empty(0, INT32)
-    if dtype.itemsize == 1 and with_sums:
+    dtype, sums = native(rows.dtype), np.empty(0, INT32)
+    format = format_for(dtype, dtype)
+    if format.is_integer and with_sums:
         sums = rows.sum(-1, INT32) - np.int64(128 * rows.shape[-1] * (dtype == UINT8)).astype(INT32)
-    if dtype.itemsize == 1:
-        dtype = INT8 if panels else UINT8
-        rows = _flipped(rows, dtype)
+    if format.is_integer:
+        dtype = format.right if panels else format.left
+        rows = flipped(rows, dtype)
     layout = Layout(rows.shape, dtype, panels)
     data = allocate((layout.values_bytes + sums.nbytes,), UINT8)
     if layout.values_bytes != rows.nbytes:
@@ -89,4 +95,4 @@ def packed(
 
 
 def unpacked(layout: Layout, data: Array, dtype: DType) -> Array:
-    return _flipped(call(_unpack, (layout,), (data,), None, 1), dtype)
+    return flipped(call(_unpack, (layout,), (data,), None, 1), dtype)

@@ -1,0 +1,36 @@
+"""The types that a product works in. A product's variant has its format's name as its type."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Format(NamedTuple):
+    name: str
+    left: str  # NumPy's names for the elements of A, of B and of the sums
+    right: str
+    accumulator: str
+    group: int  # values of K that one step takes; in B they lie side by side
+    bits: int  # of one value of B
+    scale_block: int = 0  # values of K that share a scale; 0 if B has no scales
+
+    @property
+    def is_integer(self) -> bool:
+        return np.dtype(self.accumulator).kind == "i"
+
+    @property
+    def sum_size(self) -> int:
+        return np.dtype(self.accumulator).itemsize
+
+    @property
+    def step_size(self) -> int:
+        """The bytes that one column of B holds for one step of K."""
+        return self.group * self.bits // 8
+
+
+FORMATS = (
+    Format("f32", "float32", "float32", "float32", 1, 32),
+    Format("f16", "float32", "float16", "float32", 1, 16),
+    Format("f64", "float64", "float64", "float64", 1, 64),
+    Format("u8s8", "uint8", "int8", "int32", 4, 8),
+)

@@ -1,0 +1,57 @@
+"""The types that products work in, as the generator lists them."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from .._native import ffi, lib
+from .views import DType, round_up
+
+
+class Format(NamedTuple):
+    name: str  # the type of its variants
+    left: DType
+    right: DType
+    accumulator: DType
+    group: int  # values of K that one step takes; in B they lie side by side
+    bits: int  # of one value of B
+    scale_block: int  # values of K that share a scale; 0 if B has no scales
+    is_integer: bool
+
+    @property
+    def step_bytes(self) -> int:
+        """What one column of B holds for one step of K."""
+        return self.group * self.bits // 8
+
+    def steps(self, k: int) -> int:
+        return -(-k // self.group)
+
+    def padded(self, k: int) -> int:
+        """The depth in whole groups."""
+        return round_up(k, self.group)
+
+
+@cache
+def formats() -> dict[str, Format]:
+    found = {}
+    for row in lib.uk_formats[0 : lib.uk_format_count]:
+        name, *types, group, bits, block = ffi.string(row).decode().split(", ")
+        left, right, sums = map(np.dtype, types)
+        sizes = int(group), int(bits), int(block)
+        found[name] = Format(name, left, right, sums, *sizes, sums.kind == "i")
+    return found
+
+
+def _holds(wanted: DType, given: DType) -> bool:
+    """Floats may widen. Integers may change their sign, which moves their zero point."""
+    if wanted.kind == "f":
+        return given.kind == "f" and given.itemsize <= wanted.itemsize
+    return given.kind != "f" and given.itemsize == wanted.itemsize
+
+
+@cache
+def format_for(left: DType, right: DType) -> Format:
+    """The narrowest one that takes both types without loss."""
+    fitting = [f for f in formats().values() if _holds(f.left, left) and _holds(f.right, right)]
+    return min(fitting, key=lambda f: f.bits)

@@ -1,0 +1,138 @@
+"""The back end that runs programs in this process: it turns their jobs into cffi structs.
+
+The C declarations say what each field is, so nothing here knows any one driver.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+from .._native import ffi, lib
+from . import kernels
+from .arrays import address
+from .jobs import Fields, Job, Program
+
+BRIEF_NANOSECONDS = 2_500  # by the planners' estimates: a shorter program keeps the GIL
+OWNER_BYTES = 200  # of a cffi object, beside its struct
+
+
+class Linked(NamedTuple):
+    program: Program
+    call: Any  # uk_call *
+    handle: int  # its address
+    keep: list[Any]  # owners of the memory that it points to, but for the program's constants
+
+    @property
+    def nbytes(self) -> int:
+        """Of what lives for its sake alone, once its steps are dropped."""
+        return self.program.constant_bytes + sum(
+            [ffi.sizeof(item) + OWNER_BYTES for item in self.keep]
+        )
+
+
+class _Linker:
+    def __init__(self, program: Program) -> None:
+        self.addresses = [address(constant) for constant in program.constants]
+        self.keep: list[Any] = []
+
+    def new(self, ctype: Any, value: Any) -> Any:
+        self.keep.append(data := ffi.new(ctype, value))
+        return data
+
+
+Convert = Callable[[_Linker, Any], Any]
+ABSOLUTE: int = lib.UK_SLOT_ABSOLUTE
+
+
+def _ref(linker: _Linker, ref: tuple[int, int]) -> tuple[int, int]:
+    return ref if ref[0] >= 0 else (ABSOLUTE, linker.addresses[~ref[0]] + ref[1])
+
+
+@cache
+def _driver(name: str) -> tuple[Any, Convert]:
+    convert = _converter(ffi.typeof(f"uk_{name}_job *"))
+    assert convert
+    return ffi.addressof(lib, f"uk_drive_{name}"), convert
+
+
+def _job(linker: _Linker, job: Job) -> Any:
+    return _driver(job.driver)[1](linker, job.fields)
+
+
+def _struct(ctype: Any) -> Convert | None:
+    special = {name: c for name, field in ctype.fields if (c := _converter(field.type))}
+    few = tuple(special.items())
+
+    def convert(linker: _Linker, fields: Fields) -> Fields:
+        converted = fields.copy()
+        for name, each in few:
+            if name in fields:
+                converted[name] = each(linker, fields[name])
+        return converted
+
+    return convert if special else None
+
+
+def _pointer(ctype: Any) -> Convert:
+    each, array = _converter(ctype.item), ffi.typeof(ffi.getctype(ctype.item, "[]"))
+
+    def convert(linker: _Linker, value: Any) -> Any:
+        if type(value) is dict:
+            value = [value]
+        if type(value) is bytes:
+            linker.keep.append(table := ffi.from_buffer(array, value))
+            return table
+        if not value:
+            return ffi.NULL
+        return linker.new(array, [each(linker, item) for item in value] if each else value)
+
+    return convert
+
+
+@cache
+def _converter(ctype: Any) -> Convert | None:
+    """From plain data to what cffi takes for this type; None if it takes that as it is."""
+    if ctype is ffi.typeof("uk_ref"):
+        return _ref
+    if ctype is ffi.typeof("uk_driver_fn *"):
+        return lambda _, name: _driver(name)[0]
+    if ctype is ffi.typeof("void *"):
+        return _job
+    if ctype is ffi.typeof("char *"):  # only a driver fills such a field in
+        return None
+    if ctype.kind == "function":
+        return lambda _, name: kernels.function(name)
+    if ctype.kind == "array" and (each := _converter(ctype.item)):
+        return lambda linker, items: [each(linker, item) for item in items]
+    if ctype.kind == "struct":
+        return _struct(ctype)
+    return _pointer(ctype) if ctype.kind == "pointer" else None
+
+
+def link(program: Program) -> Linked:
+    """The program must have been planned for kernels that this CPU runs."""
+    interface, linker = program.interface, _Linker(program)
+    fields = {
+        "program": program.fields(), "input_count": len(interface.inputs),
+        "result_count": len(interface.outputs), "scalar": interface.scalar,
+        "wrap": id(interface.wrap) if interface.wrap else 0,
+        "brief": program.nanoseconds < BRIEF_NANOSECONDS,
+    }  # fmt: skip
+    if interface.given_out:
+        [out], extents = interface.outputs, []
+        for view in (*interface.inputs, out):
+            (low, high), in_place = view.extent(), interface.elementwise and view[2:] == out[2:]
+            extents.append({"low": low, "high": high, "in_place": in_place})
+        fields["extents"] = extents
+    else:
+        fields["results"] = [
+            {"dtype": id(v.dtype), "rank": len(v.shape), "shape": v.shape, "bytes": v.nbytes}
+            for v in interface.outputs
+        ]
+    if interface.bound:
+        fields |= {"bounded": interface.bound.input, "bound": interface.bound.limit}
+    call = _link_call(linker, fields)
+    return Linked(program, call, int(ffi.cast("uintptr_t", call)), linker.keep)
+
+
+_link_call = _pointer(ffi.typeof("uk_call *"))

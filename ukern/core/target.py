@@ -1,0 +1,122 @@
+"""The machine that a program is planned for. Planners know no other, so it need not be this one."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+from . import cpu, kernels
+from .cpu import Caches, Isa
+from .kernels import Kernel
+from .threads import planned_threads, run_time_caps
+
+
+class Costs(NamedTuple):
+    """The constants of the cost model, fitted on Zen 4. A cycle is one vector multiply-add."""
+
+    # Rough rates, which size jobs for threads.
+    cycles_per_ns: float = 4
+    copied_bytes_per_ns: float = 30
+    copied_elements_per_ns: float = 3
+    mapped_bytes_per_ns: float = 80  # over all operands of an elementwise kernel
+    softmax_elements_per_ns: float = 2
+    window_taps_per_ns: float = 40
+    ns_per_thread: int = 20_000  # the work that is worth waking one more for
+    ns_per_tile_thread: int = 5_000  # the same, as chains are scheduled
+    chunk_occupancy: float = 0.8  # threads take whole chunks of a batch if they stay this busy
+
+    # Copies and transposes. Costs of tiles are relative, per byte.
+    tile_costs: Mapping[int, float] = {64: 1.0, 32: 1.3, 16: 2.4, 4: 8.0}  # by a vector's bytes
+    spilling_tile_factor: float = 1.15
+    # By element size: the longest side, in elements, that shuffles serve better than tiles.
+    shuffled_sides: Mapping[int, int] = {1: 8, 2: 7, 3: 8, 4: 4, 8: 3}
+    # Bytes. At multiples of these strides, rows compete for too few of L1's sets.
+    narrow_aliasing_stride: int = 512  # rows of a tile of elements of one or two bytes
+    aliasing_stride: int = 1024  # other tiles, and the pixels of a product
+    window_aliasing_stride: int = 2048  # the pixels under a depthwise filter
+    largest_shared_cache: int = 64 << 20  # bytes; of a larger L3, one job gets no more
+
+    # Elementwise rows, in elements.
+    short_row: int = 48  # shorter ones waste enough lanes to be worth joining,
+    ragged_row: int = 512  # and so do those up to this length that end within a line
+    fewest_joined_rows: int = 48
+    joined_row: int = 2048
+
+    # Products.
+    transpose_start_cycles: float = 100
+    transpose_vector_cycles: float = 3
+    pass_start_cycles: float = 60  # of one pass that converts or packs an operand
+    pass_vector_cycles: float = 2
+    finish_vector_cycles: float = 16  # for a vector of 8-bit results
+    memory_bytes_per_cycle: float = 8  # of short rows that are read side by side
+    streamed_rows: int = 16  # of A; up to this many, even a B from memory is read where it lies
+    # The same for a B in the caches: under wide tiles, narrow ones, and narrow ones off a line.
+    unpacked_rows: tuple[int, int, int] = (128, 48, 16)
+    far_streams: tuple[int, int] = (
+        8,
+        16,
+    )  # rows of B to read at once from memory: for 1 or 2 of A, for more
+    column_major_columns: int = 64  # of B; up to this many, a column-major A is read about once
+    shallow_steps: int = 32  # of K; up to this many, writing C to memory is most of the work
+    dot_edge_rows: int = 24  # from this M and K on, a dot product beats a mostly empty vector
+    dot_edge_depth: int = 48
+    half_edge_depth: int = 16  # below this K, a half vector saves less than one more pass costs
+    splits_vectors: bool = False  # the widest vectors run as two halves, so a half costs half
+    column_term_rows: int = 16  # from this M on, a term for each column beats a finish
+    unpanelled_columns: int = 4  # packed as rows, since a panel would be mostly padding,
+    unpanelled_depth: int = 32  # unless K is below this, where a dot product wastes more
+
+    # Chains of layers.
+    map_vector_cycles: float = 2.5
+    step_cycles: float = 250  # to start one step on one tile
+    barrier_cycles: float = 3000
+    far_byte_cycles: float = 0.16  # for a byte that is written and read back beyond L2
+    shared_byte_cycles: float = 0.03  # the same, from another core's L2
+    fewest_tile_pixels: int = 150  # in a tile that is cut only to keep threads busy
+    least_tile_side: int = 8  # pixels, for a product with a wide window
+    band_pixels: tuple[int, int] = (3, 12)  # what rereading weights costs: from L2, from beyond
+    plane_prefetch_bytes: int = 16384
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    isas: tuple[Isa, ...]  # those that its kernels may use, lowest first
+    caches: Caches = field(default_factory=Caches)
+    threads: int = 1  # what `threads=None` uses for a large job
+    costs: Costs = field(default_factory=Costs)
+    thread_caps: int = 0  # UK_CAP_* bits: what may lower that count at run time
+
+    @classmethod
+    def named(cls, isas: Iterable[str], caches: Caches, threads: int = 1) -> "Target":
+        wanted = {cpu.isas()[name] for name in isas}
+        return cls(tuple(isa for isa in cpu.isas().values() if isa in wanted), caches, threads)
+
+    @cache  # noqa: B019 (targets are few)
+    def usable(self, family: str, type: str, strategy: str | None = None) -> tuple[Kernel, ...]:
+        """The variants that it can run, highest ISA first."""
+        ranks = {isa.name: rank for rank, isa in enumerate(self.isas)}
+        found = (k for k in kernels.family(family) if k.isa in ranks and k.type == type)
+        chosen = (k for k in found if strategy is None or k.strategy == strategy)
+        return tuple(sorted(chosen, key=lambda k: -ranks[k.isa]))
+
+    @cache  # noqa: B019
+    def best(self, family: str, type: str, strategy: str | None = None) -> tuple[Kernel, ...]:
+        """Those of `usable` that belong to its highest ISA."""
+        found = self.usable(family, type, strategy)
+        return tuple(k for k in found if k.isa == found[0].isa)
+
+    @property
+    def vector_bytes(self) -> int:
+        return self.isas[-1].vector_bytes
+
+
+@cache
+def _host(threads: int) -> Target:
+    isas = tuple(cpu.isas()[name] for name in cpu.in_use())
+    costs = Costs(splits_vectors="AMD" in cpu.name() and "family 25," in cpu.name())
+    return Target(isas, cpu.caches(), threads, costs, run_time_caps())
+
+
+def host() -> Target:
+    """This machine, as far as this process may use it now."""
+    return _host(planned_threads())

@@ -1,0 +1,201 @@
+"""A dense or grouped convolution as a product whose rows are the pixels' windows, read in place.
+
+A row of the weights is (part, ky, kx, channel), and each run of K is padded to whole groups.
+"""
+
+from collections import Counter
+from itertools import groupby
+from math import prod
+
+import numpy as np
+
+from ...core.arrays import FLOAT32, INT8, Allocate, Array
+from ...core.builder import Builder
+from ...core.choices import Chooser
+from ...core.target import Target
+from ...core.views import View, ceil_div
+from ..filters import Filter, Packing, Weights
+from ..layers import Algorithm, Layer, has_dense_channels
+from ..phases import CONVOLUTION
+from ..products import multiply
+from ..products.operands import Image, Operand
+from ..products.tiles import panels_for
+from ..products.weights import packed, unpacked
+from .padding import padded_input
+from .row import Convolution
+
+MOST_BANDED_ROWS = 512
+
+
+def _int8_parts(w: Weights) -> list[Array]:
+    """One to three arrays whose sum is the weights less their zero points."""
+    values, zeros = w.signed()
+    if not zeros.any():
+        return [values]
+    rest, parts = values - zeros.reshape(-1, 1, 1, 1), list[Array]()
+    while rest.any() or not parts:
+        parts.append(np.clip(rest, -128, 127).astype(INT8))
+        rest = rest - parts[-1]
+    return parts
+
+
+def _pack(w: Weights, chooser: Chooser, allocate: Allocate) -> Packing:
+    (outputs, channels, _, width), format = w.values.shape, w.format
+    # Few channels would leave each tap's group mostly empty, but a run cannot span dilated taps.
+    whole_rows = w.groups == w.window.dilation[1] == 1 and format.padded(channels) > channels
+    parts, run = _int8_parts(w) if w.quants else [w.values], channels * (width if whole_rows else 1)
+    rows = np.stack(parts, 1) if len(parts) > 1 else parts[0][:, None]
+    rows = rows.transpose(0, 1, 3, 4, 2).reshape(outputs, -1, run)
+    if missing := format.padded(run) - run:
+        rows = np.pad(rows, [(0, 0), (0, 0), (0, missing)])
+    rows = rows.reshape(w.groups, outputs // w.groups, -1)
+    panels = None if _on_planes(w) else panels_for(chooser, "conv", format, *rows.shape[1:])
+    layout, data = packed(rows, panels, with_sums=False, allocate=allocate)
+    return Packing(data, layout, len(parts), whole_rows)
+
+
+def _unpack(f: Filter) -> Array:
+    (outputs, channels, height, width), (data, layout, parts, whole_rows) = f.shape, f.packing
+    assert layout
+    run = channels * (width if whole_rows else 1)
+    rows = unpacked(layout, data, layout.dtype).reshape(outputs, -1, f.format.padded(run))
+    rows = rows[..., :run].reshape(outputs, parts, height, width, channels)
+    total = rows.sum(1) + f.totals.zeros.reshape(-1, 1, 1, 1) if f.totals else rows[:, 0]
+    return total.transpose(0, 3, 1, 2)
+
+
+def _cycles(target: Target, layer: Layer) -> float:
+    f = layer.filter
+    assert f
+    vectors = f.groups * ceil_div(layer.shape[2] // f.groups, max(1, target.vector_bytes // 4))
+    return vectors * (prod(layer.window.kernel) * f.format.steps(f.shape[1]) + 3)
+
+
+def _reads_in_place(target: Target, layer: Layer, x: View) -> bool:
+    assert layer.filter
+    whole_groups = layer.group[0] % layer.filter.format.group == 0
+    return has_dense_channels(x) and not any(layer.window.padding) and whole_groups
+
+
+def _taps_inside(layer: Layer, row: int) -> range:
+    """The filter's rows that meet the image, for a row of the output."""
+    window = layer.window
+    origin, apart = row * window.stride[0] - window.padding[0], window.dilation[0]
+    below = ceil_div(layer.input[0] - origin, apart)
+    return range(max(0, -(origin // apart)), min(window.kernel[0], below))
+
+
+def is_mostly_padding(target: Target, layer: Layer) -> bool:
+    """Whether so many of a float product's taps lie above or below the image that bands of rows pay."""
+    (top, _, bottom, _), weights, (height, width, _) = (
+        layer.window.padding,
+        layer.weights,
+        layer.shape,
+    )
+    if 4 * (top + bottom) < layer.input[0] or height > MOST_BANDED_ROWS:
+        return False
+    if not (layer.panels and weights and weights.dtype == FLOAT32):
+        return False
+    bands = Counter([_taps_inside(layer, row) for row in range(height)])
+    # Each band reads its weights anew, which costs as much as some more pixels would.
+    extra = target.costs.band_pixels[weights.nbytes > target.caches.l2 // 2]
+    cost = sum(max(len(taps), 1) * (rows * width + extra) for taps, rows in bands.items())
+    return cost < 0.93 * layer.window.kernel[0] * (height * width + extra)
+
+
+def _lower(b: Builder, layer: Layer, x: View, y: View) -> None:
+    """`x` holds the layer's padding."""
+    if not layer.skips_padding:
+        _add_band(b, layer, x, y, range(layer.window.kernel[0]))
+        return
+    first, e = 0, layer.epilogue
+    for taps, rows in groupby([_taps_inside(layer, row) for row in range(layer.shape[0])]):
+        last = first + len(list(rows))
+        residual = e.residual and e.residual.sliced(1, first, last)
+        band = layer._replace(epilogue=e._replace(residual=residual))
+        below = x.sliced(1, first * layer.window.stride[0], x.shape[1])
+        _add_band(b, band, below, y.sliced(1, first, last), taps or range(1))
+        first = last
+
+
+def _rows_follow(view: View) -> bool:
+    return 1 in view.shape[1:3] or view.strides[1] == view.shape[2] * view.strides[2]
+
+
+def _weights(layer: Layer, depth: int) -> Operand:
+    """As (groups, a group's channels, one run of K)."""
+    assert layer.weights
+    weights = layer.weights.mT
+    return Operand(
+        weights.as_strided((*weights.shape[:2], depth), weights.strides), layer.panels, padded=True
+    )
+
+
+def _add_band(b: Builder, layer: Layer, x: View, y: View, taps: range) -> None:
+    """Rows of the output that all take these rows of the filter."""
+    f, window, residual = layer.filter, layer.window, layer.epilogue.residual
+    assert f
+    (images, height, width, outputs), format = y.shape, f.format
+    groups, channels = x.shape[3] // f.shape[1], f.shape[1]
+    image, row, pixel, channel = x.strides
+    channel = channel if x.shape[3] > 1 else x.dtype.itemsize  # a run of taps goes by this stride
+    columns, (down, across) = window.kernel[1], window.dilation
+    depth, each = format.padded(channels), outputs // groups
+    adjoin = groups == across == 1 and pixel == channels * x.dtype.itemsize and depth == channels
+    if f.packing.whole_rows or adjoin:  # a row of taps is one run
+        depth, columns = format.padded(channels * columns), 1
+    offsets = tuple(ky * down * row + kx * across * pixel for ky in taps for kx in range(columns))
+    offsets *= f.packing.parts
+
+    # The image's rows make one matrix if the output allows, or else each is a matrix of its own.
+    steps = (image, window.stride[0] * row, window.stride[1] * pixel, channel)
+    corners = x.as_strided((images, height, width, groups * channels), steps)
+    joined = all(map(_rows_follow, filter(None, (y, residual, None if layer.panels else corners))))
+
+    def matrices(view: View, count: int = each) -> View:
+        image, row, pixel, channel = view.strides
+        if joined:
+            sides, strides = (1, groups, height * width), (0, pixel if width > 1 else row)
+        else:
+            sides, strides = (height, groups, width), (row, pixel)
+        group = view.shape[3] // groups * channel
+        shape = view.shape[0], *sides, count
+        return view.as_strided(shape, (image, strides[0], group, strides[1], channel))
+
+    def by_group(view: View) -> View:
+        size = view.dtype.itemsize
+        return view.as_strided((groups, 1, each), (size * each, 0, size))
+
+    jump = steps[1] - width * steps[2] if joined and not _rows_follow(corners) else 0
+    gathers = jump or offsets != (0,) or taps.start
+    gather = Image(offsets, width, jump, taps.start * columns) if gathers else None
+    left = Operand(matrices(corners, depth), image=gather, padded=True)
+    epilogue = layer.epilogue.viewed(by_group, matrices)
+    multiply(b, left, _weights(layer, depth), matrices(y), epilogue, CONVOLUTION)
+
+
+def dense(b: Builder, layer: Layer, x: View, y: View) -> None:
+    """A 1×1 layer on rows of channels, (..., in) to (..., out), as one plain product."""
+    assert layer.filter
+    parts = layer.filter.packing.parts
+    left = Operand(x, image=Image((0,) * parts, 1, 0) if parts > 1 else None)
+    epilogue = layer.epilogue.viewed(lambda v: v.broadcast((1, *v.shape)), lambda v: v)
+    multiply(b, left, _weights(layer, x.shape[-1]), y, epilogue)
+
+
+def _on_planes(w: Weights) -> bool:
+    """A float 1×1 filter on planar images is the left side of a plain product with the planes."""
+    plain = w.values.shape[2:] == w.window.stride == (1, 1) and not any(w.window.padding)
+    return w.planar and plain and not w.quants
+
+
+PLANES_GEMM = Convolution(
+    Algorithm("planes_gemm", _cycles, _lower, is_product=True, tiles=False),
+    _on_planes,
+    _pack,
+    _unpack,
+)
+IMPLICIT_GEMM = Convolution(
+    Algorithm("gemm", _cycles, _lower, _reads_in_place, padded_input, has_dense_channels, True),
+    lambda _: True, _pack, _unpack,
+)  # fmt: skip

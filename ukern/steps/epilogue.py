@@ -1,0 +1,79 @@
+"""What happens to the sums of a product or a convolution before they are stored."""
+
+from collections.abc import Callable
+from math import inf
+from typing import NamedTuple
+
+from .._native import ffi
+from ..core.builder import Builder
+from ..core.jobs import Fields
+from ..core.kernels import Kernel
+from ..core.views import DType, View
+from ..quant import Clamp, FixedPoint, Quant, stored_clamp
+from .elementwise import Map
+
+# Those that templates/epilogue.j2 renders, by their strategy in the activation family.
+ACTIVATIONS: dict[str, int] = {
+    name.removeprefix("UK_").replace("_", "").lower(): value
+    for name, value in ffi.typeof("enum uk_activation").relements.items()
+}
+
+
+class Activation(NamedTuple):
+    name: str = "linear"
+    low: float = -inf  # of a clamp, in stored values
+    high: float = inf
+
+    @property
+    def clamp(self) -> Clamp:
+        return (self.low, self.high) if self.name == "clamp" else None
+
+
+LINEAR = Activation()
+
+
+def clamping(clamp: Clamp) -> Activation:
+    return Activation("clamp", *clamp) if clamp else LINEAR
+
+
+class Requantisation(NamedTuple):
+    """From integer sums to the result. The views have one value for each column."""
+
+    output: Quant | FixedPoint | None = None  # without one, the result is int32 or float32
+    scales: View | None = None  # from a sum to the result; if None, from the operands' quants
+    start: View | None = None  # added to the sums exactly, where the bias cannot be
+    corrected: bool = False  # the addends already make up for the operands' zero points
+    inline: bool = False  # the kernel that sums can requantise too, so there is no finish
+
+
+class Epilogue(NamedTuple):
+    """table(requantisation(activation(sum + bias + residual))). Views broadcast to the result."""
+
+    bias: View | None = None
+    residual: View | None = None
+    activation: Activation = LINEAR  # with a requantisation, at most a clamp of the result
+    requantisation: Requantisation = Requantisation()
+    table: Map | None = None
+
+    def viewed(self, column: Callable[[View], View], whole: Callable[[View], View]) -> "Epilogue":
+        """With other views of what has one value for each column, and of the residual."""
+        bias, residual, activation, r, table = self
+        if r.scales:
+            r = Requantisation(r.output, column(r.scales), r.start and column(r.start), *r[3:])
+        return Epilogue(bias and column(bias), residual and whole(residual), activation, r, table)
+
+    def kernel_args(self, dtype: DType) -> Fields:
+        """For a kernel that applies it by itself, and stores this type."""
+        (name, low, high), output = self.activation, self.requantisation.output
+        if dtype.kind == "f":
+            return {"activation": ACTIVATIONS[name], "low": low, "high": high}
+        assert output
+        low, high = stored_clamp(self.activation.clamp, dtype)
+        return {"low": low, "high": high, "zero": output.zero_point}
+
+    def table_fields(self, b: Builder, size: int, used: list[Kernel]) -> Fields:
+        """A job's uk_table, for a result of this many bytes. Its kernel joins `used`."""
+        if not self.table:
+            return {}
+        used.append(self.table.kernel(b, size))
+        return {"table": {"kernel": used[-1].name, "params": self.table.params}}

@@ -1,0 +1,139 @@
+"""Picks a product's algorithm: the family of its kernel, and which operand that takes as B."""
+
+from itertools import product, starmap
+from typing import NamedTuple
+
+from ...core.choices import Chooser
+from ...core.formats import Format
+from ...core.target import Target
+from ...core.views import View, ceil_div, round_up
+from .operands import Operand, format_of, is_column_major
+from .tiles import dot_edge, unpacked_rows
+
+
+class Algorithm(NamedTuple):
+    family: str  # "gemm", "dot" or "stream"
+    swapped: bool  # it computes the transposed result
+
+    @property
+    def name(self) -> str:
+        return self.family + "_swapped" * self.swapped
+
+
+ALGORITHMS = {
+    a.name: a for a in starmap(Algorithm, product(("gemm", "dot", "stream"), (False, True)))
+}
+
+
+def packs(target: Target, m: int, b: Operand) -> bool:
+    """Whether a row-major float B is worth packing."""
+    size, (l1, _, l3) = b.matrix_bytes, target.caches
+    return size > l1 and m > (
+        unpacked_rows(target, b) if size <= l3 // 8 else target.costs.streamed_rows
+    )
+
+
+def reads_across(target: Target, a: Operand, n: int) -> bool:
+    """Whether a column-major float A is read where it lies. That takes a new line at each step of K."""
+    matrix, (l1, l2, _) = a.matrix_bytes, target.caches
+    near = a.view.nbytes <= l2 // 2 and (matrix <= l1 or n <= target.costs.column_major_columns)
+    return (near or matrix <= l1 // 4) and a.view.strides[-1] != 0
+
+
+class _Estimate:
+    """Roughly the cycles of one product, by each family."""
+
+    def __init__(self, target: Target, a: Operand, b: Operand, c: View) -> None:
+        self.target, self.costs, self.vector = target, target.costs, target.vector_bytes
+        self.a, self.b, self.c = a, b, c
+        self.format: Format = format_of(a, b)
+        self.sizes = a.length, b.length, a.view.shape[-1]
+        self.steps = self.format.steps(a.view.shape[-1])
+        self.lanes = max(1, self.vector // self.format.accumulator.itemsize)
+
+    def _transposing(self, rows: int, columns: int, size: int) -> float:
+        side = max(1, self.vector // 4)
+        vectors = round_up(rows, side) * round_up(columns, side) * max(size, 2) / self.vector
+        return self.costs.transpose_start_cycles + self.costs.transpose_vector_cycles * vectors
+
+    def _passing(self, rows: int, columns: int, size: int) -> float:
+        vectors = rows * ceil_div(columns * size, self.vector)
+        return self.costs.pass_start_cycles + self.costs.pass_vector_cycles * vectors
+
+    def gemm(self) -> float:
+        (m, n, k), a, b, lanes = self.sizes, self.a, self.b, self.lanes
+        integer, size = self.format.is_integer, b.view.dtype.itemsize
+        few = 0 if integer or b.panels else dot_edge(self.target, m, n, k, lanes)
+        vectors = ceil_div(n - few, lanes) + 2 * few / lanes
+        total = (self.steps + 2) * max(m * vectors * (1.1 if vectors == 1 else 1), vectors + 3)
+        for side in a, b:
+            far = side.matrix_bytes > self.target.caches.l3 // 4
+            if far and side.runs_along_k and not side.panels:
+                total += side.matrix_bytes / self.costs.memory_bytes_per_cycle
+        if integer and (not a.to_signed or k % self.format.group):
+            total += self._passing(m, k, 1)
+        if b.panels:
+            return total
+        if not b.runs_across_k:
+            total += self._transposing(n, self.steps, size * self.format.group)
+            return total + 2 * integer * self._passing(n, k, 1)
+        return total + (2 if integer else packs(self.target, m, b)) * self._passing(k, n, size)
+
+    def dot(self) -> float:
+        (m, n, k), b = self.sizes, self.b
+        outputs = m * round_up(n, 4) if n > 1 else 1.5 * m
+        total = outputs * (ceil_div(self.steps, self.lanes) * (1 + 0.5 / min(m, 4)) + 3)
+        total += self._passing(m, k, 1) if self.a.to_signed else 0
+        return total + (0 if b.runs_along_k else self._transposing(k, n, b.view.dtype.itemsize))
+
+    def stream(self) -> float:
+        (m, n, k), a = self.sizes, self.a
+        tiles = ceil_div(m, self.target.best("stream", self.format.name)[-1].rows)
+        each_step = 4 * m + 4 * tiles + 10 * bool(a.signed_zeros.any())
+        total = ceil_div(n, 4 * self.lanes) * (self.steps * each_step + 30 * m)
+        return total + (self._passing(m, k, 1) if a.to_signed or k % self.format.group else 0)
+
+    def cycles(self, family: str) -> float:
+        """The kernel's, and those of bringing the operands into its form."""
+        (m, n, k), a, c, format = self.sizes, self.a, self.c, self.format
+        total: float = getattr(self, family)()
+        widens = not format.is_integer and a.view.dtype != format.left
+        strided = family == "gemm" and not (format.is_integer or widens)
+        if not (a.runs_along_k or (strided and reads_across(self.target, a, n))):
+            total += self._transposing(k, m, a.view.dtype.itemsize)
+        if widens:
+            total += self._passing(m, k, format.left.itemsize)
+        if not format.is_integer and self.b.view.dtype != format.right:
+            total += self._passing(n, k, format.right.itemsize)
+        if format.is_integer or c.dtype.itemsize < format.accumulator.itemsize:
+            total += self.costs.finish_vector_cycles * m * ceil_div(n, 4 * self.lanes)
+        return total + (self._transposing(m, n, c.dtype.itemsize) if is_column_major(c) else 0)
+
+
+def _costs(target: Target, left: Operand, right: Operand, out: View) -> dict[str, float]:
+    """The algorithms that can serve, by name, with their cycles."""
+    if right.panels:
+        return {"gemm": _Estimate(target, left, right, out).cycles("gemm")}
+    swapped = _Estimate(target, right, left, out.mT)
+    if left.panels:
+        return {"gemm_swapped": swapped.cycles("gemm")}
+    sides = _Estimate(target, left, right, out), swapped
+    streams = target.usable("stream", swapped.format.name) if swapped.format.is_integer else ()
+    return {
+        name: sides[a.swapped].cycles(a.family)
+        for name, a in ALGORITHMS.items()
+        if a.family != "stream" or (streams and sides[a.swapped].b.runs_across_k)
+    }
+
+
+def chosen(
+    choose: Chooser, key: str, left: Operand, right: Operand, out: View
+) -> tuple[Algorithm, float]:
+    """The cheapest one, or the one that a forced kernel belongs to, and its cycles."""
+    costs, forced = _costs(choose.target, left, right, out), choose.forced
+    name = forced and ("gemm" if forced.strategy in ("panels", "groups") else forced.family)
+    if not name or name not in costs:
+        name = min(costs, key=costs.__getitem__)
+        near = [other for other, cost in costs.items() if cost < 2 * costs[name]]
+        name = choose.pick(key, "flow", name, near) if len(near) > 1 else name
+    return ALGORITHMS[name], costs[name]

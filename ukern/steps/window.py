@@ -1,0 +1,102 @@
+"""How a filter or a pool slides over an image. Axis 0 runs down, and axis 1 across."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from ..core.views import Shape, ceil_div
+from ..core.work import Work
+
+Pair = tuple[int, int]
+Sides = tuple[int, int, int, int]  # top, left, bottom, right
+NO_PADDING: Sides = (0, 0, 0, 0)
+
+
+class Window(NamedTuple):
+    kernel: Pair = (1, 1)
+    stride: Pair = (1, 1)
+    dilation: Pair = (1, 1)
+    padding: Sides = NO_PADDING
+    counted: Sides = NO_PADDING  # the part of the padding that counts in an average's divisor
+    # A file may leave the padding to the image's size. `settled` turns these into the above.
+    same: str = ""  # SAME_UPPER or SAME_LOWER
+    ceil: bool = False  # a last window may hang over the padding
+    count_padding: bool = False
+
+    def reach(self, axis: int) -> int:
+        """The pixels from the first tap to the last."""
+        return (self.kernel[axis] - 1) * self.dilation[axis] + 1
+
+    def span(self, axis: int, outputs: int) -> int:
+        """The pixels that one tap passes over for this many outputs."""
+        return (outputs - 1) * self.stride[axis] + 1
+
+    def gathered(self, axis: int, outputs: int) -> int:
+        """The pixels that all taps pass over, without the gaps that a wide dilation leaves."""
+        span = self.span(axis, outputs)
+        return span + (self.kernel[axis] - 1) * min(self.dilation[axis], span)
+
+    def work(self, image: Shape, outputs: int, itemsize: int, depth: int) -> Work:
+        """Of sliding over `image` to make `outputs` channels, each a product over `depth` channels;
+        a pool's depth is 0. Padding needs no arithmetic, and what a stride steps over is not read."""
+        (images, height, width, channels), (down, across) = image, self.output(*image[1:3])
+        pixels = min(height, down * self.kernel[0]) * min(width, across * self.kernel[1])
+        read, results = images * pixels * channels * itemsize, images * down * across * outputs
+        taps = images * outputs * _taps(self, 0, height, down) * _taps(self, 1, width, across)
+        combined = () if depth else (("alu", max(0, taps - results) * itemsize / 4),)
+        arithmetic = "f32" if itemsize > 1 else "u8s8"
+        return Work(read + results * itemsize, taps * depth, arithmetic, combined, read)
+
+    def padded(self, height: int, width: int) -> Pair:
+        top, left, bottom, right = self.padding
+        return top + height + bottom, left + width + right
+
+    def output(self, height: int, width: int) -> Pair:
+        """Under 1 if the window does not fit."""
+        rows, columns = self.padded(height, width)
+        return (
+            (rows - self.reach(0)) // self.stride[0] + 1,
+            (columns - self.reach(1)) // self.stride[1] + 1,
+        )
+
+    def settled(self, height: int, width: int) -> "Window":
+        """The same windows on an image of this size, by `padding` and `counted` alone."""
+        (top, bottom, below), (left, right, beyond) = self._pad(0, height), self._pad(1, width)
+        counted = (top, left, bottom, right) if self.count_padding else NO_PADDING
+        padding = top, left, bottom + below, right + beyond
+        return Window(self.kernel, self.stride, self.dilation, padding, counted)
+
+    def _pad(self, axis: int, size: int) -> tuple[int, int, int]:
+        """Before, after, and the overhang past that."""
+        stride, reach = self.stride[axis], self.reach(axis)
+        if self.same:
+            total = max(0, (ceil_div(size, stride) - 1) * stride + reach - size)
+            before = (total + (self.same == "SAME_LOWER")) // 2
+            return before, total - before, 0
+        before, after = self.padding[axis], self.padding[axis + 2]
+        room = before + size + after - reach
+        last = ceil_div(room, stride) * stride
+        # A window that would start past the image is dropped.
+        return before, after, last - room if self.ceil and 0 <= last < before + size else 0
+
+    def misses(self, *size: int) -> bool:
+        """Whether some window holds nothing but padding."""
+        for axis, count in enumerate(self.output(*size)):
+            before, step = self.padding[axis], self.dilation[axis]
+            starts = range(-before, count * self.stride[axis] - before, self.stride[axis])
+            if starts[-1] >= size[axis] or before >= self.reach(axis):
+                return True
+            if step > size[axis] and any(start % step >= size[axis] for start in starts):
+                return True
+        return False
+
+
+@lru_cache(1024)  # a chain's tiles ask the same again and again
+def _taps(window: Window, axis: int, extent: int, outputs: int) -> int:
+    """Those that meet the image along one axis, over all outputs."""
+    # Taps and outputs play the same part in this sum, so it runs over the fewer.
+    sides = (window.kernel[axis], window.dilation[axis]), (outputs, window.stride[axis])
+    (few, apart), (many, step) = sorted(sides)
+    total = 0
+    for at in range(-window.padding[axis], few * apart - window.padding[axis], apart):
+        total += max(0, min(many, ceil_div(extent - at, step)) - max(0, -(at // step)))
+    return total
