@@ -92,5 +92,5 @@ set_source_files_properties(runtime/table.c PROPERTIES COMPILE_DEFINITIONS "${bu
 install(TARGETS _native DESTINATION ukern)
 if(SKBUILD)
   # The C that `ukern export` hands out.
-  install(DIRECTORY ${UKERN_GENERATED}/src/ runtime/ DESTINATION ukern/harness/c PATTERN python EXCLUDE)
+  install(DIRECTORY ${UKERN_GENERATED}/src/ runtime/ DESTINATION ukern/export/kernels PATTERN python EXCLUDE)
 endif()

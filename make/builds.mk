@@ -3,10 +3,8 @@
 .PHONY: build-arm test-arm test-neondot test-neon test-x86 test-nehalem test-haswell
 
 # The tests that run kernels, drivers and the pool. The rest test tools, which no build changes.
-KERNEL_TESTS = $(patsubst %,tests/test_%.py,variants worst_cases layouts threads cpu maps qadd matmul \
-	qmatmul conv)
-LIBRARY_TESTS = $(KERNEL_TESTS) tests/networks/test_model.py \
-	$(patsubst %,tests/test_%.py,bad_input plans repeats dlpack pickling transpose chains)
+KERNEL_TESTS = tests/kernels
+LIBRARY_TESTS = $(KERNEL_TESTS) tests/api tests/planning tests/networks/test_model.py
 # EFFORT=ukern gives them as many random cases as `make test` has.
 EFFORT ?= brief
 PYTEST = -P -m pytest -q --disable-plugin-autoload -p _hypothesis_pytestplugin -m "not host" \
@@ -34,7 +32,7 @@ SANITIZE = -O0 -gline-tables-only -DUK_INLINE='static __attribute__((unused))' -
 	-fsanitize=address,undefined -fno-sanitize=pointer-overflow -fno-sanitize-recover=all
 SANITIZE_OPTIONS = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="$(SANITIZE)"
 
-# Python frees little at exit, so leaks are left to tests/test_resources.py.
+# Python frees little at exit, so leaks are left to tests/api/test_resources.py.
 test-sanitize: sources test-pool ## The same under ASan and UBSan, and the pool under TSan
 	$(call build_in,build/sanitize,$(SANITIZE_OPTIONS))
 	LD_PRELOAD=$$(clang -print-file-name=libclang_rt.asan-$$(uname -m).so) \
@@ -44,19 +42,19 @@ test-sanitize: sources test-pool ## The same under ASan and UBSan, and the pool 
 test-pool:
 	@mkdir -p build
 	clang -std=c11 -D_GNU_SOURCE -O1 -g -Wall -Wextra -fsanitize=thread -Iruntime -Itemplates \
-		tests/pool_stress.c runtime/pool.c runtime/program.c runtime/workspace.c -o build/pool_stress
+		tests/build/pool_stress.c runtime/pool.c runtime/program.c runtime/workspace.c -o build/pool_stress
 	build/pool_stress
 
 # $(call emulated,ENVIRONMENT,THE HIGHEST ISA THAT IT MUST FIND,TESTS)
 # One process for each CPU, since starting Python takes long there: `make -j` runs them side by side.
 define emulated
 	@$1 $(CURDIR)/make/emulated-python $(PYTEST) $3
-	@$1 $(CURDIR)/make/emulated-python -P tests/same_bits.py $2 build/host-bits
+	@$1 $(CURDIR)/make/emulated-python -P tests/build/same_bits.py $2 build/host-bits
 endef
 
 .PHONY: build/host-bits
 build/host-bits: build
-	$(BIN)/python tests/same_bits.py record $@
+	$(BIN)/python tests/build/same_bits.py record $@
 
 ARM = $(CURDIR)/build/arm
 ARM_OPTIONS = -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_C_FLAGS="-idirafter $(ARM)/root/usr/include" \
@@ -77,7 +75,7 @@ test-neondot: build-arm build/host-bits
 	$(call emulated,$(call on_arm,neoverse-n1),neondot,$(KERNEL_TESTS))
 
 test-neon: build-arm build/host-bits
-	$(call emulated,$(call on_arm,cortex-a72),neon,tests/test_variants.py -k "operator")
+	$(call emulated,$(call on_arm,cortex-a72),neon,tests/kernels/test_variants.py -k "operator")
 
 # Anything that pip builds from: WHEEL_FROM=git+file://$PWD takes the last commit.
 WHEEL_FROM ?= .
@@ -95,10 +93,10 @@ wheel: | $(VENV)/bin/python ## Build a wheel into dist/
 test-wheel: wheel $(VENV)/has-dev ## Install the wheel with no extras, and use it outside the checkout
 	$(PYTHON) -m venv --clear --without-pip $(WHEEL)
 	$(BIN)/pip --python $(WHEEL)/bin/python install --quiet dist/ukern-*.whl
-	UKERN_INSTALLED=$(WHEEL) $(BIN)/pytest -q tests/packaging/wheel.py
+	UKERN_INSTALLED=$(WHEEL) $(BIN)/pytest -q tests/build/wheel.py
 
 test-build: $(VENV)/has-dev ## Build a small copy of the project with a compiler that lacks an ISA
-	$(BIN)/pytest -q tests/packaging/build.py
+	$(BIN)/pytest -q tests/build/compilers.py
 
 # qemu would warn of each feature that it lacks.
 HASWELL = Haswell-noTSX,-pcid,-x2apic,-tsc-deadline,-invpcid
@@ -106,7 +104,7 @@ HASWELL = Haswell-noTSX,-pcid,-x2apic,-tsc-deadline,-invpcid
 test-x86: test-nehalem test-haswell ## Run the kernels' tests on that wheel under qemu, as Nehalem and Haswell
 
 test-nehalem: test-wheel build/host-bits
-	$(call emulated,$(call on_x86,Nehalem),sse41,tests/test_variants.py)
+	$(call emulated,$(call on_x86,Nehalem),sse41,tests/kernels/test_variants.py)
 
 test-haswell: test-wheel build/host-bits
-	$(call emulated,$(call on_x86,$(HASWELL)),avx2,tests/test_variants.py -k "not __scalar and not __sse41")
+	$(call emulated,$(call on_x86,$(HASWELL)),avx2,tests/kernels/test_variants.py -k "not __scalar and not __sse41")

@@ -5,7 +5,7 @@
 OLDEST = $(shell $(BIN)/python -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
 	extras = [r for name in ("onnx", "plots", "fuzz") for r in p["optional-dependencies"][name]]; \
 	print(*(r.replace(">=", "==") for r in p["dependencies"] + extras))')
-OLDEST_TESTS = $(LIBRARY_TESTS) $(patsubst %,tests/test_%.py,docs report tuning_file) tests/networks/test_reading.py
+OLDEST_TESTS = $(LIBRARY_TESTS) tests/tools/test_docs.py tests/tools/test_report.py tests/tools/test_tuning_file.py tests/networks/test_reading.py
 
 # The oracle of the tf2onnx test is onnx's evaluator, whose oldest version pads SAME_UPPER wrongly.
 test-oldest: test-wheel ## Run the library's tests on that wheel, with the oldest versions that it allows
@@ -21,4 +21,4 @@ test-free-threaded: ## Build for FREE_THREADED_PYTHON, and run the tests of call
 	$(FREE_THREADED_PYTHON) -m venv $(FREE_THREADED)
 	$(FREE_THREADED)/bin/pip install --quiet -Cbuild-dir=$(FREE_THREADED)/build ".[onnx,fuzz]" pytest threadpoolctl
 	$(FREE_THREADED)/bin/python -W error -P -c 'import sys, ukern; ukern.transpose([1]); assert not sys._is_gil_enabled()'
-	$(FREE_THREADED)/bin/python $(PYTEST) $(patsubst %,tests/test_%.py,repeats plans threads pickling matmul)
+	$(FREE_THREADED)/bin/python $(PYTEST) tests/api tests/kernels/test_threads.py

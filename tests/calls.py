@@ -50,7 +50,7 @@ every_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
 
 def save_model(path, resolution):
     """A small MobileNet with seeded weights, 1,000 classes and a free batch size."""
-    from ukern.harness.networks.architectures import built_in
-    from ukern.harness.networks.writing import as_onnx
+    from ukern.harness.operators.networks.architectures import built_in
+    from ukern.harness.operators.networks.writing import as_onnx
 
     path.write_bytes(as_onnx(built_in("mobilenet_v2", False, 0.35, resolution)).SerializeToString())

@@ -85,7 +85,7 @@ def command(capsys):
 def model_file(tmp_path):
     """Two convolutions, the first with a name that a terminal would obey."""
     pytest.importorskip("onnx")
-    from ukern.harness.networks.writing import Writer
+    from ukern.harness.operators.networks.writing import Writer
     from ukern.networks.graph import Port
 
     w, rng, f4 = Writer(), np.random.default_rng(0), np.dtype("f4")

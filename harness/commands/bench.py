@@ -9,8 +9,10 @@ from importlib.util import find_spec
 from rich.console import Group
 
 from ukern.core import cpu
+from ukern.core.files import write
 
-from .. import bench, files, passes, peers, results, summary, sweep, tables, terminal
+from .. import files, terminal
+from ..bench import measuring, passes, peers, results, summary, sweep, tables
 
 HINTS = (
     "",
@@ -67,16 +69,16 @@ def _check(args: Namespace) -> None:
         raise ImportError("--html needs the `plots` extra: pip install 'ukern[plots]'")
 
 
-def _races(args: Namespace) -> list[bench.Race]:
+def _races(args: Namespace) -> list[measuring.Race]:
     if args.sweep:
         return sweep.sweep_races(args.seed, args.cases or sweep.DEFAULT_CASES, args.filter)
     if args.model:
-        case = bench.model_case(args.model)
-        counts = args.threads or bench.network_threads()
-        races = [partial(bench.race_operator, case, n, args.peers, True) for n in counts]
-        return [*races] if bench.matching(args.filter, [case.name]) else []
-    operators = bench.operator_races(args.filter, args.threads, args.peers, args.layers)
-    return bench.variant_races(args.filter) + operators
+        case = measuring.model_case(args.model)
+        counts = args.threads or measuring.network_threads()
+        races = [partial(measuring.race_operator, case, n, args.peers, True) for n in counts]
+        return [*races] if measuring.matching(args.filter, [case.name]) else []
+    operators = measuring.operator_races(args.filter, args.threads, args.peers, args.layers)
+    return measuring.variant_races(args.filter) + operators
 
 
 def run(args: Namespace) -> int:
@@ -106,9 +108,9 @@ def run(args: Namespace) -> int:
         console.print(Group(*shown))
     finally:  # the files are wanted even if the output's reader has gone
         if args.json:
-            files.write(args.json, json.dumps(results.document(rows), indent=1) + "\n")
+            write(args.json, json.dumps(results.document(rows), indent=1) + "\n")
         if args.html:
-            from ..report.page import page
+            from ..bench.report.page import page
 
-            files.write(args.html, page(rows, terminal.plain(whole)))
+            write(args.html, page(rows, terminal.plain(whole)))
     return 1 if any(row.error for row in rows) else 0

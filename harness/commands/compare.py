@@ -8,9 +8,10 @@ from statistics import geometric_mean
 
 from rich.table import Table
 
-from .. import comparison, terminal, verdicts
-from ..tables import duration, table, text
-from ..verdicts import Change, Verdict
+from .. import terminal
+from ..bench import comparison, verdicts
+from ..bench.tables import duration, table, text
+from ..bench.verdicts import Change, Verdict
 
 STYLES = {Verdict.SLOWER: "red", Verdict.FASTER: "green", Verdict.INCONCLUSIVE: "yellow"}
 

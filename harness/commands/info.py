@@ -7,7 +7,7 @@ from ukern.core import cpu, kernels, tuning
 from ukern.core.text import printable
 from ukern.core.threads import default_threads
 
-from ..tables import size
+from ..bench.tables import size
 
 
 def configure(parser: ArgumentParser) -> None:

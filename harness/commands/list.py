@@ -3,7 +3,7 @@
 import json
 from argparse import ArgumentParser, Namespace
 
-from ..bench import selected_variants
+from ..bench.measuring import selected_variants
 
 FIELDS = (
     "name",

@@ -9,6 +9,7 @@ import numpy as np
 
 import ukern
 from ukern.core.arrays import Array
+from ukern.core.files import replacing
 from ukern.core.text import printable
 
 from .. import files
@@ -41,7 +42,7 @@ def run(args: Namespace) -> int:
     outputs = model.run(dict(zip(names, arrays, strict=True)))
     report = sys.stderr if files.same(args.output, STDOUT) else sys.stdout
     # Not np.savez, whose own arguments would clash with outputs named "file" or "allow_pickle".
-    with files.replacing(args.output) as stream, zipfile.ZipFile(stream, "w") as archive:
+    with replacing(args.output) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, array in outputs.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array)

@@ -5,10 +5,10 @@ from itertools import chain, zip_longest
 
 from ukern.core import kernels, tuning
 from ukern.core.choices import Decision
+from ukern.core.groups import grouped
 
 from .. import families, files, terminal
-from ..bench import matching, model_case, standard_cases
-from ..ratios import grouped
+from ..bench.measuring import matching, model_case, standard_cases
 from ..trial import Case
 from ..tuner import DEFAULT_BUDGET
 from ..tuner.search import search

@@ -5,9 +5,9 @@ from functools import partial
 from ukern.core.kernels import Kernel
 from ukern.steps.window import Window
 
-from ..convolutions.cases import Layer, timed
-from ..convolutions.draws import any_window, convolution, input_sides
 from ..draws import Draw
+from ..operators.convolutions.cases import Layer, timed
+from ..operators.convolutions.draws import any_window, convolution, input_sides
 from ..trial import Case, Trial
 
 

@@ -5,8 +5,8 @@ from functools import partial
 from ukern.core.kernels import Kernel
 
 from ..draws import Draw
-from ..products.cases import timed
-from ..products.draws import Operands, either, factor_types, matrix
+from ..operators.products.cases import timed
+from ..operators.products.draws import Operands, either, factor_types, matrix
 from ..trial import Case, Trial
 from .gemm import FORMS
 

@@ -6,8 +6,8 @@ from ukern import FixedPoint, Quant
 from ukern.core.kernels import Kernel
 
 from ..draws import Draw
-from ..products.cases import Form, timed
-from ..products.draws import BYTES, RESULTS, Operands, any_operands, integers, matrix
+from ..operators.products.cases import Form, timed
+from ..operators.products.draws import BYTES, RESULTS, Operands, any_operands, integers, matrix
 from ..trial import Case, Trial
 
 FORMS = {

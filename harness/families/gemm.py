@@ -5,9 +5,9 @@ from functools import partial
 from ukern.core.kernels import Kernel
 
 from ..draws import Draw
-from ..products import cases as product_cases
-from ..products.cases import Form, timed
-from ..products.draws import Operands, any_operands, either, factor_types, floats, matrix
+from ..operators.products import cases as product_cases
+from ..operators.products.cases import Form, timed
+from ..operators.products.draws import Operands, any_operands, either, factor_types, floats, matrix
 from ..trial import Case, Trial
 
 FORMS = {

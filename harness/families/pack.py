@@ -5,9 +5,17 @@ from functools import partial
 from ukern.core.kernels import Kernel
 
 from ..draws import Draw
-from ..products.cases import F32, Form, timed
-from ..products.draws import BYTES, RESULTS, Operands, factor_types, floats, integers, matrix
-from ..products.references import trial
+from ..operators.products.cases import F32, Form, timed
+from ..operators.products.draws import (
+    BYTES,
+    RESULTS,
+    Operands,
+    factor_types,
+    floats,
+    integers,
+    matrix,
+)
+from ..operators.products.references import trial
 from ..trial import Case, Trial
 
 FORMS = {

@@ -6,9 +6,9 @@ from ukern.core.kernels import Kernel
 from ukern.steps.convolutions.planar import lanes
 from ukern.steps.window import Window
 
-from ..convolutions.cases import Layer, timed
-from ..convolutions.draws import convolution, input_sides
 from ..draws import Draw
+from ..operators.convolutions.cases import Layer, timed
+from ..operators.convolutions.draws import convolution, input_sides
 from ..trial import Case, Trial
 from .depthwise import unrolled_filter
 

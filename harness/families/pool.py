@@ -14,10 +14,10 @@ from ukern.steps.chains import chain
 from ukern.steps.pooling import pooling
 from ukern.steps.window import Window
 
-from ..convolutions.draws import any_window, input_sides
-from ..convolutions.references import taps
 from ..draws import Draw
 from ..memory import random_array
+from ..operators.convolutions.draws import any_window, input_sides
+from ..operators.convolutions.references import taps
 from ..trial import Case, Trial
 
 DTYPES = {"f32": "f4", "u8": "u1"}

@@ -9,8 +9,8 @@ import ukern
 from ukern import Quant
 from ukern.core.arrays import Array
 from ukern.core.kernels import Kernel
-from ukern.core.views import Shape
 from ukern.core.target import host
+from ukern.core.views import Shape
 from ukern.steps import maps
 
 from ..draws import Draw
@@ -98,8 +98,7 @@ def _central(scales: tuple[float, ...], least: int) -> Quants:
 def trial(a: Array, b: Array, quants: Quants, clamp: tuple[int, int] | None, out: Array) -> Trial:
     footprint = a.nbytes + b.nbytes + (out is not a) * out.nbytes
     work = maps.qadd(a.dtype, quants[0], quants[1], quants[2], keeps_ties=True).work(
-        host(),
-        out.size, footprint
+        host(), out.size, footprint
     )
     return Trial(
         ukern.qadd, (a, b, *quants), {"clamp": clamp, "out": out},

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ukern.core import cpu, kernels
 
 from .. import families
-from ..bench import matching
+from ..bench.measuring import matching
 from ..draws import Draw
 from .checks import Note, check_operator, check_variant
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 
 from ukern.core import kernels
 
-from ..bench import standard_cases
+from ..bench.measuring import standard_cases
+from ..bench.timing import in_c
 from ..families import family
-from ..timing import in_c
 from ..trial import Trial
 
 __all__ = ["calls", "in_c"]

@@ -10,7 +10,7 @@ from rich.console import RenderableType
 
 from ukern.core.tuning import Value
 
-from ..tables import duration, table, text
+from ..bench.tables import duration, table, text
 from ..terminal import plain
 from .racing import Times
 

@@ -6,7 +6,7 @@ from ukern import Plan
 from ukern._native import ffi, lib
 from ukern.calls import raise_for
 
-from ..timing import Timer, in_c
+from ..bench.timing import Timer, in_c
 
 Fingerprint = tuple[Hashable, ...]  # one item for each step
 

@@ -5,7 +5,7 @@ from statistics import median
 from time import perf_counter
 from typing import NamedTuple, TypeVar
 
-from ..timing import Timer
+from ..bench.timing import Timer
 
 K = TypeVar("K")
 Sampler = Callable[[], float]  # the seconds of one iteration, measured anew

@@ -219,7 +219,7 @@ def _loses(times: Times) -> bool:
     return times.after > times.before * (1 + MOST_LOSS)
 
 
-class Run:
+class Tuning:
     """The subjects' turns. It saves each one's findings as soon as they are confirmed."""
 
     def __init__(self, subjects: Sequence[Subject], budget: float, wanted: Wanted) -> None:
@@ -270,7 +270,7 @@ class Run:
 def search(subjects: Sequence[Subject], budget: float, wanted: Wanted = lambda _: True) -> Outcome:
     if not isinstance(budget, Real) or not 0 < budget < math.inf:
         raise ValueError(f"budget must be a positive number of seconds, not {budget!r}")
-    run = Run(subjects, budget, wanted)
+    run = Tuning(subjects, budget, wanted)
     try:
         with suppress(OutOfTime), terminal.progress_bar("tuning, of the budget") as show:
             run.search(show)

@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from ukern.core import tuning
+from ukern.core.files import write
 from ukern.core.tuning import Settings, Value
-
-from .. import files
 
 Changes = Mapping[tuple[str, str], Value | None]  # by key and knob; None restores the default
 
@@ -67,5 +66,5 @@ def save(changes: Changes) -> None:
         cpus = document["cpus"]
         own = changed(cpus.get(tuning.cpu_key(), {}), changes)
         cpus[tuning.cpu_key()] = dict(sorted(own.items()))
-        files.write(file, json.dumps(document, indent=2) + "\n")
+        write(file, json.dumps(document, indent=2) + "\n")
     tuning.reload()

@@ -5,7 +5,7 @@ from onnx import helper
 from pretrained import MODELS, exported, onnx_runtime, photographs, quantised
 
 import ukern
-from ukern.harness.networks.reference import evaluate, unfused
+from ukern.harness.operators.networks.reference import evaluate, unfused
 from ukern.networks.bounds import DEFAULT_MAX_BYTES
 from ukern.networks.reading.importer import read
 

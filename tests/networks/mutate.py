@@ -13,7 +13,7 @@ import numpy as np
 
 import ukern
 from ukern.harness.draws import Draw
-from ukern.harness.networks.drawing import draw_model
+from ukern.harness.operators.networks.drawing import draw_model
 
 SECONDS_EACH = 60  # generous, for emulators
 MAX_BYTES = 1 << 22

@@ -4,7 +4,7 @@ import numpy as np
 from onnx.reference import ReferenceEvaluator
 
 import ukern
-from ukern.harness.networks.writing import Writer
+from ukern.harness.operators.networks.writing import Writer
 from ukern.networks.graph import Port
 
 IMAGE = (1, 4, 6, 6)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import ukern
-from ukern.harness.families import network
-from ukern.harness.networks.architectures import ARCHITECTURES, built_in
+from ukern.harness.operators import network
+from ukern.harness.operators.networks.architectures import ARCHITECTURES, built_in
 
 # Of torchvision's and timm's models, less one of each batch normalisation's two vectors.
 PARAMETERS = {"mobilenet_v2": 3_487_816, "mobilenet_v3_small": 2_536_800}
@@ -35,7 +35,7 @@ def test_the_built_in_networks_need_no_onnx(python):
         import sys
         sys.modules["onnx"] = None
         import ukern
-        from ukern.harness.families import network
+        from ukern.harness.operators import network
         trial = network.timed("mobilenet_v1", True, 0.25, 32)
         trial.check(trial.call)
         try:

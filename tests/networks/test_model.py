@@ -20,7 +20,7 @@ from small_models import (
 
 import ukern
 from ukern.harness.cli import run
-from ukern.harness.networks.writing import Writer
+from ukern.harness.operators.networks.writing import Writer
 from ukern.networks.graph import Port
 
 FREE = ("batch", 4, "height", "width")

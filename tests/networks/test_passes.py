@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from small_models import IMAGE, answer, assert_close, conv, floats, model, quantised_conv, rounded
 
-from ukern.harness.networks.reference import evaluate
+from ukern.harness.operators.networks.reference import evaluate
 from ukern.networks.bounds import DEFAULT_MAX_BYTES, Budget
 from ukern.networks.model import Model, build
 from ukern.networks.passes import MEANING, optimise

@@ -1,0 +1,72 @@
+"""How each library is set up for a fair race."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from ukern.core.arrays import Array
+
+from ...trial import Trial
+from .. import timing
+from . import PeerCall
+
+
+def fastest(runs: Sequence[PeerCall]) -> PeerCall:
+    """Of a library's ways to do one thing, the best here."""
+    if len(runs) == 1:
+        return runs[0]
+    timings = timing.race({str(i): timing.in_python(run) for i, run in enumerate(runs)}, 3)
+    return runs[int(min(timings, key=lambda i: min(timings[i].samples)))]
+
+
+def torch_on(threads: int) -> Any:
+    import torch
+
+    torch.set_num_threads(threads)
+    torch.set_grad_enabled(False)
+    return torch
+
+
+def onnx_model(
+    nodes: Sequence[Any], inputs: Mapping[str, Array], constants: Mapping[str, Array], out: Array
+) -> bytes:
+    """A model whose one output is named "out"."""
+    from onnx import helper, numpy_helper
+
+    def described(name: str, array: Array) -> Any:
+        type = helper.np_dtype_to_tensor_dtype(array.dtype)
+        return helper.make_tensor_value_info(name, type, array.shape)
+
+    weights = [numpy_helper.from_array(array, name) for name, array in constants.items()]
+    values = [described(name, array) for name, array in inputs.items()]
+    graph = helper.make_graph(nodes, "peer", values, [described("out", out)], weights)
+    versions = {"": 17} | {node.domain: 1 for node in nodes if node.domain}
+    opsets = [helper.make_opsetid(*version) for version in versions.items()]
+    return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString())
+
+
+def onnx_session(model: bytes, threads: int, **settings: Any) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 3
+    for name, value in settings.items():
+        setattr(options, name, value)
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def onnx_runtime(
+    trial: Trial, model: bytes, inputs: Mapping[str, Array], outputs: Mapping[str, Array],
+    threads: int,
+) -> PeerCall:  # fmt: skip
+    """A plain run if the trial asks for a new result; else one on bound inputs and outputs."""
+    session = onnx_session(model, threads)
+    if trial.new_result:
+        return partial(session.run, list(outputs), inputs)
+    binding = session.io_binding()
+    for bind, arrays in (binding.bind_input, inputs), (binding.bind_output, outputs):
+        for name, array in arrays.items():
+            bind(name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
+    run = partial(session.run_with_iobinding, binding)
+    run.arrays = inputs, outputs  # type: ignore[attr-defined]  # the binding holds only addresses
+    return run

@@ -1,0 +1,88 @@
+import operator
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ukern import Packed
+from ukern.core.arrays import Array
+
+from ...memory import aligned
+from ...operators.products.references import plain
+from ...trial import Trial
+from . import PeerCall
+from .libraries import fastest, onnx_model, onnx_runtime, torch_on
+
+
+def _operands(trial: Trial) -> list[Array]:
+    """Weights that ukern holds in half precision are float32 to the peers, which is their best."""
+    dtype = trial.kwargs["out"].dtype
+    return [
+        x if isinstance(x, np.ndarray) and x.dtype == dtype else aligned(plain(x).astype(dtype))
+        for x in trial.args
+    ]
+
+
+def _numpy(trial: Trial, threads: int) -> PeerCall | None:
+    from threadpoolctl import threadpool_limits
+
+    out = trial.kwargs["out"]
+    if out.dtype == np.float16 and trial.work.multiply_adds > 1e7:
+        return None  # it has no BLAS for these, and would take minutes
+    threadpool_limits(threads, "blas")
+    if trial.new_result:
+        return partial(operator.matmul, *_operands(trial))
+    return partial(np.matmul, *_operands(trial), out=out)
+
+
+def _on_packed_weights(torch: Any, a: Any, b: Any) -> Iterator[PeerCall]:
+    """The linear layers that `torch.compile` chooses among for frozen weights."""
+    weight, rows = b.T.contiguous(), a.numel() // a.shape[-1]
+    if torch.backends.mkldnn.is_available():
+        packed = torch.ops.mkldnn._reorder_linear_weight(weight, rows)
+        yield partial(torch.ops.mkldnn._linear_pointwise.default, a, packed, None, "none", [], "")
+        if torch.backends.mkl.is_available():
+            packed = torch.ops.mkl._mkl_reorder_linear_weight(weight, rows)
+            yield partial(torch.ops.mkl._mkl_linear.default, a, packed, weight, None, rows)
+
+
+def _torch(trial: Trial, threads: int) -> PeerCall | None:
+    torch, out = torch_on(threads), trial.kwargs["out"]
+    a, b, c = map(torch.from_numpy, (*_operands(trial), out))
+    into = {} if trial.new_result or (out.ndim > 2 and not out.flags.c_contiguous) else {"out": c}
+    runs: list[PeerCall] = [
+        partial(torch.mm if a.ndim == b.ndim == 2 else torch.matmul, a, b, **into)
+    ]
+    if isinstance(trial.args[1], Packed) and b.ndim == 2 and out.dtype == np.float32:
+        runs += _on_packed_weights(torch, a, b) if out.flags.c_contiguous else ()
+    return fastest(runs)
+
+
+def on_constant_weights(
+    trial: Trial, node: Any, operands: list[Array], constants: dict[str, Array], threads: int
+) -> PeerCall:
+    """Runs a node that takes "a" and "b". Whichever of them is packed is a constant."""
+    inputs: dict[str, Array] = {}
+    for name, given, array in zip("ab", trial.args, operands, strict=False):
+        (constants if isinstance(given, Packed) else inputs)[name] = np.ascontiguousarray(array)
+    out = aligned(trial.kwargs["out"])
+    model = onnx_model([node], inputs, constants, out)
+    return onnx_runtime(trial, model, inputs, {"out": out}, threads)
+
+
+def _onnx_runtime(trial: Trial, threads: int) -> PeerCall | None:
+    from onnx import helper
+
+    if not any(isinstance(x, Packed) for x in trial.args) or not row_major(trial):
+        return None
+    node = helper.make_node("MatMul", ["a", "b"], ["out"])
+    return on_constant_weights(trial, node, _operands(trial), {}, threads)
+
+
+def row_major(trial: Trial) -> bool:
+    arrays = (*trial.args, trial.kwargs["out"])
+    return all(x.flags.c_contiguous for x in arrays if isinstance(x, np.ndarray))
+
+
+PEERS = {"NumPy": _numpy, "PyTorch": _torch, "ONNX Runtime": _onnx_runtime}

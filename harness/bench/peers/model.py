@@ -1,0 +1,51 @@
+from functools import partial
+from typing import Any
+
+from ukern.core.arrays import Array
+
+from ...operators.network import NetworkTrial
+from . import PeerCall
+from .libraries import onnx_runtime
+
+
+def _fixed(trial: NetworkTrial) -> tuple[bytes, dict[str, Array]]:
+    """The model with its inputs' sizes written in, which lets a peer optimise most; and the inputs."""
+    model: Any = trial.operator
+    proto, inputs = trial.onnx(), {p.name: x for p, x in zip(model.inputs, trial.args, strict=True)}
+    for value in proto.graph.input:
+        if value.name in inputs:
+            for size, n in zip(
+                value.type.tensor_type.shape.dim, inputs[value.name].shape, strict=True
+            ):
+                size.dim_value = n
+    return proto.SerializeToString(), inputs
+
+
+def _onnx_runtime(trial: NetworkTrial, threads: int) -> PeerCall:
+    model: Any = trial.operator
+    proto, inputs = _fixed(trial)
+    return onnx_runtime(trial, proto, inputs, model.run(inputs), threads)
+
+
+def _openvino(trial: NetworkTrial, threads: int) -> PeerCall | None:
+    import openvino
+
+    proto, inputs = _fixed(trial)
+    config = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": threads,
+    }
+    core = openvino.Core()
+    try:
+        request = core.compile_model(core.read_model(proto), "CPU", config).create_infer_request()
+    except RuntimeError:  # it cannot read the operator form of quantised files
+        return None
+    if trial.new_result:
+        return partial(request.infer, inputs, share_inputs=True)
+    for name, x in inputs.items():
+        request.set_tensor(name, openvino.Tensor(x, shared_memory=True))
+    return partial(request.infer, share_outputs=True)
+
+
+PEERS = {"ONNX Runtime": _onnx_runtime, "OpenVINO": _openvino}

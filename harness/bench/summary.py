@@ -1,0 +1,154 @@
+"""A run on a page or two. Without peers, its length depends on neither the CPU nor the variants."""
+
+from collections.abc import Iterator, Sequence
+from statistics import geometric_mean, median
+
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from ukern.core.groups import grouped
+
+from . import ceilings
+from .measuring import MEMCPY, OWN, Row
+from .ranking import leaders, main_contest
+from .ratios import by_rival, operator_groups, plain_groups, shares
+from .tables import failures, mean_and_lowest, table, text
+
+WIDTH = 120
+MOST_FAILURES = 5
+# A run is noisy if more than a fifth of its timings on one thread have a spread this wide.
+WIDE_SPREAD, NOISY_FRACTION = 0.1, 0.2
+
+
+def _compact(title: str, *headers: str, left: int = 1) -> Table:
+    made = table(title, *headers, left=left)
+    made.show_edge, made.padding = False, (0, 1, 0, 0)
+    return made
+
+
+def _clipped(line: Text, width: int = WIDTH) -> Text:
+    line.truncate(width, overflow="ellipsis")
+    return line
+
+
+def _speed(rows: Sequence[Row]) -> str:
+    arithmetic = all(row.work.multiply_adds for row in rows)
+    speed = geometric_mean(
+        max(2 * row.work.multiply_adds if arithmetic else row.work.bytes, 1) / row.timing.median
+        for row in rows
+        if row.timing
+    )
+    return f"{speed / 1e9:.1f} {'Gop/s' if arithmetic else 'GB/s '}"
+
+
+def _ceilings() -> Iterator[RenderableType]:
+    yield Text("Ceilings of one core, measured in this run", "bold")
+    for label, rates in (
+        ("products, in Gop/s (a multiply-add is two)", ceilings.peaks()),
+        ("elementwise, in Gop/s (32-bit lanes)", ceilings.elementwise()),
+        ("bandwidth, in GB/s", ceilings.bandwidths()),
+    ):
+        figures = ", ".join(f"{name} {rate / 1e9:.0f}" for name, rate in rates.items())
+        yield Text(f"  {label + ':':<44} {figures}")
+    yield Text(
+        '"of limit" is the least time that the ceilings allow, over the time taken: 100% is perfect.'
+    )
+
+
+def _families(rows: Sequence[Row]) -> Iterator[RenderableType]:
+    groups = grouped((row for row in rows if row.kernel and row.timing), lambda row: row.group)
+    if not groups:
+        return
+    title = "Kernels: the best variant of each family and type"
+    made = _compact(title, "family", "best variant", "case", "lead", "speed", "of limit", left=4)
+    for group, members in groups.items():
+        contest = main_contest(members)
+        best, *tied = leaders(contest)
+        own = [row for row in contest if row.entrant == best]
+        case = own[0].race.removeprefix(f"{group}/") if len(own) == 1 else f"mean of {len(own)}"
+        lead = (
+            f"tie of {len(tied) + 1}" if tied else "clear" if len(contest) > len(own) else "alone"
+        )
+        made.add_row(
+            _clipped(text(group), 14), _clipped(text(best), 46), _clipped(text(case), 22), lead,
+            _speed(own), f"{geometric_mean(shares(own)):.0%}",
+        )  # fmt: skip
+    yield made
+    yield Text(
+        "In a tie, this run cannot tell that many variants apart; the one named had the best median."
+    )
+
+
+def _operators(rows: Sequence[Row]) -> Iterator[RenderableType]:
+    lists = grouped((row for row in rows if not row.kernel), lambda row: row.group)
+    most = {name: max(row.threads for row in own) for name, own in lists.items()}
+    ends = (row for own in lists.values() for row in own if row.threads in (1, most[row.group]))
+    title = "Operators through plan(): geometric mean (lowest) of each list"
+    made = _compact(title, "list", "cases", "speed", "of limit", f"× {MEMCPY}")
+    for group, members in operator_groups(ends).items():
+        if own := [row for row in members if row.entrant == OWN and row.timing]:
+            copies = mean_and_lowest(by_rival(members).get(MEMCPY, ()), ".2f")
+            made.add_row(
+                text(group), str(len(own)), _speed(own), mean_and_lowest(shares(own), ".0%"), copies
+            )
+    if made.rows:
+        yield made
+
+
+def _peers(rows: Sequence[Row]) -> Iterator[RenderableType]:
+    title = "Times faster than the peers: geometric mean (lowest) of each list"
+    made = _compact(title, "list", "against", "plain call", "plan()", left=2)
+    plain = plain_groups(rows)
+    for group, members in operator_groups(rows).items():
+        ways = by_rival(plain.get(group, ())), by_rival(members)
+        for i, rival in enumerate(name for name in ways[0] | ways[1] if name != MEMCPY):
+            cells = (mean_and_lowest(way.get(rival, ()), ".2f") for way in ways)
+            made.add_row(text("" if i else group), rival, *cells)
+    if made.rows:
+        yield made
+        yield Text("A plain call takes NumPy's own arrays and makes a new result, on both sides.")
+        yield Text(
+            "Beside plan(), the arrays are aligned, and a peer writes into a given result if it can."
+        )
+
+
+def noise(rows: Sequence[Row]) -> Iterator[Text]:
+    spreads = [row.timing.spread for row in rows if row.timing and row.threads == 1]
+    if not spreads:
+        return
+    wide = sum(spread > WIDE_SPREAD for spread in spreads) / len(spreads)
+    facts = f"the median spread is {median(spreads):.1%}, "
+    facts += f"and {wide:.0%} of the timings vary by over {WIDE_SPREAD:.0%}."
+    if wide > NOISY_FRACTION:
+        yield Text(f"This run was NOISY: {facts}", "bold yellow")
+        yield Text(
+            "Take its figures as rough. An idle machine, or more --passes, gives steadier ones."
+        )
+    else:
+        yield Text(f"This run was steady: {facts}")
+
+
+def _tally(rows: Sequence[Row], brief: bool) -> Iterator[Text]:
+    right = [row for row in rows if row.timing]
+    variants = len({row.entrant for row in right if row.kernel})
+    cases = sum(row.entrant == OWN and not row.plain for row in right)
+    yield Text(
+        f"Checked against NumPy, then timed: {variants} variants and {cases} cases of operators."
+    )
+    isas = {row.entrant: row.kernel.isa for row in rows if row.skipped and row.kernel}
+    if isas:
+        needs = ", ".join(dict.fromkeys(isas.values()))
+        yield _clipped(Text(f"{len(isas)} variants were skipped, since they need {needs}."))
+    yield from noise(rows)
+    wrong = list(failures(rows))
+    yield from map(_clipped, wrong[:MOST_FAILURES]) if brief else wrong
+    if brief and len(wrong) > MOST_FAILURES:
+        yield Text(f"and {len(wrong) - MOST_FAILURES} more WRONG, which --all lists", "bold red")
+
+
+def report(rows: Sequence[Row], brief: bool = True) -> Iterator[RenderableType]:
+    """Unless it is `brief`, it gives every wrong result in full."""
+    sections = _ceilings(), _peers(rows), _families(rows), _operators(rows), _tally(rows, brief)
+    for parts in filter(None, map(list, sections)):
+        yield from (Text(), *parts)

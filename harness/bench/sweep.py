@@ -1,0 +1,148 @@
+"""Times cases that nobody chose, beside the best installed peer, to find the slow corners."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import NamedTuple
+
+from rich.console import RenderableType
+
+from ukern.core.groups import grouped
+from ukern.core.threads import default_threads
+
+from .. import families
+from ..draws import Draw
+from ..trial import Case, Trial
+from . import timing
+from .measuring import (
+    ONE_SHOT,
+    OWN,
+    Pass,
+    Race,
+    Row,
+    error_of,
+    matching,
+    own_row,
+    peer_timers,
+    timed,
+    with_rivals,
+)
+from .peers import NO_REORDERS
+from .ratios import medians, peer_medians, races
+from .summary import noise
+from .tables import duration, failures, mean_and_lowest, table, text
+from .timing import Timer
+
+DEFAULT_CASES = 300
+CONTENDING = 1.5  # a peer that starts this far behind the fastest one is not timed further
+# A slow corner is a case this long that is this far behind.
+LONG_SECONDS, SLOW_RATIO = 20e-6, 0.8
+
+
+def drawn(seed: int, count: int) -> list[Case]:
+    """The operations take turns. A case depends on the seed and its number alone."""
+    sweeps, cases = list(families.defining("sweep").items()), []
+    for number in range(count):
+        family, sweep = sweeps[number % len(sweeps)]
+        case = sweep(Draw.seeded(seed << 32 | number))
+        cases.append(Case(f"sweep/{number}/{case.name}", case.build, case.group or family))
+    return cases
+
+
+def _contenders(timers: Mapping[str, Timer]) -> dict[str, Timer]:
+    if len(timers) < 2:
+        return dict(timers)
+    paces = {}
+    for name, timer in timers.items():
+        timing.settle()
+        paces[name] = timing.calibrate(timer)[1]
+    # A short sample may be unlucky, so only those that are costly to time drop out.
+    bound = max(CONTENDING * min(paces.values()), timing.SLOW_SECONDS)
+    return {name: timer for name, timer in timers.items() if paces[name] <= bound}
+
+
+def _race_on(case: Case, trial: Trial, threads: int | None, visit: Pass) -> list[Row]:
+    name, count = f"{case.name}/threads:{threads or 'default'}", threads or default_threads()
+    plan = trial.plan(threads=threads)
+    own = own_row(name, case.group, plan)
+    if visit.first and (error := error_of(trial, plan)):
+        return [replace(own, error=error)]
+    call = partial(trial.operator, *trial.args, **trial.kwargs, threads=threads)
+    rivals = peer_timers(trial, count)
+    rivals.pop(NO_REORDERS, None)
+    timers = {OWN: timing.in_python(plan), ONE_SHOT: timing.in_python(call), **_contenders(rivals)}
+    return timed(trial, with_rivals(own, timers), timers, count, visit)
+
+
+def _race(case: Case, visit: Pass) -> list[Row]:
+    trial = case.build()
+    trial = replace(trial, reference=cache(trial.reference))
+    return _race_on(case, trial, 1, visit) + _race_on(case, trial, None, visit)
+
+
+def sweep_races(seed: int, count: int, pattern: str | None) -> list[Race]:
+    return [partial(_race, case) for case in drawn(seed, count) if matching(pattern, [case.name])]
+
+
+class Result(NamedTuple):
+    """One way of making one call."""
+
+    case: str
+    operation: str
+    way: str
+    seconds: float
+    peer: str
+    peer_seconds: float
+
+    @property
+    def ratio(self) -> float:
+        return self.peer_seconds / self.seconds
+
+
+def results(rows: Sequence[Row]) -> list[Result]:
+    """Those that a peer could be timed on, worst first."""
+    found = []
+    for race in races(rows):
+        times, rivals = medians(race), peer_medians(race)
+        case, _, threads = race[0].race.rpartition("/threads:")
+        threads = "1 thread" if threads == "1" else "default threads"
+        for entrant, way in ((OWN, "plan"), (ONE_SHOT, "one-shot")) if rivals else ():
+            peer = min(rivals, key=rivals.__getitem__)
+            own = case, race[0].group, f"{way}, {threads}", times[entrant]
+            found.append(Result(*own, peer, rivals[peer]))
+    return sorted(found, key=lambda result: result.ratio)
+
+
+def report(rows: Sequence[Row]) -> Iterator[RenderableType]:
+    found = results(rows)
+    ways = [
+        f"{way}, {threads}"
+        for threads in ("1 thread", "default threads")
+        for way in ("plan", "one-shot")
+    ]
+    cases = grouped(found, lambda result: result.case)
+    made = table("× the best peer, worst first", "case", "peer", "ukern", "peer", *ways, left=2)
+    for case, own in cases.items():
+        worst, ratios = own[0], {result.way: f"{result.ratio:.2f}" for result in own}
+        times = duration(worst.seconds), duration(worst.peer_seconds)
+        made.add_row(text(case), worst.peer, *times, *(ratios.get(way, "") for way in ways))
+    yield made
+
+    slow = f"over {duration(LONG_SECONDS)} and under {SLOW_RATIO}"
+    made = table("geometric mean (lowest)", "operation", "cases", *ways, slow)
+    operations = sorted(grouped(found, lambda result: result.operation).items())
+    for operation, own in [*operations, ("all", found)]:
+        means = (mean_and_lowest([r.ratio for r in own if r.way == way], ".2f") for way in ways)
+        corners = {r.case for r in own if r.seconds > LONG_SECONDS and r.ratio < SLOW_RATIO}
+        made.add_row(operation, str(len({r.case for r in own})), *means, str(len(corners)))
+    yield made
+
+    alone = [race[0] for race in races(rows) if race[0].timing and not peer_medians(race)]
+    if alone:
+        made = table("no installed peer does these", "case", "plan", "of limit")
+        for row in alone:
+            seconds = medians([row])[OWN]
+            made.add_row(text(row.name), duration(seconds), f"{row.limit / seconds:.0%}")
+        yield made
+    yield from noise(rows)
+    yield from failures(rows)

@@ -1,0 +1,153 @@
+"""The convolutions that the benchmark times."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ukern import Quant
+from ukern.steps.window import Window
+
+from ...draws import Draw
+from ...memory import random_array
+from ...trial import Case, Trial
+from ..networks.architectures import ARCHITECTURES, MOBILENETS
+from ..networks.sketch import Sketch, Tensor
+from .references import trial
+
+
+class Layer(NamedTuple):
+    channels: int
+    outputs: int
+    side: int  # of the input
+    kernel: int = 1
+    stride: int = 1
+    groups: int = 1
+    dilation: int = 1
+    images: int = 1
+
+    @property
+    def name(self) -> str:
+        usual = {"k": 1, "s": 1, "g": 1, "d": 1, "n": 1}
+        rest = (f"_{key}{n}" for key, n in zip(usual, self[3:], strict=True) if n != usual[key])
+        return f"{self.channels}to{self.outputs}_{self.side}x{self.side}{''.join(rest)}"
+
+    @property
+    def window(self) -> Window:
+        padding = self.kernel // 2 * self.dilation
+        kernel, stride, dilation = ((n, n) for n in (self.kernel, self.stride, self.dilation))
+        return Window(kernel, stride, dilation, (padding, padding, padding, padding))
+
+
+def timed(layer: Layer, layout: str, type: str = "f32") -> Trial:
+    window, dtype = layer.window, "f4" if type == "f32" else "u1"
+    x, out = (
+        random_array((layer.images, *((*sides, n) if layout == "NHWC" else (n, *sides))), dtype)
+        for sides, n in (
+            ((layer.side,) * 2, layer.channels),
+            (window.output(layer.side, layer.side), layer.outputs),
+        )
+    )
+    shape = layer.outputs, layer.channels // layer.groups, *window.kernel
+    if type == "f32":
+        weight, bias = random_array(shape, "f4", 1), random_array(shape[:1], "f4", 2)
+        return trial(x, weight, bias, layer.groups, window, layout, out)
+    weight, bias = random_array(shape, "i1", 1), random_array(shape[:1], "i4", 2) >> 18
+    out_quant = Quant(0.03 * np.sqrt(weight[0].size), 128)
+    quants = Quant(0.02, 120), Quant(np.full(len(weight), 0.01)), out_quant
+    return trial(x, weight, bias, layer.groups, window, layout, out, quants)
+
+
+def case(layer: Layer, layout: str, group: str, type: str = "f32") -> Case:
+    return Case(f"conv/{group}/{layer.name}", partial(timed, layer, layout, type), f"conv/{group}")
+
+
+class _Tracer(Sketch):
+    """Notes an architecture's layers at 224², in place of building it."""
+
+    def __init__(self) -> None:
+        self.layers: list[Layer] = []
+        self.input = self._tensor(3, 224)
+
+    def _tensor(self, channels: int, side: int) -> Tensor:
+        return Tensor("", np.empty((0, channels, side, side)))
+
+    def conv(
+        self,
+        x: Tensor,
+        channels: int,
+        size: int,
+        stride: int,
+        activation: str = "",
+        groups: int = 1,
+    ) -> Tensor:
+        side = x.sample.shape[2]
+        self.layers.append(Layer(x.channels, channels, side, size, stride, groups))
+        return self._tensor(channels, -(-side // stride))
+
+    def mean(self, x: Tensor) -> Tensor:
+        return self._tensor(x.channels, 1)
+
+    def operator(self, op: str, *inputs: Tensor, activation: str = "", **attrs: Any) -> Tensor:
+        x = inputs[0]
+        return self._tensor(x.channels, x.sample.shape[2] // 2) if op == "MaxPool" else x
+
+
+def _layers(*names: str) -> list[Layer]:
+    """The different convolutions of these networks, but for those on a single pixel."""
+    tracer = _Tracer()
+    for name in names:
+        ARCHITECTURES[name](tracer, 1)
+    return [layer for layer in dict.fromkeys(tracer.layers) if layer.side > 1]
+
+
+def standard() -> Iterator[Case]:
+    mobile, residual = _layers(*MOBILENETS), _layers("resnet18")
+    for channels, outputs, side in product((256, 512, 1024), (256, 512, 1024), (16, 26, 52)):
+        yield case(Layer(channels, outputs, side), "NCHW", "1x1_nchw")
+    for layout in "NCHW", "NHWC":
+        for layer in mobile:
+            kind = "depthwise" if layer.groups > 1 else "pointwise_and_first"
+            yield case(layer, layout, f"{kind}_{layout.lower()}")
+        yield from (case(layer, layout, f"resnet18_{layout.lower()}") for layer in residual)
+
+
+MOST_SWEPT_PRODUCTS = 2e9
+
+
+def swept(d: Draw) -> Case:
+    def channels() -> int:
+        return d.choice((8 << d.integer(0, 6), 8 * d.integer(1, 40), d.integer(3, 200)))
+
+    kind = d.choice(("dense", "dense", "pointwise", "depthwise", "depthwise", "grouped", "first"))
+    inputs, outputs, groups = channels(), channels(), 1
+    if kind == "depthwise":
+        groups, outputs = inputs, inputs * d.choice((1, 1, 1, 1, 2))
+    elif kind == "grouped":
+        groups, each = d.choice((2, 3, 4, 8, 32)), d.choice((4, 8, 16, 24, 32))
+        inputs, outputs = groups * each, groups * each * d.choice((1, 1, 2))
+    elif kind == "first":
+        inputs, outputs = d.choice((3, 3, 1, 4)), d.choice((16, 24, 32, 64))
+    kernel = 1 if kind == "pointwise" else d.choice((3, 3, 3, 5, 7))
+    dilation = d.choice((1, 1, 1, 2, 4)) if kernel == 3 else 1
+    side = d.choice((7 << d.integer(0, 5), 8 << d.integer(0, 7), d.integer(5, 300)))
+    layer = Layer(
+        inputs,
+        outputs,
+        side,
+        kernel,
+        d.choice((1, 1, 2)),
+        groups,
+        dilation,
+        d.choice((1, 1, 1, 2, 8)),
+    )
+    each_pixel = max(
+        outputs * inputs // groups * kernel**2 / layer.stride**2, 100 * max(inputs, outputs)
+    )
+    while layer.images * layer.side**2 * each_pixel > MOST_SWEPT_PRODUCTS and layer.side > 7:
+        layer = layer._replace(side=layer.side * 2 // 3)
+    layout, type = d.choice(("NCHW", "NHWC")), d.choice(("f32", "f32", "f32", "u8"))
+    drawn = case(layer, layout, f"{type}/{layout.lower()}", type)
+    return Case(drawn.name, drawn.build, "Conv2d")

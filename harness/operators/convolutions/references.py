@@ -1,0 +1,98 @@
+"""What convolutions must give, in NumPy. Images are (N, H, W, C) here."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+import ukern
+from ukern import FixedPoint, Quant
+from ukern.core.arrays import Array
+from ukern.steps.requantising import Quants
+from ukern.steps.window import Window
+
+from ...trial import Trial
+from ..products.references import dot_tolerance, fixed_point, requantised, stored
+
+
+def taps(x: Array, window: Window, fill: float = 0) -> Iterator[tuple[int, int, Array]]:
+    """For each tap of the window, the pixels that it meets."""
+    top, left, bottom, right = window.padding
+    padded = np.pad(x, ((0, 0), (top, bottom), (left, right), (0, 0)), constant_values=fill)
+    height, width = window.output(*x.shape[1:3])
+    for ky, kx in np.ndindex(*window.kernel):
+        from_tap = padded[:, ky * window.dilation[0] :, kx * window.dilation[1] :]
+        yield ky, kx, from_tap[:, :: window.stride[0], :: window.stride[1]][:, :height, :width]
+
+
+def sums(x: Array, weight: Array, groups: int, window: Window) -> Array:
+    """In float64, which holds any 8-bit sum exactly."""
+    shape = (len(x), *window.output(*x.shape[1:3]), len(weight))
+    total = np.zeros((groups, int(np.prod(shape[:3])), len(weight) // groups))
+    by_group = weight.astype(float).reshape(groups, -1, *weight.shape[1:])
+    for ky, kx, pixels in taps(x.astype(float), window):
+        rows = pixels.reshape(total.shape[1], groups, weight.shape[1]).transpose(1, 0, 2)
+        tap = np.ascontiguousarray(by_group[..., ky, kx].mT)
+        total += rows * tap if weight.shape[1] == 1 else rows @ tap
+    return total.transpose(1, 0, 2).reshape(shape)
+
+
+def model(
+    x: Array, weight: Array, bias: Array | None, groups: int, window: Window,
+    quants: Quants | None = None, clamp: Any = None, dtype: Any = np.uint8,
+) -> Array:  # fmt: skip
+    """The bits of an 8-bit convolution, as `dtype`; a float one in float64."""
+    if not quants:
+        total = sums(x, weight, groups, window) + (0 if bias is None else bias)
+        return stored(total, clamp, float)
+    centred = weight - quants.weight.zero_points.reshape(-1, 1, 1, 1)
+    total = sums(x - quants.input.zero_points, centred, groups, window).astype(np.int64)
+    total += 0 if bias is None else bias
+    with np.errstate(over="ignore", under="ignore"):
+        scales = quants.input.scales * quants.weight.scales
+    if isinstance(quants.out, FixedPoint):
+        total = fixed_point(total, quants.out)
+    elif quants.out:
+        total = requantised(total, scales, quants.out)
+    elif np.dtype(dtype).kind == "f":
+        total = total.astype(np.float32) * scales
+    return stored(total, clamp, dtype)
+
+
+@dataclass(frozen=True)
+class ConvTrial(Trial):
+    # The arguments that its Conv2d was made with, for the peers.
+    layer: dict[str, Any] = field(default_factory=dict)
+
+
+def trial(
+    x: Array, weight: Array, bias: Array | None, groups: int, window: Window, layout: str,
+    out: Array, quants: Any = None, clamp: Any = None,
+) -> ConvTrial:  # fmt: skip
+    """`x` and `out` are in `layout`. `quants` are those of the input, the weights and the result."""
+    axes = (0, 2, 3, 1) if layout == "NCHW" else (0, 1, 2, 3)
+    layer = {
+        "weight": weight, "bias": bias, "groups": groups, "clamp": clamp, "layout": layout,
+        "stride": window.stride, "dilation": window.dilation, "padding": window.padding,
+        **dict(zip(("input_quant", "weight_quant", "out_quant"), quants or (), strict=False)),
+    }  # fmt: skip
+
+    def reference() -> tuple[Array, Array | None]:
+        image, back = x.transpose(axes), np.argsort(axes)
+        if quants:
+            given = [q if isinstance(q, Quant) else Quant(1, q) for q in quants[:2]]
+            own, dtype = Quants(given[0], given[1], quants[2]), out.dtype.newbyteorder("=")
+            return model(image, weight, bias, groups, window, own, clamp, dtype).transpose(
+                back
+            ), None
+        result = model(image, weight, bias, groups, window, None, clamp)
+        size = model(abs(image), abs(weight), None if bias is None else abs(bias), groups, window)
+        tolerance = dot_tolerance(weight[0].size, size, result, np.float32, np.float32)
+        return result.transpose(back), tolerance.transpose(back)
+
+    work = window.work(x.transpose(axes).shape, len(weight), x.itemsize, weight.shape[1])
+    work = work._replace(
+        bytes=work.read + weight.nbytes + out.nbytes, read=work.read + weight.nbytes
+    )
+    return ConvTrial(ukern.Conv2d(**layer), (x,), {"out": out}, reference, out.size, work, layer)

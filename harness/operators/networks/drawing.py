@@ -1,0 +1,304 @@
+"""Draws small ONNX graphs, whose answers the onnx package's reference evaluator gives.
+
+The 8-bit ones have scales that are powers of two, so float arithmetic on them is exact, and the
+evaluator's answer is the only right one.
+"""
+
+from collections.abc import Callable
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx
+from onnx.reference import ReferenceEvaluator
+
+from ukern.core.arrays import FLOAT32, INT8, INT32, UINT8, Array
+from ukern.core.views import DType, Shape
+from ukern.networks.graph import Port
+
+from ...draws import Draw
+from .writing import Writer
+
+MOST_ELEMENTS = 3000  # the evaluator's pools are loops in Python
+SCALE = 1 / 16  # of 8-bit tensors, or twice that
+
+
+class Value(NamedTuple):
+    name: str
+    shape: Shape
+    scale: float = SCALE
+
+
+class _Drawing:
+    def __init__(self, d: Draw, stored: DType | None) -> None:
+        self.d, self.stored = d, stored  # the type of the 8-bit tensors, if it has any
+        self.w = Writer(d.choice((19, 21) if stored else (19, 9, 11, 13, 14, 18, 22)))
+        self.values: list[Value] = []
+
+    def floats(self, *shape: int) -> Array:
+        return self.d.values(shape, FLOAT32)
+
+    def axis(self, x: Value) -> int:
+        rank = len(x.shape)
+        return self.d.integer(0, rank - 1) - rank * (self.w.opset >= 11 and self.d.flag())
+
+    def listed(self, op: str, x: Value, since: int, role: str, values: Any, **attrs: Any) -> str:
+        """A node with integers that are an attribute before opset `since`, and then an input."""
+        if self.w.opset < since:
+            return self.w(op, x.name, **{role: values}, **attrs)
+        return self.w(op, x.name, np.array(values, np.int64), **attrs)
+
+    def rounded(self, x: Value) -> Value:
+        if not self.stored:
+            return x
+        quant = x.scale, np.array(np.iinfo(self.stored).min + self.d.integer(0, 255), self.stored)
+        return x._replace(
+            name=self.w("DequantizeLinear", self.w("QuantizeLinear", x.name, *quant), *quant)
+        )
+
+    def weights(self, x: Value, shape: Shape, axis: int) -> list[Any]:
+        """A weight, and perhaps a bias, for output channels along `axis`."""
+        d, count = self.d, shape[axis]
+        depth = prod(shape) // count
+        if not self.stored:
+            return [self.floats(*shape) / np.float32(depth**0.5), self.floats(count)][
+                : d.integer(1, 2)
+            ]
+        dtype, each = d.choice((INT8, UINT8)), d.choice(((), (count,)))
+        scales = np.asarray(
+            2.0 ** (d.rng.integers(-8, -6, each) - depth.bit_length() // 2), FLOAT32
+        )
+        zeros = np.asarray(d.rng.integers(-3, 4, each) * d.flag() + 128 * (dtype == UINT8), dtype)
+        weight = self.w("DequantizeLinear", d.values(shape, dtype), scales, zeros, axis=axis)
+        sums = d.rng.integers(-4000, 4000, count).astype(INT32)
+        bias = self.w("DequantizeLinear", sums, np.asarray(scales * np.float32(x.scale)), axis=0)
+        return [weight, bias][: d.integer(1, 2)]
+
+    def window(self, x: Value, dilates: bool) -> tuple[dict[str, Any], Shape]:
+        """Attributes of a window that fits the image, and the size of its result."""
+        d, rows = self.d, []
+        for n in x.shape[2:]:
+            kernel, stride = d.choice((1, 3, 2, 5)), d.choice((1, 1, 2, 3))
+            dilation = d.choice((1, 1, 2)) if dilates else 1
+            span = (kernel - 1) * dilation + 1
+            before, after = d.integer(0, span - 1), d.integer(0, span - 1)
+            after = max(after, span - n - before)
+            rows.append(
+                (kernel, stride, dilation, before, after, (before + n + after - span) // stride + 1)
+            )
+        kernels, strides, dilations, befores, afters, size = zip(*rows, strict=True)
+        attrs: dict[str, Any] = {
+            "kernel_shape": kernels,
+            "strides": strides,
+            "pads": befores + afters,
+        }
+        if dilates:
+            attrs["dilations"] = dilations
+            if same := d.choice(("", "", "SAME_UPPER", "SAME_LOWER")):
+                del attrs["pads"]
+                attrs["auto_pad"] = same
+                size = tuple(
+                    -(-n // stride) for n, stride in zip(x.shape[2:], strides, strict=True)
+                )
+        return attrs, size
+
+    def conv(self, x: Value) -> Value | None:
+        if len(x.shape) not in (3, 4):
+            return None
+        d, channels = self.d, x.shape[1]
+        groups = d.choice([g for g in (1, channels, 2, 3) if channels % g == 0])
+        out = groups * (d.choice((1, 1, 2)) if groups == channels > 1 else d.integer(1, 20))
+        attrs, size = self.window(x, True) if d.flag() else ({}, x.shape[2:])
+        shape = (out, channels // groups, *attrs.get("kernel_shape", [1] * len(size)))
+        name = self.w("Conv", x.name, *self.weights(x, shape, 0), group=groups, **attrs)
+        return Value(name, (x.shape[0], out, *size), d.choice((SCALE, 2 * SCALE)))
+
+    def pool(self, x: Value) -> Value | None:
+        if len(x.shape) != 4:
+            return None
+        attrs, size = self.window(x, False)
+        if self.stored or self.d.flag():
+            name = x.name
+            if attrs["strides"] == (1, 1):  # where the evaluator misreads pads
+                top, left, bottom, right = attrs.pop("pads")
+                pads = [0, 0, top, left, 0, 0, bottom, right]
+                name = self.listed("Pad", x, 11, "pads", pads, mode="edge")
+            name = self.w("MaxPool", name, **attrs)
+        else:
+            name = self.w("AveragePool", x.name, count_include_pad=self.d.integer(0, 1), **attrs)
+        return Value(name, (*x.shape[:2], *size), x.scale)
+
+    def dense(self, x: Value) -> Value:
+        d, depth = self.d, x.shape[-1]
+        out, transposed = d.integer(1, 40), d.integer(0, 1)
+        if len(x.shape) != 2 or self.w.opset < 11:
+            name = self.w("MatMul", x.name, self.weights(x, (depth, out), 1)[0])
+        else:
+            weights = self.weights(x, (out, depth) if transposed else (depth, out), 1 - transposed)
+            factors: dict[str, Any] = (
+                {} if self.stored else {"alpha": d.choice((1.0, 0.5)), "beta": d.choice((1.0, 2.0))}
+            )
+            name = self.w("Gemm", x.name, *weights, transB=transposed, **factors)
+        return Value(name, (*x.shape[:-1], out))
+
+    def gram(self, x: Value) -> Value | None:
+        """The product of two variables."""
+        rank = len(x.shape)
+        if rank < 2:
+            return None
+        other = self.w("Transpose", x.name, perm=[*range(rank - 2), rank - 1, rank - 2])
+        product = self.w("Div", self.w("MatMul", x.name, other), float(x.shape[-1]))
+        return Value(product, (*x.shape[:-1], x.shape[-2]))
+
+    def clip(self, name: str, low: float, high: float) -> str:
+        if self.w.opset < 11:
+            return self.w("Clip", name, min=low, max=high)
+        return self.w("Clip", name, low, high)
+
+    def activation(self, x: Value) -> Value:
+        w, name = self.w, x.name
+        spellings: list[Callable[[], str]] = [
+            lambda: w("Relu", name),
+            lambda: self.clip(name, -0.5, 0.75),
+            lambda: w(
+                "Mul", name, self.rounded(Value(w("HardSigmoid", name, alpha=0.25), ())).name
+            ),
+            lambda: w("HardSigmoid", name),
+            lambda: w("Sigmoid", name),
+            lambda: w("Div", w("Mul", name, self.clip(w("Add", name, 3.0), 0.0, 6.0)), 6.0),
+            lambda: w("Mul", w("HardSigmoid", name, alpha=1 / 6), name),
+            lambda: w("HardSwish" if w.opset >= 14 else "Identity", name),
+        ]
+        return x._replace(name=self.d.choice(spellings[: 3 if self.stored else None])())
+
+    def normalise(self, x: Value) -> Value | None:
+        # Before opset 14, the evaluator takes the batch's own statistics.
+        if len(x.shape) < 2 or self.w.opset < 14:
+            return None
+        gain, bias, mean, variance = self.floats(4, x.shape[1])
+        return x._replace(name=self.w("BatchNormalization", x.name, gain, bias, mean, variance + 2))
+
+    def with_constant(self, x: Value) -> Value:
+        d = self.d
+        shape = [d.choice((1, n)) for n in x.shape][d.integer(0, len(x.shape)) :]
+        op, constant = d.choice(("Add", "Sub", "Mul", "Div")), np.asarray(self.floats(*shape) + 2)
+        operands = (constant, x.name) if op != "Div" and d.flag() else (x.name, constant)
+        return x._replace(name=self.w(op, *operands))
+
+    def join(self, x: Value) -> Value:
+        """With an earlier tensor that broadcasts to it, or that it broadcasts to."""
+        d = self.d
+        fitting = [
+            v
+            for v in self.values
+            if all(
+                m == n or 1 in (m, n) for m, n in zip(x.shape[::-1], v.shape[::-1], strict=False)
+            )
+        ]
+        other, op = d.choice(fitting), d.choice(("Add", "Mul", "Sub", "Sum"))
+        names = (x.name, other.name) if d.flag() else (other.name, x.name)
+        shape = np.broadcast_shapes(x.shape, other.shape)
+        return Value(self.w(op, *names), shape)
+
+    def mean(self, x: Value) -> Value | None:
+        d, rank = self.d, len(x.shape)
+        axes = (
+            list(range(2, rank))
+            if rank > 2 and d.flag()
+            else list(d.permutation(rank)[: d.integer(1, 2)])
+        )
+        if self.stored and prod([x.shape[axis] for axis in axes]).bit_count() > 1:
+            return None
+        keep = len(axes) == rank or d.flag()
+        shape = tuple(1 if a in axes else n for a, n in enumerate(x.shape) if keep or a not in axes)
+        if keep and axes == list(range(2, rank)) and d.flag():
+            return Value(self.w("GlobalAveragePool", x.name), shape)
+        return Value(self.listed("ReduceMean", x, 18, "axes", axes, keepdims=int(keep)), shape)
+
+    def softmax(self, x: Value) -> Value:
+        # The evaluator reads every opset as it does 13, which differs but on the last axis.
+        axis = self.axis(x) if self.w.opset >= 13 else len(x.shape) - 1
+        return x._replace(name=self.w("Softmax", x.name, axis=axis))
+
+    def pad(self, x: Value) -> Value:
+        d, rank = self.d, len(x.shape)
+        mode = d.choice(("constant", "edge", "reflect", "wrap")[: 4 if self.w.opset >= 19 else 3])
+        first = d.choice((2, 0))
+        pads = [
+            d.integer(0, min(2, n - (mode != "constant"))) * (axis % rank >= first)
+            for axis, n in enumerate(2 * x.shape)
+        ]
+        shape = tuple(n + pads[axis] + pads[axis + rank] for axis, n in enumerate(x.shape))
+        return Value(self.listed("Pad", x, 11, "pads", pads, mode=mode), shape, x.scale)
+
+    def concat(self, x: Value) -> Value:
+        axis = self.axis(x)
+
+        def rest(shape: Shape) -> list[int]:
+            return [n for a, n in enumerate(shape) if a != axis % len(x.shape)]
+
+        others = [
+            v
+            for v in self.values
+            if len(v.shape) == len(x.shape) and rest(v.shape) == rest(x.shape)
+        ]
+        other, shape = self.d.choice(others), list(x.shape)
+        shape[axis] += other.shape[axis]
+        return Value(self.w("Concat", other.name, x.name, axis=axis), tuple(shape))
+
+    def transpose(self, x: Value) -> Value:
+        perm = self.d.permutation(len(x.shape))
+        return Value(
+            self.w("Transpose", x.name, perm=perm), tuple(x.shape[a] for a in perm), x.scale
+        )
+
+    def reshape(self, x: Value) -> Value:
+        d, w, shape = self.d, self.w, x.shape
+        at, kind = d.integer(0, len(shape) - 1), d.integer(0, 4)
+        if kind == 0:
+            name, shape = w("Flatten", x.name, axis=at), (prod(shape[:at]), prod(shape[at:]))
+        elif kind == 1 and len(shape) < 6:
+            name, shape = (
+                self.listed("Unsqueeze", x, 13, "axes", [at]),
+                (*shape[:at], 1, *shape[at:]),
+            )
+        elif kind == 2 and shape[at] == 1 < len(shape):
+            name, shape = self.listed("Squeeze", x, 13, "axes", [at]), shape[:at] + shape[at + 1 :]
+        else:
+            target: Any = [0] * at + [-1]
+            if kind == 3 and at:
+                target = w("Concat", w("Gather", w("Shape", x.name), np.arange(at)), [-1], axis=0)
+            name, shape = w("Reshape", x.name, target), (*shape[:at], prod(shape[at:]))
+        return Value(name, shape, x.scale)
+
+
+EXACT = (
+    _Drawing.conv, _Drawing.conv, _Drawing.conv, _Drawing.activation, _Drawing.activation,
+    _Drawing.join, _Drawing.join, _Drawing.pool, _Drawing.dense, _Drawing.mean, _Drawing.pad,
+    _Drawing.concat, _Drawing.transpose, _Drawing.reshape,
+)  # fmt: skip
+ALL = (*EXACT, _Drawing.normalise, _Drawing.with_constant, _Drawing.softmax, _Drawing.gram)
+
+
+def draw_model(d: Draw) -> tuple[onnx.ModelProto, Shape, bool]:
+    """A model from "x" to "y", the shape of "x", and whether its arithmetic is exact."""
+    drawing = _Drawing(d, d.choice((None, None, UINT8, INT8)))
+    shape = d.integer(1, 3), d.choice((3, 1, 8, 17)), d.integer(1, 8), d.integer(1, 8)
+    values = drawing.values
+    values.append(drawing.rounded(Value("x", shape)))
+    for _ in range(d.integer(1, 10)):
+        x = values[-1] if d.integer(0, 5) < 5 else d.choice(values)
+        y = d.choice(EXACT if drawing.stored else ALL)(drawing, x)
+        if y and prod(y.shape) <= MOST_ELEMENTS:
+            values.append(drawing.rounded(y))
+    drawing.w("Identity", values[-1].name, output="y")
+    declared: Any = tuple(d.choice((n, f"size{axis}")) for axis, n in enumerate(shape))
+    model = drawing.w.model([Port("x", declared, FLOAT32)], [Port("y", None, FLOAT32)])
+    return model, shape, drawing.stored is not None
+
+
+def answer(model: onnx.ModelProto, x: Array) -> tuple[Array, float]:
+    """The evaluator's "y", and the largest value on the way, which rounding errors scale with."""
+    values: Any = ReferenceEvaluator(model).run(None, {"x": x}, intermediate=True)
+    floats = [v for v in values.values() if v is not None and v.dtype.kind == "f"]
+    return values["y"], max(float(np.abs(v).max()) for v in floats)

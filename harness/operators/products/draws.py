@@ -1,0 +1,117 @@
+"""Random products."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import ukern
+from ukern import FixedPoint, Quant
+from ukern.core.arrays import Array
+from ukern.core.views import Shape
+
+from ...draws import Draw
+from ...trial import Trial
+from .references import trial
+
+BYTES = ("u1", "i1")
+RESULTS = ("s32", "f32", "u8", "fixed")
+
+
+class Operands(NamedTuple):
+    a: Any
+    b: Any
+    shape: Shape  # of the result
+    dense: int | None  # as for Draw.place
+
+
+def matrix(d: Draw, rows: int, columns: int, dtype: Any, turned: bool = False) -> Array:
+    """With gaps between its rows, or between its columns if `turned`."""
+    return d.array((columns, rows), dtype, 1).T if turned else d.array((rows, columns), dtype, 1)
+
+
+def factor_types(d: Draw, kernel_type: str) -> tuple[str, str]:
+    if kernel_type == "u8s8":
+        return d.choice(BYTES), d.choice(BYTES)
+    return {"f32": ("f4", "f4"), "f16": (d.choice(("f4", "f2")), "f2"), "f64": ("f8", "f8")}[
+        kernel_type
+    ]
+
+
+def _bias(d: Draw, shape: Shape, dtype: Any, dense: int | None) -> Array | None:
+    if not d.flag():
+        return None
+    own = tuple(d.choice((n, 1)) for n in shape)[d.integer(0, len(shape)) :]
+    values = d.values(d.choice((shape[-1:], own)), dtype)
+    return d.place(values, dense)
+
+
+def floats(d: Draw, operands: Operands) -> Trial:
+    a, b, shape, dense = operands
+    dtype = np.result_type(a.dtype.newbyteorder("="), b.dtype.newbyteorder("="))
+    dtype = np.dtype(d.choice(("f2", "f4"))) if dtype == np.float16 else dtype
+    bias = _bias(d, shape, d.choice((dtype, dtype, "f2", "f4", "f8")), dense)
+    d.spike(d.choice((a, b)))
+    clamp = d.choice((None, None, (-0.5, 1.25), (0, np.inf)))
+    return trial(a, b, d.array(shape, dtype, dense), None, bias, clamp)
+
+
+def zero_points(d: Draw, dtype: Any, count: int = 1) -> Array:
+    info = np.iinfo(dtype)
+    if count > 1 and d.flag():
+        return d.values((count,), dtype).astype(int)
+    return np.array([d.choice((0, info.min + 128, info.min, d.integer(info.min, info.max)))])
+
+
+def quant(d: Draw, dtype: Any, count: int) -> Quant:
+    scales = 0.01 + d.rng.random(d.choice((1, max(count, 1)))) * 0.02
+    return Quant(scales, zero_points(d, dtype, count))
+
+
+def integers(d: Draw, operands: Operands, result: str) -> Trial:
+    a, b, shape, dense = operands
+    dtype = {"s32": "i4", "f32": "f4"}.get(result) or d.choice(BYTES)
+    quants: list[Any] = [int(zero_points(d, x.dtype)[0]) for x in (a, b)]
+    if result in ("f32", "u8"):
+        quants[0] = quant(d, a.dtype, (1, *a.shape)[-2])
+        quants[1] = d.choice((quant(d, b.dtype, b.shape[-1] if len(b.shape) > 1 else 1), quants[1]))
+    typical = 5000 * a.shape[-1] ** 0.5 + 1  # of the sums, so that few results saturate
+    clamp = d.choice((None, (-3, 20000)))
+    out_quant: Any = None
+    if result in ("u8", "fixed"):
+        zero, least = int(zero_points(d, dtype)[0]), np.iinfo(dtype).min
+        clamp = clamp and (least + 20, least + 200)
+        scale = 0.02 * (0.02 if isinstance(quants[1], Quant) else 1) * typical / 40
+        out_quant = Quant(scale * d.choice((1, 1, 2**-13, 2**14)), zero)
+    if result == "fixed":
+        shift = d.choice((int(np.log2(typical / 80 + 1)), 0, 1, 31))
+        multiplier = d.choice((2**30, 2**31 - 1, d.integer(0, 2**31 - 1)))
+        out_quant = FixedPoint(multiplier >> d.choice((0, 8)), shift, zero)
+    bias = _bias(d, shape, "i4", dense)
+    if bias is not None and (result in ("s32", "fixed") or d.flag()):
+        bias >>= d.choice((16, 2))
+    return trial(a, b, d.array(shape, dtype, dense), (*quants, out_quant), bias, clamp)
+
+
+def either(d: Draw, operands: Operands) -> Trial:
+    if operands.a.dtype.kind == "f":
+        return floats(d, operands)
+    return integers(d, operands, d.choice(RESULTS))
+
+
+def any_operands(d: Draw, types: tuple[str, ...]) -> Operands:
+    """Any of np.matmul's shapes, in any layout, packed or not."""
+    most = d.choice(((9, 9, 9), (40, 150, 140), (3, 2200, 70), (150, 70, 330), (20, 700, 3)))
+    m, k, n = (d.choice((d.integer(0, side), d.integer(0, side), side)) for side in most)
+    batch = tuple(d.choice((2, 3, 1, 2, 0)) for _ in range(d.choice((0, 0, 1, 2)) * (m * n < 3000)))
+    operands: list[Any] = []
+    for side, shape in ("left", (m, k)), ("right", (k, n)):
+        own = tuple(d.choice((count, 1)) for count in batch)[d.choice((0, 0, 1, 2)) :]
+        array = d.array((k,) if d.integer(0, 7) == 7 else own + shape, d.choice(types))
+        operands.append(ukern.pack(array, side) if d.integer(0, 3) == 3 else array)
+    a, b = operands
+    shape = np.matmul(np.empty((*a.shape[:-1], 0)), np.empty(_without_depth(b.shape))).shape
+    return Operands(a, b, shape, None)
+
+
+def _without_depth(shape: Shape) -> Shape:
+    return (0,) if len(shape) == 1 else (*shape[:-2], 0, shape[-1])

@@ -1,0 +1,94 @@
+"""What matmul and qmatmul must give, in NumPy."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+import ukern
+from ukern import FixedPoint, Packed, Quant
+from ukern.core.arrays import Array
+from ukern.core.work import Work
+
+from ...trial import Trial
+
+
+def plain(operand: Any) -> Array:
+    return operand.unpack() if isinstance(operand, Packed) else np.asarray(operand)
+
+
+def dot_tolerance(depth: int, size: Array, result: Array, sums: Any, dtype: Any) -> Array:
+    """The standard bound for `depth` terms whose magnitudes add up to `size`, and one more rounding."""
+    last = np.finfo(dtype)
+    bound = (depth + 2) * np.finfo(sums).eps * size + last.eps * np.abs(result)
+    return np.asarray(bound + last.smallest_subnormal)
+
+
+def float_product(a: Array, b: Array, bias: Any, clamp: Any, dtype: Any) -> tuple[Array, Array]:
+    x, y, z = (np.asarray(v, np.float64) for v in (a, b, 0 if bias is None else bias))
+    result, sums = np.asarray(x @ y + z), np.result_type(a, b, np.float32)
+    tolerance = dot_tolerance(a.shape[-1], np.abs(x) @ np.abs(y) + np.abs(z), result, sums, dtype)
+    return np.asarray(np.clip(result, *clamp) if clamp else result), tolerance
+
+
+def fixed_point(sums: Array, stage: FixedPoint) -> Array:
+    high = (sums * stage.multiplier + 2**30) >> 31
+    half = (1 << stage.shift) >> 1
+    return np.asarray(np.sign(high) * ((np.abs(high) + half) >> stage.shift) + stage.zero_point)
+
+
+def requantised(sums: Array, scales: Array, quant: Quant) -> Array:
+    """`scales` are the float32 products of the inputs' scales. The result is not yet clamped."""
+    with np.errstate(over="ignore", under="ignore"):
+        ratio = np.minimum(scales / np.float32(quant.scale), np.finfo(np.float32).max)
+        return np.asarray(np.rint(sums.astype(np.float32) * ratio).astype(float) + quant.zero_point)
+
+
+def stored(values: Array, clamp: Any, dtype: Any) -> Array:
+    limits = (
+        (-np.inf, np.inf)
+        if np.dtype(dtype).kind == "f"
+        else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    )
+    return np.asarray(np.clip(values, *(clamp or limits))).astype(dtype)
+
+
+def integer_product(a: Array, b: Array, quants: Any, bias: Any, clamp: Any, dtype: Any) -> Array:
+    a_quant, b_quant = (q if isinstance(q, Quant) else Quant(1, q) for q in quants[:2])
+    x, y = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
+    # float64 holds every sum exactly.
+    x, y = x - a_quant.zero_points[:, None].astype(float), y - b_quant.zero_points.astype(float)
+    sums = (x @ y).astype(np.int64)
+    with np.errstate(over="ignore", under="ignore"):
+        scales = np.broadcast_to(a_quant.scales[:, None] * b_quant.scales, sums.shape)
+    vectors = (-2,) * (a.ndim == 1) + (-1,) * (b.ndim == 1)
+    sums, scales = sums.squeeze(vectors), scales.squeeze(vectors)
+    sums = np.asarray(sums + (0 if bias is None else bias))
+    if isinstance(quants[2], FixedPoint):
+        sums = fixed_point(sums, quants[2])
+    elif quants[2]:
+        sums = requantised(sums, scales, quants[2])
+    elif np.dtype(dtype).kind == "f":
+        sums = sums.astype(np.float32) * scales
+    return stored(sums, clamp, dtype)
+
+
+def trial(
+    a: Any, b: Any, out: Array, quants: Any = None, bias: Any = None, clamp: Any = None
+) -> Trial:
+    """Of qmatmul if there are `quants`: those of a, b and the result."""
+    dtype = out.dtype.newbyteorder("=")
+
+    def reference() -> tuple[Array, Array | None]:
+        if quants:
+            return integer_product(plain(a), plain(b), quants, bias, clamp, dtype), None
+        return float_product(plain(a), plain(b), bias, clamp, dtype)
+
+    moved = sum(prod(x.shape) * x.dtype.itemsize for x in (a, b, out))
+    products = out.size * a.shape[-1]
+    arithmetic = "u8s8" if quants else "f64" if dtype == np.float64 else "f32"
+    return Trial(
+        ukern.qmatmul if quants else ukern.matmul, (a, b, *(quants or ())),
+        {"bias": bias, "clamp": clamp, "out": out}, reference, out.size,
+        Work(moved, products, arithmetic, read=moved - out.nbytes),
+    )  # fmt: skip

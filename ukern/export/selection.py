@@ -1,0 +1,80 @@
+"""Which variants to export."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from ..core import cpu, kernels
+from ..core.formats import formats
+from ..core.groups import grouped
+from ..core.kernels import Kernel
+
+Uses = dict[str, list[str]]  # by variant, the classes of shapes that it is chosen for
+
+# The types and strategies that a whole product needs beside its kernel, by family.
+FLOAT_HELPERS = {"pack": {("x8", "panels")}}
+INTEGER_HELPERS = {
+    "pack": {("x8", "groups"), ("x8", "rows")},
+    "finish": {("s32", ""), ("f32", ""), ("u8", ""), ("u8", "fixed")},
+}
+
+
+def features(isa: str) -> int:
+    """The UK_CPU_ bits that an ISA's kernels need."""
+    return cpu.isas()[isa].features
+
+
+def _of_isa(variants: Sequence[Kernel], isa: str) -> list[Kernel]:
+    """Its own variants; where an extension changes no code, those of the ISA that it extends."""
+    if isa not in cpu.isas():
+        raise ValueError(f"--isa is {isa!r}; it must be one of {', '.join(cpu.isas())}")
+    bases = [n for n in cpu.isas() if features(n) and not features(n) & ~features(isa)]
+    kinds = grouped(variants, lambda k: f"{k.family}/{k.type}/{k.strategy}").values()
+    return [
+        k
+        for kind in kinds
+        for k in [k for k in kind if k.isa == isa] or [k for k in kind if k.isa in bases]
+    ]
+
+
+def _helpers(variants: Sequence[Kernel]) -> Iterator[Kernel]:
+    """For each product's ISA, the first packing routine and output stage of each kind."""
+    for isa, type in {(k.isa, k.type) for k in variants if k.signature == "gemm"}:
+        for family, kinds in (
+            INTEGER_HELPERS if formats()[type].is_integer else FLOAT_HELPERS
+        ).items():
+            own = _of_isa(kernels.family(family), isa)
+            yield from (next(k for k in own if (k.type, k.strategy) == kind) for kind in kinds)
+
+
+def select(
+    matching: Sequence[Kernel], isas: Sequence[str], tuned: Callable[[list[Kernel]], Uses] | None
+) -> tuple[list[Kernel], Uses]:
+    """With what they need. If there is `tuned`, it says which of this CPU's variants to keep."""
+    variants = [k for isa in isas for k in _of_isa(matching, isa)]
+    if not isas:
+        variants = [k for k in matching if k.supported]
+    if not variants:
+        own = ", ".join(dict.fromkeys(k.isa for k in matching))
+        wanted = ", ".join(isas) or "this CPU"
+        raise ValueError(f"no variant for {wanted} matches; with --isa there are some for {own}")
+    uses = {}
+    if tuned:
+        uses = tuned([k for k in variants if k.supported])
+        variants = [k for k in variants if k.name in uses]
+        if not variants:
+            raise ValueError("--tuned gives this CPU's choices, and none of them matches")
+    return _by_preference([*variants, *_helpers(variants)]), uses
+
+
+def _by_preference(variants: Sequence[Kernel]) -> list[Kernel]:
+    """Within a family and type: highest ISA, then the lists' order of strategies, then largest."""
+    isas, first = list(cpu.isas()), dict[tuple[str, ...], int]()
+    for index, k in enumerate(kernels.variants().values()):
+        first.setdefault((k.family, k.type), index)
+        first.setdefault((k.family, k.type, k.strategy), index)
+
+    def rank(k: Kernel) -> tuple[int, ...]:
+        strategy = first[k.family, k.type, k.strategy]
+        tile = -k.rows * k.columns, -k.columns
+        return first[k.family, k.type], -isas.index(k.isa), strategy, *tile
+
+    return sorted({k.name: k for k in variants}.values(), key=rank)
