@@ -17,8 +17,8 @@ from .core import tuning
 from .core.arrays import Array, as_output
 from .core.builder import Builder
 from .core.choices import Chooser
-from .core.jobs import Bound, Interface, Program
 from .core.linking import Linked, link
+from .core.program import Bound, Interface, Program
 from .core.threads import check_threads
 from .core.views import FIRST_ARRAY, DType, Shape, View, dense_strides
 from .steps.relayout import relayout

@@ -10,8 +10,8 @@ from .core import cpu
 from .core.arrays import FLOAT32, UINT8, Array, address, aligned_empty
 from .core.kernels import Kernel
 from .core.pages import HUGE_PAGE, Block
+from .core.program import Work
 from .core.target import host
-from .core.work import Work
 
 SAMPLE_SECONDS = 0.0001  # short, so that some samples escape every interruption
 PROBE_SECONDS = 0.001

@@ -11,8 +11,8 @@ from .calls import Deferred, Request
 from .core import kernels
 from .core.arrays import Array, address
 from .core.choices import Chooser
-from .core.jobs import Program
 from .core.linking import Linked, link
+from .core.program import Program
 from .profiling import Profile, profile
 from .repeats import sources
 

@@ -12,7 +12,7 @@ from typing import Any
 from . import limits
 from ._native import ffi, lib
 from .calls import raise_for
-from .core.jobs import Program, Step
+from .core.program import Program, Step
 from .core.text import printable
 from .core.views import ceil_div
 from .steps.phases import CONVOLUTION, KERNEL

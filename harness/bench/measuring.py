@@ -12,8 +12,8 @@ import ukern
 from ukern import limits
 from ukern.core import kernels
 from ukern.core.kernels import Kernel
+from ukern.core.program import Work
 from ukern.core.threads import default_threads
-from ukern.core.work import Work
 from ukern.profiling import Layer
 from ukern.steps.phases import KERNEL
 
@@ -98,7 +98,7 @@ def timed(
         seconds=timing.SAMPLE_SECONDS * min(threads, 3),
     )
     frequency = limits.frequency()
-    limit = limits.seconds(trial.work, threads) if visit.first else 0.0
+    limit = limits.seconds(trial.work, threads) if visit.first else 0.0  # probes repeat as they go
     return [
         replace(
             row, timing=timings.get(row.entrant), threads=threads, elements=trial.elements,

@@ -12,6 +12,8 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection, Pipe
 
+from ukern import limits
+
 from ..terminal import progress_bar
 from . import timing
 from .measuring import Pass, Race, Row
@@ -78,7 +80,8 @@ def measure(races: Races, passes: int = PASSES) -> list[Row]:
                 for done, answer in enumerate(answers, 1):
                     rows |= {r.name: _pooled(rows[r.name], r) for r in answer if r.name in rows}
                     show((number + done / len(own)) / passes, "")
-    return list(rows.values())
+    # A probe may have met a noisy moment, so the limits are those of the best rates of the whole run.
+    return [replace(row, limit=limits.seconds(row.work, row.threads)) for row in rows.values()]
 
 
 def _pooled(known: Row, later: Row) -> Row:

@@ -8,7 +8,7 @@ import numpy as np
 import ukern
 from ukern.core.arrays import Array
 from ukern.core.kernels import Kernel
-from ukern.core.work import Work
+from ukern.core.program import Work
 
 from ..draws import Draw
 from ..memory import aligned, random_array

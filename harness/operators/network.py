@@ -11,8 +11,8 @@ import numpy as np
 
 import ukern
 from ukern.core.arrays import FLOAT32, UINT8, Array
+from ukern.core.program import Work
 from ukern.core.views import Shape
-from ukern.core.work import Work
 from ukern.networks.bounds import DEFAULT_MAX_BYTES
 from ukern.networks.graph import WEIGHTED, Graph, Name, Node, Port
 from ukern.networks.model import build

@@ -12,7 +12,9 @@ BYTES = np.arange(256, dtype=np.uint8)
 
 
 def check_on_every_isa(trial, *family):
-    for kernel in {k.isa: k for k in host().usable(*family)}.values():
+    one_of_each = {k.isa: k for k in host().usable(*family)}
+    assert "scalar" in one_of_each, f"no variant of {family} was tried"
+    for kernel in one_of_each.values():
         trial.check(trial.plan(kernel.name))
 
 

@@ -13,7 +13,7 @@ import pytest
 
 from ukern._native import ffi
 from ukern.core import cpu, kernels, tuning
-from ukern.core.work import Work
+from ukern.core.program import Work
 from ukern.harness import families, terminal
 from ukern.harness.bench import measuring, passes, summary, sweep, tables, timing
 from ukern.harness.bench.measuring import Row

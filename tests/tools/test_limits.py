@@ -8,7 +8,7 @@ from ukern import limits
 from ukern._native import ffi
 from ukern.core import cpu, kernels
 from ukern.core.arrays import UINT8, address, aligned_empty
-from ukern.core.work import Work
+from ukern.core.program import Work
 from ukern.harness.families import family
 from ukern.harness.operators.convolutions.cases import Layer, timed
 from ukern.harness.operators.convolutions.references import taps

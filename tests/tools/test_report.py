@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from ukern.core.work import Work
+from ukern.core.program import Work
 from ukern.harness.bench.measuring import Row
 from ukern.harness.bench.timing import Timing
 

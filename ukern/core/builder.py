@@ -7,7 +7,7 @@ import numpy as np
 from .arena import Arena
 from .arrays import Array
 from .choices import Chooser
-from .jobs import Program, Step
+from .program import Program, Step
 from .views import ARENA, DType, Shape, View, dense_strides, round_up
 
 # Nanoseconds of estimated work for each thread: the values that the tuner tries.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from .._native import ffi, lib
 from . import kernels
 from .arrays import address
-from .jobs import Fields, Job, Program
+from .program import Fields, Job, Program
 
 BRIEF_NANOSECONDS = 2_500  # by the planners' estimates: a shorter program keeps the GIL
 OWNER_BYTES = 200  # of a cffi object, beside its struct

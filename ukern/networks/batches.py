@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from math import prod
 
 from ..core.builder import Builder
-from ..core.jobs import Job, Step
+from ..core.program import Job, Step, Work
 from ..core.target import Target
 from ..core.views import Shape, View, ceil_div
-from ..core.work import Work
 from .graph import Name, Node
 from .lowering import lower
 from .shapes import Concrete

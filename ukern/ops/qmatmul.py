@@ -5,7 +5,7 @@ from typing import Any
 
 from ..calls import CallBuilder, call
 from ..core.arrays import INT8, UINT8, Array, as_int32
-from ..core.jobs import Bound
+from ..core.program import Bound
 from ..core.views import View
 from ..quant import Clamp, FixedPoint, Quant, check_clamp, largest_sum
 from ..repeats import repeatable

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import prod
 
-from ..core.jobs import Fields
+from ..core.program import Fields
 from ..core.target import Target
 from ..core.views import Axis, View, ceil_div, round_up
 

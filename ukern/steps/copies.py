@@ -5,9 +5,8 @@ from operator import itemgetter
 
 from ..core.builder import Builder
 from ..core.choices import size_class
-from ..core.jobs import Job, Step
+from ..core.program import Job, Step, Work
 from ..core.views import Axis, View
-from ..core.work import Work
 from .blocks import ONE, blocks, loop, nearness, share
 
 

@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 from ..core.builder import Builder
 from ..core.choices import size_class
-from ..core.jobs import Fields, Job, Step
 from ..core.kernels import Kernel
+from ..core.program import Fields, Job, Step, Work
 from ..core.target import Target
 from ..core.views import Axis, View, held, merge_axes
-from ..core.work import Work
 from .blocks import blocks, share
 from .operations import operations
 from .relayout import relayout

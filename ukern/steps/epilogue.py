@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from .._native import ffi
 from ..core.builder import Builder
-from ..core.jobs import Fields
 from ..core.kernels import Kernel
+from ..core.program import Fields
 from ..core.views import DType, View
 from ..quant import Clamp, FixedPoint, Quant, stored_clamp
 from .elementwise import Map

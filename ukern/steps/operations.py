@@ -6,8 +6,8 @@ a step on bytes is a quarter. Where instruction sets differ, the count is the mo
 
 from functools import lru_cache
 
+from ..core.program import Operations
 from ..core.target import Target
-from ..core.work import Operations
 
 # By family and strategy; a strategy of None stands for the family's others.
 EACH: dict[tuple[str, str | None], dict[str, float]] = {

@@ -11,11 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.builder import Builder
-from ..core.jobs import Job, Step
 from ..core.kernels import Kernel
+from ..core.program import Job, Step, Work
 from ..core.target import Target
 from ..core.views import Axis, View
-from ..core.work import Work
 from .blocks import ONE, beyond_caches, blocks, nearness, share
 
 TARGET, SOURCE = 1, 2  # their places in an Axis

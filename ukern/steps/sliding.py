@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from ..core.arrays import FLOAT32, native
 from ..core.builder import Builder
-from ..core.jobs import Fields, Job, Step
 from ..core.kernels import Kernel
+from ..core.program import Fields, Job, Step
 from ..core.target import Target
 from ..core.views import View, ceil_div, dense_strides, even
 from .buffers import buffer_for

@@ -1,7 +1,7 @@
 """Plans a float32 softmax over the last axis."""
 
 from ..core.builder import Builder
-from ..core.jobs import Job, Step
+from ..core.program import Job, Step
 from ..core.views import View, merge_axes
 from .blocks import blocks, share
 from .elementwise import Map

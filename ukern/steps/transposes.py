@@ -5,11 +5,10 @@ from math import inf
 
 from ..core.builder import Builder
 from ..core.choices import size_class
-from ..core.jobs import Job, Step
 from ..core.kernels import Kernel
+from ..core.program import Job, Step, Work
 from ..core.target import Target
 from ..core.views import Axis, View, ceil_div, round_up
-from ..core.work import Work
 from .blocks import beyond_caches, blocks, nearness, share
 
 TRANSPOSE_TYPES = {1: "x8", 2: "x16", 3: "x24", 4: "x32", 8: "x64"}

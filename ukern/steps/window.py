@@ -3,8 +3,8 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from ..core.program import Work
 from ..core.views import Shape, ceil_div
-from ..core.work import Work
 
 Pair = tuple[int, int]
 Sides = tuple[int, int, int, int]  # top, left, bottom, right

@@ -8,7 +8,7 @@ import numpy as np
 import ukern
 from ukern import FixedPoint, Packed, Quant
 from ukern.core.arrays import Array
-from ukern.core.work import Work
+from ukern.core.program import Work
 
 from ...trial import Trial
 

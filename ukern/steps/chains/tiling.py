@@ -6,9 +6,8 @@ from math import prod
 from typing import NamedTuple
 
 from ...core.builder import Builder
-from ...core.jobs import Fields, Job, Step
+from ...core.program import Fields, Job, Step, Work
 from ...core.views import FIRST_ARRAY, View, ceil_div
-from ...core.work import Work
 from ..layers import Layer
 from .lowering import lower
 from .schedule import Tile, nanoseconds

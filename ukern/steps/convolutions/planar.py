@@ -6,8 +6,8 @@ from math import inf, prod
 from ...core.arrays import FLOAT32
 from ...core.builder import Builder
 from ...core.choices import size_class
-from ...core.jobs import Fields
 from ...core.kernels import Kernel
+from ...core.program import Fields
 from ...core.target import Target
 from ...core.views import View, ceil_div, round_up
 from ..filters import Weights

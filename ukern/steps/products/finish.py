@@ -6,8 +6,8 @@ import numpy as np
 
 from ...core.arrays import FLOAT32, INT8, INT32, UINT8, Array
 from ...core.builder import Builder
-from ...core.jobs import Fields
 from ...core.kernels import Kernel
+from ...core.program import Fields
 from ...core.views import DType, View
 from ...quant import FixedPoint, Quant, stored_clamp
 from ..epilogue import Epilogue

@@ -5,9 +5,8 @@ from math import prod
 from ..._native import lib
 from ...core.builder import Builder
 from ...core.formats import format_for
-from ...core.jobs import Fields, Job, Step
+from ...core.program import Fields, Job, Step, Work
 from ...core.views import View, ceil_div, held
-from ...core.work import Work
 from ..blocks import loop
 from ..phases import Phases
 from . import tiles

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from ...core.builder import Builder
 from ...core.formats import Format
-from ...core.jobs import Fields
 from ...core.kernels import Kernel
+from ...core.program import Fields
 from ...core.views import DType, View, ceil_div, round_up
 from ..maps import convert
 from ..transposes import transpose_kernel
