@@ -84,7 +84,7 @@ class CallBuilder(Builder):
             self.inputs, self.outputs, bool(self.given_out), self.elementwise, self.wrap,
             self.scalar, self.bound, self.repacker,
         )  # fmt: skip
-        return self.finish(len(self.inputs) + len(self.outputs))._replace(interface=interface)
+        return self.finish(len(self.inputs) + len(self.outputs), interface)
 
 
 Compile = Callable[..., None]  # (CallBuilder, *options, *input views)

@@ -40,20 +40,20 @@ class Binding:
         count = len(self.linked.program.interface.outputs) if request.out is None else 0
         self.made = tuple([_native.new_result(self.linked.handle, i) for i in range(count)])
         self._made_layouts = _native.layouts(self.made)
-        self.c = ffi.new("uk_plan *", {"program": self.linked.call[0].program})
+        self.c = ffi.new("uk_plan *", {"program": self.linked.call.program})
         self.address = int(ffi.cast("uintptr_t", self.c))
-        self._addresses = ffi.new("char *[]", len(request.arrays) + count)
-        self.c.arrays = self._addresses
+        self._addresses = ffi.new("uintptr_t[]", len(request.arrays) + count)
+        self.c.arrays = ffi.cast("char **", self._addresses)
         self._retired: list[Linked] = []  # another thread may still be running one
         self._bind(request)
 
     def _bind(self, request: Request) -> None:
-        linked, arrays = self.linked, (*request.arrays, *self.made)
+        linked, arrays = self.linked, request.arrays + self.made
         status = _native.check_call(linked.handle, arrays)
-        if request.overlaps(linked.program, status) and not self.stages:
+        if status and request.overlaps(linked.program, status) and not self.stages:
             raise ValueError("out has come to overlap an input since it was planned; plan again")
         self.request = request
-        self._addresses[0 : len(arrays)] = [ffi.cast("char *", address(a)) for a in arrays]
+        self._addresses[0 : len(arrays)] = list(map(address, arrays))
 
     def refresh(self) -> Request:
         request = self._read()
@@ -68,7 +68,7 @@ class Binding:
     def replace(self, program: Program) -> None:
         self._retired.append(self.linked)
         self.linked = link(program)
-        self.c.program = self.linked.call[0].program
+        self.c.program = self.linked.call.program
 
     def run(self, value: Any) -> Any:
         request, linked = self.refresh(), self.linked
@@ -84,16 +84,20 @@ def _places(tensors: list[Any]) -> list[tuple[Any, ...]]:
 def _quickest(binding: Binding, arguments: tuple[Any, ...], value: Any) -> Callable[[], Any]:
     """A call that goes straight to C for as long as the arguments are seen to be unchanged."""
     request, slowly = binding.request, partial(binding.run, value)
-    # Asking PyTorch where a tensor lies takes a tenth as long as reading it by DLPack again.
-    tensors = [a for a in arguments if hasattr(a, "data_ptr") and hasattr(a, "stride")]
-    places, arrays = _places(tensors), (*request.arrays, *binding.made)
-    others = [a for a in arguments if a is not None and not any(a is t for t in tensors)]
-    watched = (*[a for a in others if not hasattr(a, "_ukern_key")], *binding.made)
-    described, now = _native.describe(tuple(others)), _native.describe(watched)
-    in_place = {place[0] for place in places} <= set(map(address, arrays))
+    arrays, tensors, others, watched = request.arrays + binding.made, [], [], [*binding.made]
+    for argument in arguments:
+        # Asking PyTorch where a tensor lies takes a tenth as long as reading it by DLPack again.
+        if hasattr(argument, "data_ptr") and hasattr(argument, "stride"):
+            tensors.append(argument)
+        elif argument is not None:
+            others.append(argument)
+            watched += () if hasattr(argument, "_ukern_key") else (argument,)
+    places = _places(tensors) if tensors else []
+    described, now = _native.describe(tuple(others)), _native.describe(seen := tuple(watched))
+    in_place = not places or {place[0] for place in places} <= set(map(address, arrays))
     if not (described and now and in_place and sources(request, described[1])):
         return slowly
-    bound = binding.address, binding.linked.handle, arrays, watched, now[0], value, slowly
+    bound = binding.address, binding.linked.handle, arrays, seen, now[0], value, slowly
     quickly = MethodType(_native.run_plan, bound)
     return (lambda: quickly() if _places(tensors) == places else slowly()) if tensors else quickly
 
@@ -172,8 +176,10 @@ def _is_operator(value: object) -> bool:
     """A subclass of Conv2d is one; what only makes weights is not."""
     if isinstance(value, type) or getattr(value, "__name__", "") in ("pack", "load"):
         return False
-    homes = (getattr(owner, "__module__", "") for owner in (value, *type(value).__mro__))
-    return any(str(home).startswith(OPERATOR_HOMES) for home in homes)
+    for owner in (value, *type(value).__mro__):
+        if str(getattr(owner, "__module__", "")).startswith(OPERATOR_HOMES):
+            return True
+    return False
 
 
 def plan(

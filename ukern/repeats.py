@@ -16,13 +16,15 @@ MAX_REPEATS = 1024
 def sources(request: Request, given: Sequence[Array]) -> tuple[int | Array, ...] | None:
     """Each array of a request as its index among the arguments' arrays, or as itself if it was
     made from numbers. None if an argument's values were read, as those of a copied one are."""
-    unused = dict(enumerate(given))
+    unused: list[int | None] = list(map(id, given))
     found: list[int | Array] = []
     for array in request.arrays:
-        index = next((i for i, other in unused.items() if other is array), None)
-        found.append(array if index is None else index)
-        unused.pop(-1 if index is None else index, None)
-    return None if unused else tuple(found)
+        if id(array) in unused:
+            found.append(index := unused.index(id(array)))
+            unused[index] = None
+        else:
+            found.append(array)
+    return None if any(unused) else tuple(found)
 
 
 def remembering(

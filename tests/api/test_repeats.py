@@ -146,8 +146,8 @@ def test_the_work_decides_whether_a_call_keeps_the_gil():
         }""")
     )
     x = np.ones((1, 1, 88, 88), "f4")
-    assert not link(ukern.plan(model, x).program).call[0].brief
-    assert link(ukern.plan(ukern.transpose, x[..., :8]).program).call[0].brief
+    assert not link(ukern.plan(model, x).program).call.brief
+    assert link(ukern.plan(ukern.transpose, x[..., :8]).program).call.brief
 
 
 def test_threads_share_the_known_calls_while_others_replace_them():

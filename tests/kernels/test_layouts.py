@@ -97,7 +97,9 @@ def test_offsets_past_32_bits_are_reached(call):
 @pytest.mark.host
 def test_every_transpose_variant_reaches_past_32_bits():
     x = CALLS["transpose"].matrix(3, 40)
-    for kernel in host().usable("transpose", "x32"):
+    variants = host().usable("transpose", "x32")
+    assert variants
+    for kernel in variants:
         assert_array_equal(ukern.plan(ukern.transpose, sparse(x), kernel=kernel.name)(), x.T)
         plan = ukern.plan(ukern.transpose, x.T.copy(), out=sparse(0 * x), kernel=kernel.name)
         assert_array_equal(plan(), x)

@@ -63,7 +63,9 @@ def test_rows_that_all_start_off_a_cache_line_are_transposed(size, dtype, past_l
         random_array((576, 576 * size), "u1", past_line=past_line).view(dtype),
         x.T.copy(),
     )
-    for kernel in host().usable("transpose", f"x{8 * size}"):
+    variants = host().usable("transpose", f"x{8 * size}")
+    assert variants
+    for kernel in variants:
         out.view("u1").fill(0)
         ukern.plan(ukern.transpose, x, out=out, kernel=kernel.name, threads=1)()
         assert np.array_equal(out.view("u1"), expected.view("u1")), kernel.name

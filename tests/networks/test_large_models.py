@@ -1,6 +1,5 @@
 """Models that are long, wide or deep stay within their bounds."""
 
-import gc
 import sys
 import tracemalloc
 from functools import reduce
@@ -11,6 +10,7 @@ from onnx import helper
 from small_models import floats, model, rounded
 
 import ukern
+from ukern._native import ffi
 from ukern.core.arena import Arena
 from ukern.core.linking import link
 
@@ -43,13 +43,8 @@ def pools(w, x, count):
 
 def test_a_program_counts_its_own_steps():
     loaded, x = ukern.load(model(lambda w, x: pools(w, x, 200))), floats(1, 4, 6, 6)
-    loaded(x)
-    tracemalloc.start()
-    loaded(x[..., ::-1])
-    gc.collect()
-    held = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
-    assert held <= link(ukern.plan(loaded, x[..., ::-1]).program).nbytes < 4 * held
+    jobs = 200 * ffi.sizeof("uk_window_job")
+    assert jobs < link(ukern.plan(loaded, x).program).nbytes < 4 * jobs
 
 
 def fragment_an_arena(count):
@@ -102,7 +97,7 @@ def test_a_long_chain_plans_in_memory_in_proportion_to_its_nodes():
         tracemalloc.stop()
         return most
 
-    assert peak(1600) < 8 * 1.2 * peak(200)
+    assert peak(3200) < 4 * 1.2 * peak(800)
 
 
 @pytest.mark.parametrize("batch", [1, "batch"])

@@ -26,12 +26,16 @@ def script(page):
     return "\n".join(lines)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_run(page, python, tmp_path):
+def run_examples(page, python, tmp_path):
     if "model.onnx" in script(page):
         save_model(tmp_path / "model.onnx", resolution=224)
     code = f"exec(compile({script(page)!r}, {str(page)!r}, 'exec')); print('finished')"
     assert python(code, UKERN_PROFILE=str(tmp_path / "tuning.json")).endswith("finished")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run(page, python, tmp_path):
+    run_examples(page, python, tmp_path)
 
 
 def test_no_example_escapes_by_another_spelling():

@@ -108,7 +108,9 @@ def test_what_a_stride_steps_over_is_not_read():
 
 @pytest.mark.parametrize("name", ELEMENTWISE)
 def test_elementwise_kernels_have_arithmetic_in_the_benchmark_and_in_a_profile(name):
-    for kernel in {(k.type, k.strategy): k for k in kernels.family(name) if k.supported}.values():
+    kinds = {(k.type, k.strategy): k for k in kernels.family(name) if k.supported}
+    assert kinds
+    for kernel in kinds.values():
         trial = family(name).cases(kernel)[0].build()
         steps = trial.plan(kernel.name).program.steps
         assert trial.work.operations and [s.work.operations for s in steps] == [

@@ -74,7 +74,8 @@ def as_output(value: Any) -> Array:
 
 
 def address(array: Array) -> int:
-    return int(lib.uk_array_address(id(array)))
+    at: int = lib.uk_array_address(id(array))
+    return at
 
 
 def aligned_empty(shape: Shape, dtype: DType) -> Array:

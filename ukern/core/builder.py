@@ -7,7 +7,7 @@ import numpy as np
 from .arena import Arena
 from .arrays import Array
 from .choices import Chooser
-from .program import Program, Step
+from .program import Interface, Program, Step
 from .views import ARENA, DType, Shape, View, dense_strides, round_up
 
 # Nanoseconds of estimated work for each thread: the values that the tuner tries.
@@ -83,11 +83,11 @@ class Builder:
         if step.tasks:
             self.steps.append(step._replace(label=self.label) if self.label else step)
 
-    def finish(self, array_count: int) -> Program:
+    def finish(self, array_count: int, interface: Interface | None = None) -> Program:
         threads = max([min(step.threads, step.tasks) for step in self.steps], default=1)
         caps = self.target.thread_caps if self.threads is None else 0  # a stated count is obeyed
         return Program(
             self.steps, array_count, self.arena.size, self.scratch_bytes, threads, caps,
             self.flush_subnormals, self.constants.arrays, self.constants.own_bytes,
-            self.nanoseconds, self.choose.decisions,
+            self.nanoseconds, self.choose.decisions, interface or Interface(),
         )  # fmt: skip

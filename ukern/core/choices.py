@@ -5,6 +5,7 @@ options. A setting is used only if it is among the options, so no setting can ma
 """
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from .kernels import Kernel
@@ -68,6 +69,7 @@ class Chooser:
         return self.forced if self.forced and self.forced.family == family else None
 
 
+@lru_cache(4096)
 def size_class(count: int) -> str:
     """Names the power of four at or above a count, for keys."""
     bits = (max(count - 1, 0).bit_length() + 1) // 2 * 2

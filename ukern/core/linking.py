@@ -26,18 +26,14 @@ class Linked(NamedTuple):
     def nbytes(self) -> int:
         """Of what lives for its sake alone, once its steps are dropped."""
         return self.program.constant_bytes + sum(
-            [ffi.sizeof(item) + OWNER_BYTES for item in self.keep]
+            [len(ffi.buffer(item)) + OWNER_BYTES for item in self.keep]
         )
 
 
 class _Linker:
     def __init__(self, program: Program) -> None:
-        self.addresses = [address(constant) for constant in program.constants]
+        self.addresses = list(map(address, program.constants))
         self.keep: list[Any] = []
-
-    def new(self, ctype: Any, value: Any) -> Any:
-        self.keep.append(data := ffi.new(ctype, value))
-        return data
 
 
 Convert = Callable[[_Linker, Any], Any]
@@ -61,13 +57,19 @@ def _job(linker: _Linker, job: Job) -> Any:
 
 def _struct(ctype: Any) -> Convert | None:
     special = {name: c for name, field in ctype.fields if (c := _converter(field.type))}
-    few = tuple(special.items())
+    refs = tuple([name for name in special if special[name] is _ref])
+    others = tuple([item for item in special.items() if item[1] is not _ref])
 
     def convert(linker: _Linker, fields: Fields) -> Fields:
-        converted = fields.copy()
-        for name, each in few:
-            if name in fields:
-                converted[name] = each(linker, fields[name])
+        converted = fields
+        for name in refs:  # most are no constant's, and a call for each would double the time
+            if name in fields and fields[name][0] < 0:
+                converted = {**converted, name: _ref(linker, fields[name])}
+        if others:
+            converted = converted.copy()
+            for name, each in others:
+                if name in fields:
+                    converted[name] = each(linker, fields[name])
         return converted
 
     return convert if special else None
@@ -78,13 +80,16 @@ def _pointer(ctype: Any) -> Convert:
 
     def convert(linker: _Linker, value: Any) -> Any:
         if type(value) is dict:
-            value = [value]
+            linker.keep.append(data := ffi.new(ctype, each(linker, value) if each else value))
+            return data
         if type(value) is bytes:
             linker.keep.append(table := ffi.from_buffer(array, value))
             return table
         if not value:
             return ffi.NULL
-        return linker.new(array, [each(linker, item) for item in value] if each else value)
+        data = ffi.new(array, [each(linker, item) for item in value] if each else value)
+        linker.keep.append(data)
+        return data
 
     return convert
 

@@ -110,7 +110,7 @@ class Program(NamedTuple):
     constant_bytes: int  # of those that were made for this program alone
     nanoseconds: float  # a rough estimate
     decisions: list[Decision]
-    interface: Interface = Interface()
+    interface: Interface
 
     @property
     def kernels(self) -> tuple[str, ...]:

@@ -87,12 +87,13 @@ def default_threads() -> int:
     return _threads_on(_process_cpus())
 
 
-_cpus_at_import = _process_cpus()
+_cpus_at_import, _all_cpus = _process_cpus(), os.cpu_count()
 
 
 def planned_threads() -> int:
     """The most that a program may come to use. It outlives any pinning, which caps it as it runs."""
-    return _threads_on(max(_process_cpus(), _cpus_at_import))
+    pinned = _cpus_at_import != _all_cpus  # else there is no need to ask the system again
+    return _threads_on(max(_process_cpus(), _cpus_at_import) if pinned else _cpus_at_import)
 
 
 def run_time_caps() -> int:
@@ -101,8 +102,8 @@ def run_time_caps() -> int:
 
 
 def check_threads(threads: object) -> int | None:
-    if threads is None:
-        return None
+    if threads is None or (type(threads) is int and 1 <= threads <= MAX_THREADS):
+        return threads
     if isinstance(threads, bool) or not hasattr(threads, "__index__"):
         raise TypeError(f"threads must be an int or None, not {type(threads).__name__}")
     count = operator.index(threads)

@@ -35,7 +35,8 @@ class View(NamedTuple):
         return prod(self.shape) * self.dtype.itemsize
 
     def as_strided(self, shape: Shape, strides: Shape, shift: int = 0) -> "View":
-        return View(self.slot, self.offset + shift, shape, strides, self.dtype)
+        # Planning makes thousands of these, and the generated constructor takes twice as long.
+        return tuple.__new__(View, (self.slot, self.offset + shift, shape, strides, self.dtype))
 
     def transposed(self, axes: Sequence[int]) -> "View":
         shape, strides = self.shape, self.strides
@@ -44,8 +45,8 @@ class View(NamedTuple):
     @property
     def mT(self) -> "View":
         """With the last two axes exchanged."""
-        (*batch, rows, columns), (*outer, row, column) = self.shape, self.strides
-        return self.as_strided((*batch, columns, rows), (*outer, column, row))
+        shape, strides = self.shape, self.strides
+        return self.as_strided(shape[:-2] + shape[:-3:-1], strides[:-2] + strides[:-3:-1])
 
     def sliced(self, axis: int, start: int, stop: int) -> "View":
         shape = list(self.shape)
@@ -73,7 +74,9 @@ class View(NamedTuple):
 
 def held(view: View) -> View:
     """Without the repeats that broadcasting adds."""
-    shape = tuple(n if s else min(n, 1) for n, s in zip(view.shape, view.strides, strict=True))
+    if 0 not in view.strides:
+        return view
+    shape = tuple([n if s else min(n, 1) for n, s in zip(view.shape, view.strides, strict=True)])
     return view.as_strided(shape, view.strides)
 
 

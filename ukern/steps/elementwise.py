@@ -128,6 +128,6 @@ def _add_map(
         params = {**params, "a_repeats": columns[2] == 0, "b_repeats": columns[-1] == 0}
     job = Job("map", {"blocks": fields, "kernel": kernel.name, "params": params})
     # Neither what a broadcast repeats counts twice, nor an operand that is also the result.
-    touched = {view[:2]: (held(view) if 0 in view.strides else view).nbytes for view in views}
+    touched = {view[:2]: held(view).nbytes for view in views}
     work = operation.work(b.target, prod(views[0].shape), sum(touched.values()))
     b.add(Step(operation.family, job, tasks, threads, (kernel,), work))

@@ -1,6 +1,7 @@
 """Brings a product's views into forms that the driver can address."""
 
 from collections.abc import Sequence
+from math import prod
 
 from ...core.builder import Builder
 from ...core.formats import Format
@@ -58,6 +59,8 @@ def addend(b: Builder, bias: View, out: View, format: Format) -> View:
 def batch_loops(views: Sequence[View | None], out: View) -> tuple[list[Axis], list[int]]:
     """The loops over the batch, innermost first, with a stride for each view, and their offsets."""
     batch = out.shape[:-2]
+    if prod(batch) == 1:
+        return [], [view.offset if view else 0 for view in views]
     present = [out, *filter(None, views)]
     loops, offsets = merge_axes(
         [v.as_strided(v.shape[:-2], v.strides[:-2]).broadcast(batch) for v in present]
