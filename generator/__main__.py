@@ -5,11 +5,12 @@ import sys
 from pathlib import Path
 
 from . import render
+from .variant import TEMPLATES
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="generator", description=__doc__)
-    parser.add_argument("--output", type=Path, default=render.TEMPLATES.parent / "generated")
+    parser.add_argument("--output", type=Path, default=TEMPLATES.parent / "generated")
     parser.add_argument("--tiles", choices=("default", "all"), default="default")
     parser.add_argument("--check", action="store_true", help="fail on a stale list; write nothing")
     args = parser.parse_args()

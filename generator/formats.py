@@ -19,6 +19,10 @@ class Format(NamedTuple):
         return np.dtype(self.accumulator).kind == "i"
 
     @property
+    def left_size(self) -> int:
+        return np.dtype(self.left).itemsize
+
+    @property
     def sum_size(self) -> int:
         return np.dtype(self.accumulator).itemsize
 
@@ -28,9 +32,8 @@ class Format(NamedTuple):
         return self.group * self.bits // 8
 
 
-FORMATS = (
-    Format("f32", "float32", "float32", "float32", 1, 32),
-    Format("f16", "float32", "float16", "float32", 1, 16),
-    Format("f64", "float64", "float64", "float64", 1, 64),
-    Format("u8s8", "uint8", "int8", "int32", 4, 8),
-)
+F32 = Format("f32", "float32", "float32", "float32", 1, 32)
+F16 = Format("f16", "float32", "float16", "float32", 1, 16)
+F64 = Format("f64", "float64", "float64", "float64", 1, 64)
+U8S8 = Format("u8s8", "uint8", "int8", "int32", 4, 8)
+FORMATS = (F32, F16, F64, U8S8)

@@ -7,8 +7,6 @@ from .formats import FORMATS, Format
 from .isa import Isa, isas
 from .variant import Variant
 
-VECTORS = {"float32": "vf", "float64": "vd", "int32": "vi"}  # the vocabulary's types
-
 
 class Arithmetic(NamedTuple):
     format: Format
@@ -24,18 +22,17 @@ class Arithmetic(NamedTuple):
 
     @property
     def spare_registers(self) -> int:
-        """For a product that is not fused with its sum, and the mask that widens bytes."""
+        """For a multiply that is not fused with its add, and for the mask that widens bytes."""
         if self.format.is_integer:
             return 2 * (self.operand_registers - 1)
         return int(not self.isa.has("fma"))
 
-    def variant(self, family: str, tile: tuple[int, int]) -> Variant:
+    def variant(self, family: str, tile: tuple[int, int], **more: object) -> Variant:
         format = self.format
         strategy = "centred" if format.is_integer and self.isa.has("centred_dot") else ""
-        context = {
-            "format": format, "vector": VECTORS[format.accumulator],
-            "sum_size": format.sum_size, "b_size": format.step_size,
-        }  # fmt: skip
+        context = dict(
+            more, format=format, lanes=self.lanes, operand_registers=self.operand_registers
+        )
         size = format.bits // 8
         return Variant(family, format.name, tile, self.isa, "gemm", size, strategy, context=context)
 

@@ -15,11 +15,12 @@ from pathlib import Path
 import jinja2
 
 from . import families
+from .activations import ACTIVATIONS
 from .formats import FORMATS
 from .isa import ISAS
-from .variant import Variant
+from .layout import laid_out
+from .variant import TEMPLATES, Variant
 
-TEMPLATES = Path(__file__).parent.parent / "templates"
 BUILD_FOLDERS = ("lists", "src", "units")
 
 
@@ -38,8 +39,10 @@ def render(wide: bool) -> dict[str, str]:
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
+        # So that a macro can stand on a line of its own, or within one.
+        finalize=lambda value: value.strip("\n") if isinstance(value, str) else value,
     )
-
+    environment.globals["activations"] = ACTIVATIONS
     environment.filters["product"] = lambda a, b: list(product(a, b))
 
     def fill(template: str, **context: object) -> str:
@@ -66,7 +69,7 @@ def render(wide: bool) -> dict[str, str]:
     for v in (variant for variants in table.values() for variant in variants):
         if f"src/{v.name}.c" in files:
             raise ValueError(f"two variants are named {v.name}")
-        files[f"src/{v.name}.c"] = fill(v.template_file, v=v, isa=v.isa, **v.context)
+        files[f"src/{v.name}.c"] = laid_out(fill(v.template_file, v=v, isa=v.isa, **v.context))
         units[f"{v.template or v.family}_{v.isa.name}"].append(v)
     for name in sorted({variants[0].template_file for variants in units.values()}):
         # `ukern export` has no templates to hand out, so it gives their opening comments.

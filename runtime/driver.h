@@ -54,7 +54,7 @@ static inline void uk_lap(const uk_frame *frame, size_t phase) {
 
 static inline size_t uk_min(size_t a, size_t b) { return a < b ? a : b; }
 
-// The remainder of *index by count, which leaves the quotient. Most counts are 1, and dividing is slow.
+// Returns *index % count, and divides *index by count. Most counts are 1, which needs no slow division.
 static inline size_t uk_split(size_t *index, size_t count) {
   const size_t quotient = count == 1 ? *index : *index < count ? 0 : *index / count, rest = *index - quotient * count;
   *index = quotient;

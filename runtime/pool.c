@@ -127,8 +127,8 @@ static int process_cpus(cpu_set_t *cpus) {
   return CPU_COUNT(cpus);
 }
 
-// Starts the workers for `wanted` threads, or for as many as it returns, and places them all:
-// new ones inherit the caller's mask, and old ones keep what the process once had.
+// Starts workers for `wanted` threads, capped by the CPUs if asked, and returns that count. It also gives them the
+// process's CPU mask: new workers inherit the caller's, and the process's may have changed since the old ones began.
 static size_t muster(size_t wanted, int within_cpus) {
   static cpu_set_t given;
   cpu_set_t cpus;

@@ -14,7 +14,7 @@ typedef void uk_work_fn(void *context, size_t thread, size_t first, size_t last)
 // That is fewer than `wanted` if threads cannot be started, and 1 if the pool is busy.
 // With `within_cpus`, it is also no more than the process has CPUs.
 size_t uk_pool_acquire(size_t wanted, int within_cpus);
-// Due after an acquire that returned more than 1.
+// Must follow an acquire that returned more than 1.
 void uk_pool_release(void);
 
 // Runs tasks [0, tasks) and returns when all are done.

@@ -91,7 +91,7 @@ int uk_run(const uk_program *program, char *const *arrays, char *workspace, uk_s
   return UK_OK;
 }
 
-// A turn is marked with the process's generation, so that a child of fork can tell that the thread
+// A plan's lock holds the process's fork generation, so that a child of fork can tell that the thread
 // which held it is gone.
 static uint32_t generation = 1;
 

@@ -4,7 +4,7 @@
 
 #include "signatures.h"
 
-// With these, the sum's top 16 bits hold it, and it has 16 to 20 fraction bits.
+// Within these limits, the sum over 2^14 fits 16 bits, and the weights have 16 to 20 fraction bits.
 enum { UK_SUM_MOST_RATIOS = 31, UK_SUM_MOST_WEIGHTS = 126 << 14 };
 
 // out = (a * weights[0] + b * weights[1] + offset) >> shift, in uint8 values.

@@ -47,17 +47,18 @@ typedef void uk_map_fn(size_t rows, size_t count, const void *a, ptrdiff_t a_str
                        ptrdiff_t b_stride, void *out, ptrdiff_t out_stride,
                        const uk_map_params *params);
 
+// Kernels that sum in float32 apply any of these, and those in float64 a clamp. See templates/epilogue.j2.
 enum uk_activation { UK_LINEAR, UK_CLAMP, UK_HARD_SWISH };
 
 // c[i][j] = activation(start[i][j] + row_bias[i] + column_bias[j] + sum of a[i][s] * b[s][j]).
-// The three addends may each be NULL, and `start` may be `c`. The templates picture the layouts.
+// The three addends may each be NULL, and `start` may be `c`. Each template's contract gives its layouts.
 typedef struct {
   size_t m, n;
   size_t k, segments; // a row of `a` is `segments` runs of `k` elements
   const ptrdiff_t *a_offsets; // of each run, from the row
   const char *a;
   ptrdiff_t a_stride;
-  ptrdiff_t a_step; // from one element of a run to the next; 0 if they adjoin, as they must but in gemm
+  ptrdiff_t a_step; // from one element of a run to the next; 0 if they adjoin. Only gemm takes another
   // For the pixels of an image: after every `a_width` rows, the next lies `a_jump` further on.
   size_t a_column, a_width;
   ptrdiff_t a_jump;

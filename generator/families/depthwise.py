@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from itertools import product
 
-from ..isa import isas
+from ..formats import F32, U8S8, Format
+from ..isa import Isa, isas
 from ..variant import Variant
 
+TYPES = {F32: "f32", U8S8: "u8"}  # of the image, which names a variant
 UNROLLED = tuple(product((3, 5), (1, 2)))  # filter size and stride
 LARGE = ((7, 1), (7, 2))  # for floats alone
 # Images are often a multiple of 7 or of 8 wide. Longer tiles need 32 registers to gain anything.
@@ -13,24 +15,31 @@ PIXELS = {32: (4, 7, 8, 14), 16: (2, 4, 7, 8)}
 ANY_PIXELS = (2, 4, 7, 8)
 
 
+def _variant(
+    format: Format, tile: tuple[int, int], isa: Isa, strategy: str, template: str, **context: int
+) -> Variant:
+    return Variant(
+        "depthwise", TYPES[format], tile, isa, "window", format.left_size,
+        strategy, template, {"format": format, **context},
+    )  # fmt: skip
+
+
 def variants(wide: bool) -> Iterator[Variant]:
-    for (type, size), isa in product((("f32", 4), ("u8", 1)), isas()):
+    for format, isa in product(TYPES, isas()):
         for pixels in ANY_PIXELS if isa.is_vector else (4,):
-            tile = pixels, isa.lanes(4)
-            yield Variant("depthwise", type, tile, isa, "window", size, "any", "depthwise_any")
+            yield _variant(format, (pixels, isa.lanes(4)), isa, "any", "depthwise_any")
 
     for isa in filter(lambda isa: isa.is_vector, isas("dot")):
-        flows = [("u8", 1, "depthwise_zip", isa.lanes(1))]
+        algorithms = [(U8S8, "depthwise_zip", isa.lanes(1), UNROLLED)]
         if isa.has("byte_insert"):
-            flows.append(("u8", 1, "depthwise_insert", isa.lanes(4)))
+            algorithms.append((U8S8, "depthwise_insert", isa.lanes(4), UNROLLED))
         if not isa.adds:
-            flows.append(("f32", 4, "depthwise", isa.lanes(4)))
-        jobs = [*product(flows, UNROLLED), *product([f for f in flows if f[0] == "f32"], LARGE)]
-        for (type, size, template, channels), (kernel, step) in jobs:
-            # Without a dot instruction the 8-bit code is long, and longer tiles only crowd the cache.
-            lengths = (2, 3, 4, 7) if size == 1 and not isa.adds else PIXELS[isa.registers]
-            for pixels in range(1, min(17, isa.registers - kernel - 1)) if wide else lengths:
-                yield Variant(
-                    "depthwise", type, (pixels, channels), isa, "window", size,
-                    f"{kernel}x{kernel}s{step}", template, {"kernel": kernel, "step": step},
-                )  # fmt: skip
+            algorithms.append((F32, "depthwise", isa.lanes(4), UNROLLED + LARGE))
+        for format, template, channels, filters in algorithms:
+            # Without a dot instruction the 8-bit code is long, and longer tiles only fill the cache.
+            widens = format.is_integer and not isa.has("dot")
+            lengths = (2, 3, 4, 7) if widens else PIXELS[isa.registers]
+            for kernel, step in filters:
+                for pixels in range(1, min(17, isa.registers - kernel - 1)) if wide else lengths:
+                    tile, strategy = (pixels, channels), f"{kernel}x{kernel}s{step}"
+                    yield _variant(format, tile, isa, strategy, template, kernel=kernel, step=step)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ..formats import U8S8
 from ..isa import isas
 from ..variant import Variant
 
@@ -18,4 +19,5 @@ def variants(wide: bool) -> Iterator[Variant]:
         for isa in isas() if strategy == "panels" else isas("dot"):
             for rows, vectors in tiles if isa.is_vector else tiles[:1]:
                 tile = rows, vectors * isa.vector_bytes
-                yield Variant("pack", "x8", tile, isa, "pack", 1, strategy, f"pack_{strategy}")
+                template, context = f"pack_{strategy}", {"format": U8S8}
+                yield Variant("pack", "x8", tile, isa, "pack", 1, strategy, template, context)

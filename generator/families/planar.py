@@ -13,7 +13,7 @@ def _tiles(isa: Isa, lanes: int, kernel: int, step: int, wide: bool) -> list[tup
     """Images are often a multiple of 7 or of 8 high. Half a vector serves only small ones."""
     heights = (7, 8) if lanes < isa.lanes(4) else (4, 7, 8, 14 if isa.registers == 32 else 10)
     tiles = [(height, lanes) for height in (range(1, 17) if wide else heights)]
-    if kernel == 3 and (step == 2 or lanes > 8):  # moving lanes gives up one or two of them
+    if kernel == 3 and (step == 2 or lanes > 8):  # shifting a loaded row wastes a lane or two
         narrow = lanes - (kernel - 1) // step
         tiles += [(height, narrow) for height, _ in tiles if wide or height % 7 == 0]
     return tiles

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from ..isa import isas
+from ..formats import F32, F64, U8S8, Format
+from ..isa import Isa, isas
 from ..variant import Variant
 
 # How many streams each way of moving bytes reads, and how many it writes. "stream" bypasses the caches.
@@ -13,15 +14,22 @@ TRAFFIC = {
 VECTORS = 4  # of each stream, in one iteration
 
 
+def _arithmetic(isa: Isa, format: Format, operation: str, chains: int) -> Variant:
+    type = format.name if operation == "muladd" else operation
+    size = format.left_size if operation == "muladd" else format.sum_size
+    context = {"format": format, "operation": operation}
+    return Variant("probe", type, (chains, isa.lanes(size)), isa, "probe", size, context=context)
+
+
 def variants(wide: bool) -> Iterator[Variant]:
     for isa in isas("dot"):
         chains = isa.registers * 3 // 4
         # Without an instruction of its own, a dot product needs registers for its widened operands.
-        dots = chains if isa.adds else isa.registers // 2
-        yield Variant("probe", "u8s8", (dots, isa.vector_bytes), isa, "probe", 1)
+        dots = chains if isa.has("dot") else isa.registers // 2
+        yield _arithmetic(isa, U8S8, "muladd", dots)
         if not isa.adds:
-            for type, size in ("f32", 4), ("f64", 8), ("div", 4), ("alu", 4):
-                yield Variant("probe", type, (chains, isa.lanes(size)), isa, "probe", size)
+            for row in (F32, "muladd"), (F64, "muladd"), (F32, "div"), (U8S8, "alu"):
+                yield _arithmetic(isa, *row, chains)
             for name, (reads, writes) in TRAFFIC.items():
                 if isa.is_vector or not name.endswith("stream"):
                     tile, context = (reads + writes, VECTORS * isa.vector_bytes), {"writes": writes}

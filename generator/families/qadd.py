@@ -11,5 +11,6 @@ from ..variant import Variant
 def variants(wide: bool) -> Iterator[Variant]:
     for type, strategy in product(("u8", "s8"), ("fixed", "split", "double")):
         for isa in isas("dot") if strategy == "split" else isas():
-            if isa.name != "neondot":  # VNNI changes no code either, but tuning files name it
+            # VNNI changes no code, but tuning files name those variants.
+            if not isa.adds or isa.name == "avx512vnni":
                 yield from map_variants("qadd", type, strategy, isa, (1, 1, 1), wide)

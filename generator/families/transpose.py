@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from itertools import product
+from math import ceil
 
+from ..interleaving import Network
 from ..isa import Isa, isas
 from ..variant import Variant
 
@@ -38,6 +40,30 @@ def _tiles(isa: Isa, size: int, wide: bool) -> list[tuple[int, int, int, str]]:
     return tiles
 
 
+def _panel(tile: tuple[int, int], size: int, strategy: str) -> dict[str, int]:
+    """In tiles. A panel gives runs of several cache lines on both sides, and two fit in L2."""
+    rows, columns = tile
+    down = (256 if size == 1 and strategy != "prefetch" else 128) // rows
+    across = min(rows, 16 if strategy == "stream" or size == 3 else 8)
+    overhang = ceil(63 / (rows * size))  # tiles below it that its last output line may reach
+    return {
+        "down": down, "across": across, "overhang": overhang,
+        "diagonal": rows <= 16 and size != 3,
+        "prefetched_rows": rows // across, "prefetched_lines": across * columns * size // 64,
+        # Of the stream's buffer: an odd number of lines spreads its rows over the cache sets.
+        "pitch": (ceil((down + overhang) * rows * size / 64) | 1) * 64,
+    }  # fmt: skip
+
+
+def _variant(
+    isa: Isa, size: int, tile: tuple[int, int], strategy: str, template: str, **context: object
+) -> Variant:
+    # Of the buffers that a partial tile passes through.
+    to, source = (ceil(side * size / isa.vector_bytes) * isa.vector_bytes for side in tile)
+    type, context = f"x{8 * size}", context | {"from_pitch": source, "to_pitch": to}
+    return Variant("transpose", type, tile, isa, "transpose", size, strategy, template, context)
+
+
 def _interleaving(isa: Isa, size: int, wide: bool) -> Iterator[Variant]:
     held = 4 if size == 3 else size  # bytes that an element takes in a register
     seen = set()
@@ -45,32 +71,21 @@ def _interleaving(isa: Isa, size: int, wide: bool) -> Iterator[Variant]:
         tile = (isa.lanes(held) * down, load // held * across)
         if (tile, strategy) not in seen:
             seen.add((tile, strategy))
-            per_lane, lanes = 16 // held, max(1, load // 16)
-            context = {
-                "bits": 8 * held,
-                "load_bytes": load,
-                "per_lane": per_lane,
-                "lanes": lanes,
-                "zip_stages": per_lane.bit_length() - 1,
-                "lane_stages": lanes.bit_length() - 1,
-                "blocks": down * across,
-                "stores_in_order": lanes == 1 and down == 1,
-                # A panel gives runs of several lines on both sides, and two fit in L2.
-                "panel_rows": 256 if size == 1 and strategy != "prefetch" else 128,
-                "panel_tiles": min(tile[0], 16 if strategy == "stream" or size == 3 else 8),
-            }
-            yield Variant(
-                "transpose", f"x{8 * size}", tile, isa, "transpose", size, strategy, context=context
-            )
+            side, squares = 16 // held, max(1, load // 16)
+            yield _variant(
+                isa, size, tile, strategy, "transpose", bits=8 * held, load_bytes=load,
+                network=Network(side, squares, isa.vector_bytes // (16 * squares), load == 8),
+                # Inlined in a loop, a large block would keep its row addresses on the stack.
+                outlines_block=side * squares >= 8 and down * across > 1,
+                stores_in_order=squares == 1 and down == 1, panel=_panel(tile, size, strategy),
+            )  # fmt: skip
 
 
 def _flat(isa: Isa, size: int) -> Variant:
     """One lane tall and a vector wide, for matrices of few rows."""
-    tile = (16 // size, isa.lanes(size))
-    context = {"bits": 8 * size, "zip_stages": tile[0].bit_length() - 1, "stores_in_order": True}
-    return Variant(
-        "transpose", f"x{8 * size}", tile, isa, "transpose", size,
-        template="transpose_flat", context=context,
+    return _variant(
+        isa, size, (16 // size, isa.lanes(size)), "", "transpose_flat",
+        bits=8 * size, network=Network(16 // size), stores_in_order=True,
     )  # fmt: skip
 
 
@@ -83,7 +98,4 @@ def variants(wide: bool) -> Iterator[Variant]:
                     yield _flat(isa, size)
                 continue
             for tile in ELEMENT_TILES:
-                yield Variant(
-                    "transpose", f"x{8 * size}", tile, isa, "transpose", size,
-                    template="transpose_elements",
-                )  # fmt: skip
+                yield _variant(isa, size, tile, "", "transpose_elements")

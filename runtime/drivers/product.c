@@ -49,7 +49,7 @@ static block move(const uk_move *m, block in, char *to, ptrdiff_t stride, char *
     m->pack(&args);
     if (!to) return in;
   } else {
-    const size_t width = m->unit > 1 ? (in.columns + 3) / 4 : in.columns,
+    const size_t width = m->unit > 1 ? (in.columns + m->unit - 1) / m->unit : in.columns,
                  panel = m->panel ? m->panel : in.rows;
     char *out = to;
     for (size_t y = 0; y < in.rows; y += panel, out += m->panel_stride) {
@@ -68,7 +68,8 @@ static inline block stage(task *t, const uk_staging *s, memo *last, const char *
                           int accumulate) {
   block b =
       s->across ? (block){at, depth, t->args.k, count} : (block){at, stride, count, t->args.k};
-  // Sums belong to a place in the block and to a stretch of K, so only the first can be kept.
+  // Staging also writes sums, at `first_sum` and for this block of K. So a staged block is reused only
+  // if its sums come first and cover all of K.
   const int reusable = !first_sum && t->args.k == t->job->args.k;
   const block *known = &last->source;
   if (reusable && known->at == at && known->rows == b.rows && known->columns == b.columns)
@@ -151,7 +152,8 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
     b[p] = t->bases[UK_B] + (ptrdiff_t)(n + starts[p]) * j->operands[UK_B].column +
            (ptrdiff_t)((j->first_segment + segment) * j->k_padded + k) * part->b_depth;
     if (!part->b.count) continue;
-    // The parts share one place for their sums, so the one that opens a block displaces the others'.
+    // The parts share one array of sums. The part at the block's first column overwrites the others'
+    // sums, so their staged blocks cannot be reused.
     for (size_t other = 0; part->b.sums >= 0 && !starts[p] && other < j->part_count; other++)
       if (other != p) t->b[other].source.at = NULL;
     b[p] = stage(t, &part->b, &t->b[p], b[p], j->operands[UK_B].column, part->b_depth, width,

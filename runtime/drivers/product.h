@@ -32,7 +32,8 @@ typedef struct {
   ptrdiff_t stride;  // between the rows that it writes
   size_t panel;      // unless 0, it writes panels of this many columns,
   ptrdiff_t panel_stride; // which lie this far apart
-  size_t unit;       // columns in one element of a transpose; bytes in one column of a pack
+  size_t unit;       // a transpose moves this many columns, a group of K, as one element;
+                     // for a pack, the bytes in one column
   int flip, to_signed, sums;
 } uk_move;
 
@@ -58,15 +59,15 @@ typedef struct {
   uk_gemm_args args; // k, segments, a_offsets, a_width, a_jump and the activation; m and n are whole
   size_t m_block, n_block, m_blocks, n_blocks, k_block, segment_block, strip;
   size_t k_padded;   // the steps of K that B holds for one segment, in elements
-  size_t first_segment; // of B's; those before it are left out
+  size_t first_segment; // the segment of B that A's first one multiplies
   uk_part parts[UK_PARTS];
   size_t part_count;
   uk_staging a, c;
   // Unless the stride is 0, the kernel writes to scratch. Strips after the first lie `tile_row` on.
   ptrdiff_t tile, tile_stride, tile_row;
   size_t sum_size;
-  // Unless 0, A's zero point is all there is to correct, and the kernel starts each column from B's
-  // sum times this. Those terms are kept at `terms` in scratch.
+  // Unless 0, only A has a zero point, and the kernel corrects for it by starting each column from B's
+  // column sum times this. Those terms are kept at `terms` in scratch.
   int32_t term_factor;
   ptrdiff_t terms;
   uk_finish_fn *finish;

@@ -5,8 +5,8 @@
 
 #include "qadd_sum.h"
 
-// In the fixed sum's last bits: its weights put it up to 255 from the real sum, and float32 rounding
-// moves that by under 100. So the two can round apart only this near a whole number.
+// MARGIN is in units of the fixed sum's last bit. Rounded weights put that sum up to 255 from the real one, and
+// float32 is under 100 from it. So the two can round differently only within MARGIN of a whole number.
 enum { MARGIN = 384, BIN_BITS = 10, MOST_BINS = 1 << (20 - BIN_BITS) };
 enum { ALL_RESULTS = 1 << 24, TOLERATED = ALL_RESULTS / 1000 };
 

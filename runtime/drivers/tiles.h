@@ -17,8 +17,8 @@ typedef struct {
   uk_driver_fn *driver;
   const void *job;
   size_t tasks;
-  size_t phase; // which its time is charged to
-  int multiplies; // if not, it keeps subnormals whatever the mode of the whole
+  size_t phase; // that profiling charges its time to
+  int multiplies; // a product or a convolution: no other step flushes subnormals
 } uk_tile_step;
 
 // A box of tiles that differ only in their place. Edges, with their padding, are regions of their own.

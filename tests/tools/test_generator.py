@@ -1,13 +1,19 @@
+import ctypes
 import os
 import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from ukern.core import kernels
+from generator.layout import laid_out
+from ukern._native import ffi
+from ukern.core import cpu, kernels
+from ukern.core.target import host
 
 pytestmark = pytest.mark.host
 
@@ -103,6 +109,71 @@ def test_the_files_of_a_removed_family_are_removed(tree):
 
 def test_all_tiles_leave_the_committed_lists_alone(tree):
     assert not [name for name in rewritten_by(tree, "--tiles", "all") if "/" not in name]
+
+
+def test_every_seeded_fault_fits_its_file():
+    for name, fault in tomllib.loads((ROOT / "tests/faults/faults.toml").read_text()).items():
+        assert (ROOT / fault["file"]).read_text().count(fault["old"]) == 1, name
+
+
+def test_a_kernels_source_is_indented_by_its_braces():
+    source = "void f(void) {\n      for (;;)\nif (x)\ng(); // {\n  \nh(1,\n2);\n }\n"
+    expected = "void f(void) {\n  for (;;)\n    if (x)\n      g(); // {\n  h(1,\n    2);\n}\n"
+    assert laid_out(source) == expected
+
+
+def one_gemm(tree, format, rows, vectors):
+    """Builds that tile for this CPU. Returns its columns, and a function of uk_gemm_args' fields."""
+    isa = host().best("gemm", format)[0].isa
+    shutil.copy(ROOT / "generator/families/gemm.py", tree / "generator/families")
+    with open(tree / "generator/families/gemm.py", "a") as module:
+        module.write(
+            f"variants = lambda wide: [_variant(m, {rows}, {vectors}) for m in arithmetics()"
+            f" if (m.format.name, m.isa.name) == {format, isa}]"
+        )
+    assert generate(tree).returncode == 0
+    [source] = (tree / "generated/src").glob("uk_*_gemm_*.c")
+    flags = cpu.isas()[isa].flags.split()
+    subprocess.run(
+        ["cc", "-O1", "-shared", "-fPIC", *flags, source, "-o", tree / "k.so"], check=True
+    )
+
+    def call(**fields):
+        arrays = {k: ffi.from_buffer(v) for k, v in fields.items() if isinstance(v, np.ndarray)}
+        offsets = ffi.new("ptrdiff_t[1]")
+        plain = {"segments": 1, "a_offsets": offsets, "a_width": 2**62}
+        args = ffi.new("uk_gemm_args *", fields | arrays | plain)
+        ctypes.CDLL(tree / "k.so")[source.stem](ctypes.c_void_p(int(ffi.cast("size_t", args))))
+
+    return int(re.search(r"x(\d+)__", source.stem)[1]), call
+
+
+@pytest.mark.parametrize("vectors", [5, 7, 9])
+def test_an_8_bit_tile_of_any_width_requantises(tree, vectors):
+    nr, gemm = one_gemm(tree, "u8s8", 2, vectors)
+    random = np.random.default_rng(vectors)
+    a, b = random.integers(0, 256, (3, 4), "u1"), random.integers(-128, 128, (nr, 4), "i1")
+    scales = random.uniform(0.001, 0.005, nr).astype("f4")
+    offset = 128 * (host().best("gemm", "u8s8")[0].strategy == "centred")
+    sums = (a.astype("f4") - offset) @ b.T.astype("f4")
+    for n in nr, nr - 1, 3:
+        c = np.zeros((3, nr), "u1")
+        gemm(
+            m=3, n=n, k=4, a=a, a_stride=4, b=b, c=c, c_stride=nr,
+            scales=scales, zero=100, low=5, high=250,
+        )  # fmt: skip
+        expected = np.clip(np.rint(sums * scales) + 100, 5, 250)
+        np.testing.assert_array_equal(c, expected * (np.arange(nr) < n))
+
+
+@pytest.mark.parametrize(("format", "right"), [("f32", "f4"), ("f16", "f2")])
+def test_a_new_value_of_the_enum_becomes_an_epilogue(tree, format, right):
+    header = tree / "templates/signatures.h"
+    header.write_text(header.read_text().replace("UK_CLAMP,", "UK_CLAMP, UK_SIGMOID = 99,"))
+    nr, gemm = one_gemm(tree, format, 1, 2)
+    b, c = np.linspace(-4, 4, nr, dtype=right), np.zeros(nr, "f4")
+    gemm(m=1, n=nr, k=1, a=np.float32([2]), b=b, c=c, activation=99)
+    np.testing.assert_allclose(c, 1 / (1 + np.exp(-2 * b.astype("f8"))), rtol=1e-6)
 
 
 def test_the_kernel_table_is_the_expansion_of_the_lists():

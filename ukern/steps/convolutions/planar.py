@@ -85,8 +85,6 @@ def _takes_over(b: Builder, layer: Layer, x: View, y: View) -> bool:
     window, spacing = layer.window, layer.window.dilation[0]
     if not all(v.dtype == FLOAT32 and v.strides[2] == 4 for v in (x, y)) or x.shape[1] < spacing:
         return False
-    if layer.epilogue.activation.name not in ("linear", "clamp"):
-        return False
     if not all(side % spacing == 0 and side < window.reach(0) for side in window.padding[::2]):
         return False
     if (cycles := _cycles(b.target, layer)) == inf or b.choose.forced:
