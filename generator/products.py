@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from .formats import FORMATS, Format
 from .isa import Isa, isas
+from .tiles import Tile
 from .variant import Variant
 
 
@@ -27,12 +28,18 @@ class Arithmetic(NamedTuple):
             return 2 * (self.operand_registers - 1)
         return int(not self.isa.has("fma"))
 
-    def variant(self, family: str, tile: tuple[int, int], **more: object) -> Variant:
+    def tiles_up_to(self, mr: int, nr: int) -> list[Tile]:
+        """One of each height, with its vectors along the rows."""
+        size = self.lanes * self.format.sum_size
+        return [Tile(height, nr // self.lanes, size) for height in range(1, mr + 1)]
+
+    def variant(self, family: str, tile: tuple[int, int]) -> Variant:
         format = self.format
         strategy = "centred" if format.is_integer and self.isa.has("centred_dot") else ""
-        context = dict(
-            more, format=format, lanes=self.lanes, operand_registers=self.operand_registers
-        )
+        context = {
+            "format": format, "lanes": self.lanes,
+            "operand_registers": self.operand_registers, "tiles_up_to": self.tiles_up_to,
+        }  # fmt: skip
         size = format.bits // 8
         return Variant(family, format.name, tile, self.isa, "gemm", size, strategy, context=context)
 

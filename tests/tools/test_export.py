@@ -81,8 +81,7 @@ def test_tiles_of_any_width_give_right_products(command, tmp_path, monkeypatch):
     isa = host().best("gemm", "f32", "")[1].isa
     added = []
     for math in (math for math in products.arithmetics() if math.isa.name == isa):
-        # An 8-bit tile has at most four vectors.
-        vectors = {"f32": (5, 192 // math.lanes + 1), "u8s8": (3,)}.get(math.format.name, (5,))
+        vectors = {"f32": (5, 192 // math.lanes + 1), "u8s8": (3, 5)}.get(math.format.name, (5,))
         added += [math.variant("gemm", (2, n * math.lanes)) for n in vectors]
         added.append(math.variant("dot", (1, 5)))
     monkeypatch.setattr(render, "collect", lambda wide: {"added": added})

@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from generator.layout import laid_out
 from ukern._native import ffi
 from ukern.core import cpu, kernels
 from ukern.core.target import host
@@ -116,7 +115,10 @@ def test_every_seeded_fault_fits_its_file():
         assert (ROOT / fault["file"]).read_text().count(fault["old"]) == 1, name
 
 
-def test_a_kernels_source_is_indented_by_its_braces():
+def test_a_kernels_source_is_indented_by_its_braces(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    from generator.layout import laid_out
+
     source = "void f(void) {\n      for (;;)\nif (x)\ng(); // {\n  \nh(1,\n2);\n }\n"
     expected = "void f(void) {\n  for (;;)\n    if (x)\n      g(); // {\n  h(1,\n    2);\n}\n"
     assert laid_out(source) == expected
@@ -128,8 +130,8 @@ def one_gemm(tree, format, rows, vectors):
     shutil.copy(ROOT / "generator/families/gemm.py", tree / "generator/families")
     with open(tree / "generator/families/gemm.py", "a") as module:
         module.write(
-            f"variants = lambda wide: [_variant(m, {rows}, {vectors}) for m in arithmetics()"
-            f" if (m.format.name, m.isa.name) == {format, isa}]"
+            f"variants = lambda wide: [m.variant('gemm', ({rows}, {vectors} * m.lanes))"
+            f" for m in arithmetics() if (m.format.name, m.isa.name) == {format, isa}]"
         )
     assert generate(tree).returncode == 0
     [source] = (tree / "generated/src").glob("uk_*_gemm_*.c")
