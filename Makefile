@@ -8,7 +8,9 @@ unexport MAKEFLAGS
 
 # The tiles of the last `make generate` stay in force until the next.
 TILES ?= default
-TILES_IN_FORCE = $(shell cat build/tiles 2>/dev/null || echo default)
+# Through the environment, a pattern meets neither make's quoting nor the shell's.
+export UKERN_ONLY := $(value ONLY)
+unexport ONLY
 CONFIGURE = cmake -G Ninja -S . --log-level=NOTICE -DCMAKE_BUILD_TYPE=Release \
 	-DPython_EXECUTABLE=$(BIN)/python -DUKERN_GENERATED=$(CURDIR)/generated
 # The checkout is installed in place, without a build: the targets below do that incrementally.
@@ -24,12 +26,12 @@ build: sources ## Compile what changed
 	@cmp -s build/native/_native.abi3.so ukern/_native.abi3.so || install build/native/_native.abi3.so ukern/
 	@$(BIN)/python -m compileall -q ukern
 
-generate: $(VENV)/has-dev ## Render the templates; TILES=all adds every tile that fits
-	@$(BIN)/python -m generator --tiles $(TILES)
-	@mkdir -p build && echo $(TILES) > build/tiles
+generate: $(VENV)/has-dev ## Render the templates; TILES=all adds every tile that fits, or ONLY=<regex> of them
+	@$(BIN)/python -m generator --tiles $(TILES) --only="$$UKERN_ONLY"
+	@mkdir -p build && printf '%s\n' --tiles=$(TILES) --only="$$UKERN_ONLY" > build/generator-options
 
 sources: $(VENV)/has-dev ukern/harness
-	@$(BIN)/python -m generator --tiles $(TILES_IN_FORCE) >/dev/null
+	@$(BIN)/python -m generator $(addprefix @,$(wildcard build/generator-options)) >/dev/null
 
 bench: build ## Time every variant and operator; ARGS go to `ukern bench`
 	@$(BIN)/ukern bench $(ARGS)

@@ -1,13 +1,13 @@
 // Generated from templates/build/kernels.h.j2. Do not edit.
-// UK_ISA(name, CPU features, vector bytes, compiler flags, capabilities), lowest first.
-UK_ISA(scalar, 0, 4, "", "")
-UK_ISA(sse41, UK_CPU_SSE41, 16, "-msse4.1", "")
-UK_ISA(avx2, UK_CPU_AVX2, 32, "-mtune=skylake -mavx2 -mfma -mf16c -mbmi2", "fma masked_rows")
-UK_ISA(avx512, UK_CPU_AVX512, 64, "-mtune=skylake -mavx2 -mfma -mf16c -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl", "fma masked_rows masks")
-UK_ISA(avx512vnni, UK_CPU_AVX512 | UK_CPU_AVX512VNNI, 64, "-mtune=skylake -mavx2 -mfma -mf16c -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni", "fma masked_rows masks dot byte_insert")
-UK_ISA(avx512vbmi, UK_CPU_AVX512 | UK_CPU_AVX512VBMI, 64, "-mtune=skylake -mavx2 -mfma -mf16c -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vbmi", "fma masked_rows masks permute")
-UK_ISA(neon, UK_CPU_NEON, 16, "", "fma wide_table")
-UK_ISA(neondot, UK_CPU_NEON | UK_CPU_NEONDOT, 16, "-march=armv8.2-a+dotprod", "fma wide_table dot centred_dot")
+// UK_ISA(name, CPU features, vector bytes, compiler flags, capabilities, architecture, a CPU that has it), lowest first.
+UK_ISA(scalar, 0, 4, "", "", "any", "native")
+UK_ISA(sse41, UK_CPU_SSE41, 16, "-msse4.1", "", "x86", "nehalem")
+UK_ISA(avx2, UK_CPU_AVX2, 32, "-mtune=skylake -mavx2 -mfma -mf16c -mbmi2", "fma masked_rows", "x86", "skylake")
+UK_ISA(avx512, UK_CPU_AVX512, 64, "-mtune=skylake -mavx2 -mfma -mf16c -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl", "fma masked_rows masks", "x86", "icelake-server")
+UK_ISA(avx512vnni, UK_CPU_AVX512 | UK_CPU_AVX512VNNI, 64, "-mtune=skylake -mavx2 -mfma -mf16c -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni", "fma masked_rows masks dot byte_insert", "x86", "icelake-server")
+UK_ISA(avx512vbmi, UK_CPU_AVX512 | UK_CPU_AVX512VBMI, 64, "-mtune=skylake -mavx2 -mfma -mf16c -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vbmi", "fma masked_rows masks permute", "x86", "icelake-server")
+UK_ISA(neon, UK_CPU_NEON, 16, "", "fma wide_table", "arm", "neoverse-n1")
+UK_ISA(neondot, UK_CPU_NEON | UK_CPU_NEONDOT, 16, "-march=armv8.2-a+dotprod", "fma wide_table dot centred_dot", "arm", "neoverse-n1")
 
 #include "activation.h"
 #include "arithmetic.h"

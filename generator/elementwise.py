@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 
 from .isa import Isa
+from .tables import Tiles
 from .variant import Variant
 
-
-def unrolls(isa: Isa, wide: bool) -> tuple[int, ...]:
-    if wide:
-        return (1, 2, 3, 4, 6, 8)
-    return (1, 2, 3, 4) if isa.is_vector else (1, 2)
+# The vectors in one iteration, for vector ISAs and for the scalar one. Planners take the second.
+UNROLLS = {"vector": Tiles(defaults=(1, 2, 3, 4)), "scalar": Tiles(defaults=(1, 2))}
+ALL_UNROLLS = (1, 2, 3, 4, 6, 8)
 
 
 def map_variants(
@@ -22,6 +21,7 @@ def map_variants(
     """
     step = isa.lanes(1 if sizes[2] == 1 else 4)
     context = {"step": step, "a_size": sizes[0], "b_size": sizes[1], "out_size": sizes[2]}
-    for unroll in unrolls(isa, wide):
+    table = UNROLLS["vector" if isa.is_vector else "scalar"]
+    for unroll, default in table.listed(ALL_UNROLLS * wide):
         tile = (1, unroll * step)
-        yield Variant(family, type, tile, isa, "map", sizes[0], strategy, context=context)
+        yield Variant(family, type, tile, isa, "map", sizes[0], strategy, "", context, default)

@@ -13,6 +13,11 @@ CAPABILITIES = {
     "permute": "a byte shuffle reaches across the whole vector",
     "wide_table": "a byte shuffle picks among four vectors",
 }
+# By the feature that they bring, as LLVM names them.
+MODELS = {
+    "SSE41": "nehalem", "AVX2": "skylake", "AVXVNNI": "alderlake", "AVX512": "icelake-server",
+    "NEON": "neoverse-n1", "NEONI8MM": "neoverse-v1",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,11 @@ class Isa:
     # Those that it adds to the ISA which it extends; none for a base ISA.
     # Families use them to skip extensions that would not change their code.
     adds: tuple[str, ...] = ()
+
+    @property
+    def model(self) -> str:
+        """A CPU that has it, for `ukern inspect` where this one does not."""
+        return next((MODELS[f] for f in reversed(self.features) if f in MODELS), "native")
 
     def __post_init__(self) -> None:
         for capability in self.capabilities:

@@ -8,7 +8,9 @@ units/                  the variants of one template and ISA, compiled together
 
 import importlib
 import pkgutil
+import re
 from collections import defaultdict
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -19,19 +21,28 @@ from .activations import ACTIVATIONS
 from .formats import FORMATS
 from .isa import ISAS
 from .layout import laid_out
+from .tables import Refused
 from .variant import TEMPLATES, Variant
 
 BUILD_FOLDERS = ("lists", "src", "units")
 
 
-def collect(wide: bool) -> dict[str, list[Variant]]:
-    """Every family's variants; with `wide`, every tile that fits the registers."""
+def collect(explored: str | None = None) -> dict[str, list[Variant]]:
+    """Every family's listed variants, and of all that fit the registers, those whose names match."""
     names = sorted(module.name for module in pkgutil.iter_modules(families.__path__))
-    modules = {name: importlib.import_module(f"{families.__name__}.{name}") for name in names}
-    return {name: list(module.variants(wide)) for name, module in modules.items()}
+    table = {}
+    for name in names:
+        variants = importlib.import_module(f"{families.__name__}.{name}").variants
+        table[name] = list(variants(False))
+        listed = {v.name for v in table[name]}
+        more = (v for v in variants(True) if v.name not in listed) if explored is not None else ()
+        table[name] += [
+            replace(v, default=False) for v in more if re.search(explored or "", v.name)
+        ]
+    return table
 
 
-def render(wide: bool) -> dict[str, str]:
+def render(explored: str | None = None) -> dict[str, str]:
     """The text of every output file, by its path in the output folder."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
@@ -58,8 +69,12 @@ def render(wide: bool) -> dict[str, str]:
         files[f"{folder}formats.h"] = fill("build/formats.h.j2", formats=FORMATS)
         return files
 
-    table = collect(wide)
-    files = lists("", collect(False)) | lists("lists/", table)
+    table = collect(explored)
+    committed = collect()
+    listed = {v.name for variants in committed.values() for v in variants}
+    if explored and sum(map(len, table.values())) == len(listed):
+        raise Refused(f"ONLY={explored!r} matches the name of no tile that is not listed already")
+    files = lists("", committed) | lists("lists/", table)
     for header in sorted(TEMPLATES.glob("*.h")):
         files[f"src/{header.name}"] = fill(header.name)
     for isa in ISAS:
@@ -70,7 +85,9 @@ def render(wide: bool) -> dict[str, str]:
         if f"src/{v.name}.c" in files:
             raise ValueError(f"two variants are named {v.name}")
         files[f"src/{v.name}.c"] = laid_out(fill(v.template_file, v=v, isa=v.isa, **v.context))
-        units[f"{v.template or v.family}_{v.isa.name}"].append(v)
+        # Tiles that are only being explored have units of their own, so the rest need no new build.
+        explores = "" if v.name in listed else f"_{v.tile[1]}"
+        units[f"{v.template or v.family}_{v.isa.name}{explores}"].append(v)
     for name in sorted({variants[0].template_file for variants in units.values()}):
         # `ukern export` has no templates to hand out, so it gives their opening comments.
         contract = (TEMPLATES / name).read_text().partition("#}")[0]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .isa import Isa
+from .tables import require
 
 TEMPLATES = Path(__file__).parent.parent / "templates"
 
@@ -20,6 +21,11 @@ class Variant:
     strategy: str = ""
     template: str = ""  # templates/<template>.c.j2; the family's name if empty
     context: Mapping[str, object] = field(default_factory=dict)  # more names for the template
+    default: bool = True  # see tables.Tiles
+
+    def __post_init__(self) -> None:
+        whole = all(type(side) is int and side > 0 for side in self.tile)
+        require(whole, self.family, self.tile, self.isa, "its sides must be whole numbers from 1")
 
     @property
     def name(self) -> str:

@@ -86,9 +86,10 @@ on_x86 = EMULATOR="qemu-x86_64 -cpu $1" EMULATED_PYTHON=$(BASE_PYTHON) \
 	PYTHONHOME=$(shell $(BIN)/python -c 'import sys; print(sys.base_prefix)') \
 	PYTHONPATH=$(wildcard $(WHEEL)/lib/python*/site-packages):$(DEV_PATH)
 
-wheel: | $(VENV)/bin/python ## Build a wheel into dist/
-	rm -f dist/ukern-*.whl
-	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist $(WHEEL_FROM)
+wheel: $(VENV)/has-portable ## Build a manylinux wheel into dist/
+	rm -f dist/ukern-*.whl build/plain-wheel/*.whl
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir build/plain-wheel $(WHEEL_FROM)
+	$(BIN)/auditwheel repair --wheel-dir dist build/plain-wheel/*.whl
 
 test-wheel: wheel $(VENV)/has-dev ## Install the wheel with no extras, and use it outside the checkout
 	$(PYTHON) -m venv --clear --without-pip $(WHEEL)

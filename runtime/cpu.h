@@ -13,11 +13,18 @@ enum {
   UK_CPU_AVX512VBMI = 16,
   UK_CPU_NEON = 32,
   UK_CPU_NEONDOT = 64,
+  UK_CPU_AVXVNNI = 128,
+  UK_CPU_NEONI8MM = 256,
 };
 
 uint32_t uk_cpu_features(void);
 
 // The features that CPUID leaves 1 and 7 report, less those whose registers XCR0 leaves unsaved.
-uint32_t uk_x86_features(uint32_t leaf1_ecx, uint32_t leaf7_ebx, uint32_t leaf7_ecx, uint64_t xcr0);
+uint32_t uk_x86_features(uint32_t leaf1_ecx, uint32_t leaf7_ebx, uint32_t leaf7_ecx, uint32_t leaf7_1_eax,
+                         uint64_t xcr0);
+
+// What macOS's sysctl has under this name: 0, or an empty text, if it has none or on another system.
+int64_t uk_system_number(const char *name);
+void uk_system_text(const char *name, char *text, size_t size);
 
 #endif

@@ -29,7 +29,7 @@ const size_t uk_kernel_count = sizeof uk_kernels / sizeof uk_kernels[0];
 
 const uk_isa uk_isas[] = {
 #define UK_KERNEL(...)
-#define UK_ISA(name, features, bytes, flags, capabilities) {#name, flags, capabilities, features, bytes, UK_BUILT_##name},
+#define UK_ISA(name, features, bytes, ...) {#name, __VA_ARGS__, features, bytes, UK_BUILT_##name},
 #include "kernels.h"
 };
 const size_t uk_isa_count = sizeof uk_isas / sizeof uk_isas[0];

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 typedef struct {
-  const char *name, *flags, *capabilities;
+  const char *name, *flags, *capabilities, *arch, *model;
   uint32_t features;
   size_t vector_bytes;
   int built;
@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
   void (*function)(void); // NULL where this build skipped the ISA
   uint32_t features;
-  const char *row; // symbol,family,type,strategy,isa,signature,element size,tile rows,tile columns
+  const char *row; // symbol,family,type,strategy,isa,signature,element size,tile rows,tile columns,default
 } uk_kernel;
 
 extern const uk_isa uk_isas[];

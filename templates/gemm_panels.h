@@ -20,6 +20,12 @@ typedef struct {
 
 typedef void gemm_tiles_fn(const uk_gemm_args *p, gemm_cursor *at, size_t count);
 
+// A tile that holds all rows of a product, across several panels. NULL if there is none.
+typedef struct {
+  gemm_tiles_fn *tiles;
+  size_t panels;
+} gemm_span;
+
 UK_INLINE const char *next_row(const uk_gemm_args *p, gemm_cursor *at) {
   const char *row = at->a;
   at->a += p->a_stride;
@@ -36,8 +42,8 @@ UK_INLINE void widen_rows(char *to, size_t width, const char *from, ptrdiff_t st
 
 // A sum has `size` bytes, a segment has `steps` steps of K, and in a dense row of A those lie `a_step` apart.
 // `spare` holds mr + 2 rows of a tile. Rows are shared evenly among the tiles, since a tile of few rows is slow.
-UK_INLINE void gemm_panels(const uk_gemm_args *p, gemm_tiles_fn *const *by_height, size_t mr, size_t nr, size_t size,
-                           size_t steps, ptrdiff_t a_step, int masks, char *spare) {
+UK_INLINE void gemm_panels(const uk_gemm_args *p, gemm_tiles_fn *const *by_height, gemm_span span, size_t mr,
+                           size_t nr, size_t size, size_t steps, ptrdiff_t a_step, int masks, char *spare) {
   const size_t tiles = (p->m + mr - 1) / mr, width = nr * size, c_size = p->scales ? 1 : size;
   const size_t height = tiles > 1 ? p->m / tiles : p->m, taller = p->m - height * tiles;
   const char *b = p->b;
@@ -51,6 +57,11 @@ UK_INLINE void gemm_panels(const uk_gemm_args *p, gemm_tiles_fn *const *by_heigh
     at.start = p->start ? p->start + j * size : NULL, at.row_bias = p->row_bias;
     at.column_bias = p->column_bias ? p->column_bias + j * size : NULL;
     at.scales = p->scales ? p->scales + j * size : NULL;
+    if (span.tiles && j + span.panels * nr <= p->n) {
+      span.tiles(p, &at, 1);
+      j += (span.panels - 1) * nr, b += (ptrdiff_t)(span.panels - 1) * p->b_panel;
+      continue;
+    }
     // A whole panel, or one whose last vector a mask can cut short.
     if (j + nr <= p->n || (masks && j + nr - p->n < sizeof(vi) / size)) {
       if (j + nr > p->n) at.left -= (ptrdiff_t)(j + nr - p->n);

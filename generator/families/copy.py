@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from itertools import product
 
 from ..isa import isas
+from ..tables import Tiles
 from ..variant import Variant
 
-TILES = ((2, 1), (4, 2), (8, 4), (12, 3))  # rows of short elements, vectors of a long one
+# Rows of short elements, and vectors of a long one. Planners take the second.
+TILES = Tiles(defaults=((2, 1), (4, 2), (8, 4), (12, 3)))
 
 
 def variants(wide: bool) -> Iterator[Variant]:
     for isa in isas():
-        tiles = dict.fromkeys([*TILES, *product((4, 8, 16), (2, 4))]) if wide else TILES
-        for rows, vectors in tiles:
-            yield Variant("copy", "x8", (rows, vectors * isa.vector_bytes), isa, "copy", 1)
+        for (rows, vectors), default in TILES.listed(product((4, 8, 16), (2, 4)) if wide else ()):
+            tile = rows, vectors * isa.vector_bytes
+            yield Variant("copy", "x8", tile, isa, "copy", 1, default=default)

@@ -5,29 +5,43 @@ from itertools import product
 
 from ..formats import F32, U8S8, Format
 from ..isa import Isa, isas
+from ..tables import Tiles, require_registers
 from ..variant import Variant
 
 TYPES = {F32: "f32", U8S8: "u8"}  # of the image, which names a variant
 UNROLLED = tuple(product((3, 5), (1, 2)))  # filter size and stride
 LARGE = ((7, 1), (7, 2))  # for floats alone
 # Images are often a multiple of 7 or of 8 wide. Longer tiles need 32 registers to gain anything.
-PIXELS = {32: (4, 7, 8, 14), 16: (2, 4, 7, 8)}
-ANY_PIXELS = (2, 4, 7, 8)
+PIXELS = {
+    32: Tiles(defaults=(4, 7, 8, 14)),
+    16: Tiles(defaults=(2, 4, 7, 8)),
+    # Without a dot instruction the 8-bit code is long, and longer tiles only fill the cache.
+    "widening": Tiles(defaults=(2, 3, 4, 7)),
+    "any filter": Tiles(defaults=(2, 4, 7, 8)),
+    "scalar": Tiles(defaults=(4,)),
+}
 
 
 def _variant(
-    format: Format, tile: tuple[int, int], isa: Isa, strategy: str, template: str, **context: int
+    format: Format,
+    tile: tuple[int, int],
+    default: bool,
+    isa: Isa,
+    strategy: str,
+    template: str,
+    **context: int,
 ) -> Variant:
+    require_registers(tile[0] + 2, "depthwise", tile[0], isa)
     return Variant(
         "depthwise", TYPES[format], tile, isa, "window", format.left_size,
-        strategy, template, {"format": format, **context},
+        strategy, template, {"format": format, **context}, default,
     )  # fmt: skip
 
 
 def variants(wide: bool) -> Iterator[Variant]:
     for format, isa in product(TYPES, isas()):
-        for pixels in ANY_PIXELS if isa.is_vector else (4,):
-            yield _variant(format, (pixels, isa.lanes(4)), isa, "any", "depthwise_any")
+        for pixels, default in PIXELS["any filter" if isa.is_vector else "scalar"].listed():
+            yield _variant(format, (pixels, isa.lanes(4)), default, isa, "any", "depthwise_any")
 
     for isa in filter(lambda isa: isa.is_vector, isas("dot")):
         algorithms = [(U8S8, "depthwise_zip", isa.lanes(1), UNROLLED)]
@@ -36,10 +50,12 @@ def variants(wide: bool) -> Iterator[Variant]:
         if not isa.adds:
             algorithms.append((F32, "depthwise", isa.lanes(4), UNROLLED + LARGE))
         for format, template, channels, filters in algorithms:
-            # Without a dot instruction the 8-bit code is long, and longer tiles only fill the cache.
             widens = format.is_integer and not isa.has("dot")
-            lengths = (2, 3, 4, 7) if widens else PIXELS[isa.registers]
+            table = PIXELS["widening" if widens else isa.registers]
             for kernel, step in filters:
-                for pixels in range(1, min(17, isa.registers - kernel - 1)) if wide else lengths:
+                more = range(1, min(17, isa.registers - kernel - 1) * wide)
+                for pixels, default in table.listed(more):
                     tile, strategy = (pixels, channels), f"{kernel}x{kernel}s{step}"
-                    yield _variant(format, tile, isa, strategy, template, kernel=kernel, step=step)
+                    yield _variant(
+                        format, tile, default, isa, strategy, template, kernel=kernel, step=step
+                    )

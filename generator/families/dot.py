@@ -3,20 +3,21 @@
 from collections.abc import Iterator
 
 from ..products import arithmetics
+from ..tables import Tiles, require_registers
 from ..variant import Variant
 
-# Sums are folded in fours, along a row or down a single column.
-TILES = {32: ((1, 8), (2, 8), (5, 4), (8, 1)), 16: ((1, 8), (2, 4), (3, 4), (4, 1))}
+TILES = {
+    "32 registers": Tiles(defaults=((1, 8), (2, 8), (5, 4), (8, 1))),
+    "16 registers": Tiles(defaults=((1, 8), (2, 4), (3, 4), (4, 1))),
+    "scalar": Tiles(defaults=((2, 4),)),
+}
 ALL_TILES = [(rows, columns) for columns in (1, 4, 8) for rows in range(1, 9)]
-SCALAR_TILES = ((2, 4),)
 
 
 def variants(wide: bool) -> Iterator[Variant]:
     for math in arithmetics():
-        tiles = set(TILES[math.isa.registers] if math.isa.is_vector else SCALAR_TILES)
-        if wide:
-            free = math.isa.registers - math.spare_registers
-            tiles |= {
-                (m, n) for m, n in ALL_TILES if m * n + (m + 1) * math.operand_registers <= free
-            }
-        yield from (math.variant("dot", tile) for tile in sorted(tiles))
+        isa, free = math.isa, math.isa.registers - math.spare_registers
+        more = [(m, n) for m, n in ALL_TILES if m * n + (m + 1) * math.operand_registers <= free]
+        for (rows, columns), default in math.row(TILES).listed(more * wide):
+            require_registers(rows * columns + 2, "dot", (rows, columns), isa)
+            yield math.variant("dot", (rows, columns), default)

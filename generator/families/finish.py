@@ -3,16 +3,27 @@
 from collections.abc import Iterator
 
 from ..isa import isas
+from ..tables import Tiles
 from ..variant import Variant
 
 RESULTS = (("s32", 4, ""), ("f32", 4, ""), ("u8", 1, ""), ("u8", 1, "fixed"))
-ROWS = (16, 4, 8, 64)
+ROWS = {
+    "vector": Tiles(defaults=(16, 4, 8, 64)),
+    "scalar": Tiles(defaults=(16,)),
+}  # planners take the first
 
 
 def variants(wide: bool) -> Iterator[Variant]:
     for type, size, strategy in RESULTS:
         for isa in isas():
-            for rows in ROWS if isa.is_vector else ROWS[:1]:
+            for rows, default in ROWS["vector" if isa.is_vector else "scalar"].listed():
                 yield Variant(
-                    "finish", type, (rows, isa.vector_bytes), isa, "finish", size, strategy
+                    "finish",
+                    type,
+                    (rows, isa.vector_bytes),
+                    isa,
+                    "finish",
+                    size,
+                    strategy,
+                    default=default,
                 )

@@ -2,23 +2,39 @@
 
 from collections.abc import Iterator
 
-from ..products import arithmetics
+from ..products import Arithmetic, arithmetics
+from ..tables import Tiles, require_registers
 from ..variant import Variant
 
-# By the vectors in a row: the most rows. More gain nothing, and each takes an address register.
-MOST_ROWS = {1: 8, 2: 10, 3: 8, 4: 6}
-MOST_ROWS_ON_16_REGISTERS = {1: 8, 2: 6, 3: 4, 4: 2}
-SCALAR_TILES = ((4, 2), (2, 4))
+# Rows by vectors. The first default is the main tile, and the others serve narrower or flatter shapes.
+TILES = {
+    "32 registers": Tiles(defaults=((6, 4), (8, 3), (10, 2), (8, 1)), candidates=()),
+    "32 registers widening": Tiles(defaults=((7, 3), (5, 4), (10, 2), (8, 1))),
+    "16 registers": Tiles(defaults=((6, 2), (4, 3), (2, 4), (8, 1))),
+    "16 registers unfused": Tiles(defaults=((6, 2), (3, 3), (2, 4), (8, 1))),
+    "16 registers widening": Tiles(defaults=((4, 2), (2, 3), (1, 4), (8, 1))),
+    "scalar": Tiles(defaults=((2, 4), (4, 2))),
+}
+MOST_ROWS = 14  # each takes an address register
+
+
+def _registers(math: Arithmetic, rows: int, vectors: int) -> int:
+    """The sums, a row of B, and one element of A. A single row holds no more than one vector of B."""
+    held = vectors if rows > 1 else 1
+    return rows * vectors + (held + 1) * math.operand_registers + math.spare_registers
+
+
+def _all_tiles(math: Arithmetic) -> Iterator[tuple[int, int]]:
+    """Of each width, the three tallest that fit."""
+    for vectors in range(1, 7):
+        heights = range(1, MOST_ROWS + 1)
+        fitting = [n for n in heights if _registers(math, n, vectors) <= math.isa.registers]
+        yield from ((rows, vectors) for rows in fitting[-3:])
 
 
 def variants(wide: bool) -> Iterator[Variant]:
     for math in arithmetics():
-        if not math.isa.is_vector:
-            yield from (math.variant("gemm", tile) for tile in SCALAR_TILES)
-            continue
-        table = MOST_ROWS if math.isa.registers > 16 else MOST_ROWS_ON_16_REGISTERS
-        for vectors, most in table.items():
-            taken = (vectors + 1) * math.operand_registers + math.spare_registers
-            fit = max(1, min(14, (math.isa.registers - taken) // vectors))
-            for rows in range(max(1, fit // 2), fit + 1) if wide else (min(most, fit),):
-                yield math.variant("gemm", (rows, vectors * math.lanes))
+        more = _all_tiles(math) if wide and math.isa.is_vector else ()
+        for (rows, vectors), default in math.row(TILES).listed(more):
+            require_registers(_registers(math, rows, vectors), "gemm", (rows, vectors), math.isa)
+            yield math.variant("gemm", (rows, vectors * math.lanes), default)

@@ -3,14 +3,25 @@
 from collections.abc import Iterator
 
 from ..isa import isas
+from ..tables import Tiles, require_registers
 from ..variant import Variant
 
-MOST_VECTORS = 8  # the work per byte grows with the count; past this a transpose tile wins
+# The work per byte grows with the count of vectors; past these a transpose tile wins.
+VECTORS = Tiles(defaults=(1, 2, 3, 4, 5, 6, 7, 8))
 
 
 def variants(wide: bool) -> Iterator[Variant]:
     for isa in isas("permute"):
         # Gathering four lanes costs more than a 16-byte shuffle saves over a narrower ISA.
         if isa.is_vector and isa.vector_bytes <= 2 * isa.shuffle_bytes:
-            for vectors in range(1, MOST_VECTORS + 1):
-                yield Variant("shuffle", "x8", (vectors, isa.shuffle_bytes), isa, "shuffle", 1)
+            for vectors, default in VECTORS.listed():
+                require_registers(vectors + 2, "shuffle", vectors, isa)
+                yield Variant(
+                    "shuffle",
+                    "x8",
+                    (vectors, isa.shuffle_bytes),
+                    isa,
+                    "shuffle",
+                    1,
+                    default=default,
+                )

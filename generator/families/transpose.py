@@ -6,38 +6,45 @@ from math import ceil
 
 from ..interleaving import Network
 from ..isa import Isa, isas
+from ..tables import Tiles, require
 from ..variant import Variant
 
 ELEMENT_SIZES = (1, 2, 3, 4, 8)
-ELEMENT_TILES = ((2, 2), (4, 4), (8, 8))
+ELEMENT_TILES = Tiles(defaults=((2, 2), (4, 4), (8, 8)))
 
 # By vector size: (bytes loaded from a row at once, blocks down, blocks across).
 # A block is one output vector tall. Every ISA also gets the tile of 64 bytes each way.
 TILES = {
-    16: ((16, 1, 1), (16, 2, 2), (16, 4, 1)),
-    32: ((16, 1, 1), (32, 1, 1), (16, 2, 1)),
-    64: ((16, 1, 1), (32, 1, 1), (64, 2, 1)),
+    16: Tiles(defaults=((16, 1, 1), (16, 2, 2), (16, 4, 1))),
+    32: Tiles(defaults=((16, 1, 1), (32, 1, 1), (16, 2, 1))),
+    64: Tiles(defaults=((16, 1, 1), (32, 1, 1), (64, 2, 1))),
 }
 # 24-bit elements are widened on loading, which takes whole vectors: (blocks down, across).
-TILES_24 = ((1, 1), (2, 1), (4, 1), (4, 4))
+TILES_24 = Tiles(defaults=((1, 1), (2, 1), (4, 1), (4, 4)))
 
 
-def _tiles(isa: Isa, size: int, wide: bool) -> list[tuple[int, int, int, str]]:
+def _tiles(isa: Isa, size: int, wide: bool) -> Iterator[tuple[int, int, int, str, bool]]:
     vector = isa.vector_bytes
-    line = 64 // vector
-    plain = [(vector, *tile) for tile in TILES_24] if size == 3 else TILES[vector]
-    tiles = [(*tile, "") for tile in plain]
+    widened = [((vector, *tile), default) for tile, default in TILES_24.listed()]
+    plain = widened if size == 3 else list(TILES[vector].listed())
+    yield from ((*tile, "", True) for tile, default in plain if default)
     # A tile that touches each cache line once, in every order. Whole vectors of bytes would need
     # twice AVX2's registers.
     load = 16 if (vector, size) == (32, 1) else vector
     # 24-bit tiles share lines with their neighbours, so a diagonal walk fetches those twice.
     orders = ("", "prefetch", "stream") if size == 3 else ("", "diagonal", "prefetch", "stream")
-    tiles += [(load, line, 64 // load, order) for order in orders]
+    yield from ((load, 64 // vector, 64 // load, order, True) for order in orders)
     if (vector, size) == (16, 1):
-        tiles.append((8, 1, 1, ""))  # for matrices of 8 to 15 columns
+        yield 8, 1, 1, "", True  # for matrices of 8 to 15 columns
+    for (load, down, across), _ in plain:
+        reason = "a load is 16, 32 or 64 bytes, and no more than a vector"
+        require(
+            load in (16, 32, 64) and load <= vector, "transpose", (load, down, across), isa, reason
+        )
+        yield load, down, across, "", False
     if wide:
-        tiles += product(sorted({tile[0] for tile in plain}), (1, 2, 4), (1, 2), ("", "diagonal"))
-    return tiles
+        loads = sorted({tile[0] for tile, _ in plain})
+        yield from product(loads, (1, 2, 4), (1, 2), ("", "diagonal"), (False,))
 
 
 def _panel(tile: tuple[int, int], size: int, strategy: str) -> dict[str, int]:
@@ -56,24 +63,32 @@ def _panel(tile: tuple[int, int], size: int, strategy: str) -> dict[str, int]:
 
 
 def _variant(
-    isa: Isa, size: int, tile: tuple[int, int], strategy: str, template: str, **context: object
+    isa: Isa,
+    size: int,
+    tile: tuple[int, int],
+    strategy: str,
+    template: str,
+    default: bool = True,
+    **context: object,
 ) -> Variant:
     # Of the buffers that a partial tile passes through.
     to, source = (ceil(side * size / isa.vector_bytes) * isa.vector_bytes for side in tile)
     type, context = f"x{8 * size}", context | {"from_pitch": source, "to_pitch": to}
-    return Variant("transpose", type, tile, isa, "transpose", size, strategy, template, context)
+    return Variant(
+        "transpose", type, tile, isa, "transpose", size, strategy, template, context, default
+    )
 
 
 def _interleaving(isa: Isa, size: int, wide: bool) -> Iterator[Variant]:
     held = 4 if size == 3 else size  # bytes that an element takes in a register
     seen = set()
-    for load, down, across, strategy in _tiles(isa, size, wide):
+    for load, down, across, strategy, default in _tiles(isa, size, wide):
         tile = (isa.lanes(held) * down, load // held * across)
         if (tile, strategy) not in seen:
             seen.add((tile, strategy))
             side, squares = 16 // held, max(1, load // 16)
             yield _variant(
-                isa, size, tile, strategy, "transpose", bits=8 * held, load_bytes=load,
+                isa, size, tile, strategy, "transpose", default, bits=8 * held, load_bytes=load,
                 network=Network(side, squares, isa.vector_bytes // (16 * squares), load == 8),
                 # Inlined in a loop, a large block would keep its row addresses on the stack.
                 outlines_block=side * squares >= 8 and down * across > 1,
@@ -97,5 +112,5 @@ def variants(wide: bool) -> Iterator[Variant]:
                 if isa.vector_bytes > 16 and size in (1, 2, 4):
                     yield _flat(isa, size)
                 continue
-            for tile in ELEMENT_TILES:
-                yield _variant(isa, size, tile, "", "transpose_elements")
+            for tile, default in ELEMENT_TILES.listed():
+                yield _variant(isa, size, tile, "", "transpose_elements", default)

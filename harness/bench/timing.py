@@ -13,7 +13,7 @@ from typing import Any
 import ukern
 from ukern._native import ffi, lib
 from ukern.core.arrays import UINT8, Array, address, aligned_empty
-from ukern.core.cpu import read_text
+from ukern.core.topology import read_text
 
 Timer = Callable[[int], float]  # the seconds that this many iterations take
 

@@ -34,6 +34,20 @@ def test_it_installs_one_typed_package():
     assert (record.parent / "licenses/LICENSE").is_file()
 
 
+def test_it_has_a_manylinux_tag_and_needs_no_other_library():
+    [wheel] = SITE.glob("ukern-*.dist-info/WHEEL")
+    assert "Tag: cp311-abi3-manylinux_" in wheel.read_text() and not list(SITE.glob("ukern.libs/*"))
+
+
+def test_inspect_names_the_program_that_it_lacks_and_then_works(run):
+    assert "C compiler" in run("ukern", "inspect", "uk_f32_gemm_4x2__scalar", status=2)
+    command = ENVIRONMENT / "bin/ukern", "inspect", "uk_f32_dot_5x4__neon"
+    assert (
+        "fmla"
+        in subprocess.run(command, cwd="/", capture_output=True, text=True, check=True).stdout
+    )
+
+
 def test_the_library_works(run):
     script = "import ukern; print(ukern.__file__, ukern.transpose([[1, 2]]).tolist())"
     assert run("python", "-c", script) == f"{SITE}/ukern/__init__.py [[1], [2]]\n"

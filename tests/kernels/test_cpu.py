@@ -1,10 +1,12 @@
+import itertools
+import os
 import platform
 from pathlib import Path
 
 import pytest
 
 from ukern._native import lib
-from ukern.core import cpu
+from ukern.core import cpu, topology
 
 # CPUID bits, from Intel's Software Developer's Manual: leaf 1 ECX, leaf 7 EBX and leaf 7 ECX.
 SSSE3, FMA, SSE41, AVX, F16C = (1 << bit for bit in (9, 12, 19, 28, 29))
@@ -40,7 +42,13 @@ TRANSPOSE = """
 )
 def test_x86_features_need_both_the_cpu_and_the_os(leaf1, leaf7_ebx, leaf7_ecx, xcr0, expected):
     bits = sum(getattr(lib, f"UK_CPU_{name}") for name in expected.split())
-    assert lib.uk_x86_features(leaf1, leaf7_ebx, leaf7_ecx, xcr0) == bits
+    assert lib.uk_x86_features(leaf1, leaf7_ebx, leaf7_ecx, 0, xcr0) == bits
+
+
+@pytest.mark.parametrize(("xcr0", "found"), [(0x07, True), (0x03, False)])
+def test_avx_vnni_needs_no_avx_512(xcr0, found):
+    features = lib.uk_x86_features(LEAF1, AVX2 | BMI2, 0, 1 << 4, xcr0)
+    assert bool(features & lib.UK_CPU_AVXVNNI) == found and not features & lib.UK_CPU_AVX512
 
 
 @pytest.mark.host
@@ -77,14 +85,73 @@ def test_an_unknown_max_isa_is_named_with_the_choices(monkeypatch):
         cpu.in_use.__wrapped__()
 
 
-def test_caches_are_read_from_sysfs(tmp_path, monkeypatch):
-    rows = ("1 Data 48K", "1 Instruction 32K", "2 Unified 1280K", "3 Unified 54M")
-    for index, row in enumerate(rows):
-        (tmp_path / f"index{index}").mkdir()
-        for field, text in zip(("level", "type", "size"), row.split(), strict=True):
-            (tmp_path / f"index{index}" / field).write_text(f"{text}\n")
-    monkeypatch.setattr(cpu, "SYSFS_CACHES", str(tmp_path))
-    assert cpu.caches.__wrapped__() == (48 << 10, 1280 << 10, 54 << 20)
+K, M = 1 << 10, 1 << 20
+# For each kind of core: its CPUs, a file that ranks it, its threads, and its caches with their sharers.
+MACHINES = {
+    "two threads share a core": (
+        [(range(4), "cpu_capacity 1024", "0,2", "48K 0,2", "1280K 0,2", "54M 0-3")],
+        (48 * K, 1280 * K, 54 * M),
+    ),
+    "four cores share the last cache": (
+        [(range(4), "cpu_capacity 1024", "0", "32K 0", "1024K 0-3")],
+        (32 * K, 256 * K, M),
+    ),
+    "little cores come first": (
+        [
+            (range(2), "cpu_capacity 414", "0", "32K 0", "128K 0", "3072K 0-3"),
+            (range(2, 4), "cpu_capacity 1024", "2", "64K 2", "512K 2", "3072K 0-3"),
+        ],
+        (64 * K, 512 * K, 3 * M),
+    ),
+    "only the clock tells them apart": (
+        [
+            ((0, 1), "cpufreq/cpuinfo_max_freq 3300000", "0", "32K 0", "2048K 0-1", "12M 0-3"),
+            ((2, 3), "cpufreq/cpuinfo_max_freq 4700000", "2-3", "48K 2-3", "1280K 2-3", "12M 0-3"),
+        ],
+        (48 * K, 1280 * K, 12 * M),
+    ),
+}
+
+
+def describe_cores(root, kinds):
+    for cpus, rank, threads, *caches in kinds:
+        files = dict([rank.split()]) | {"topology/thread_siblings_list": threads}
+        rows = [(1, "Instruction", "64K 0"), *((i, "Data", c) for i, c in enumerate(caches, 1))]
+        for index, (level, kind, cache) in enumerate(rows):
+            fields = zip(
+                ("level", "type", "size", "shared_cpu_list"),
+                (level, kind, *cache.split()),
+                strict=True,
+            )
+            files |= {f"cache/index{index}/{name}": text for name, text in fields}
+        for number, (name, text) in itertools.product(cpus, files.items()):
+            (root / f"cpu{number}" / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / f"cpu{number}" / name).write_text(f"{text}\n")
+
+
+@pytest.mark.parametrize("machine", MACHINES)
+def test_a_big_cores_share_of_the_caches_is_read_from_sysfs(machine, tmp_path, monkeypatch):
+    describe_cores(tmp_path, MACHINES[machine][0])
+    monkeypatch.setattr(topology, "SYSFS_CPUS", str(tmp_path))
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1, 2, 3})
+    assert topology.read_caches() == MACHINES[machine][1]
+
+
+def test_a_process_that_is_held_to_little_cores_gets_their_caches(tmp_path, monkeypatch):
+    describe_cores(tmp_path, MACHINES["only the clock tells them apart"][0])
+    monkeypatch.setattr(topology, "SYSFS_CPUS", str(tmp_path))
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
+    assert topology.read_caches() == (32 * K, M, 12 * M)
+
+
+def test_macos_gives_the_caches_of_its_performance_cores(monkeypatch):
+    names = {
+        "hw.l1dcachesize": 64 * K, "hw.l2cachesize": 4 * M, "hw.logicalcpu": 8, "hw.physicalcpu": 8,
+        "hw.perflevel0.l1dcachesize": 128 * K, "hw.perflevel0.l2cachesize": 12 * M,
+        "hw.perflevel0.cpusperl2": 4,
+    }  # fmt: skip
+    monkeypatch.setattr(topology, "_sysctl", lambda name: names.get(name, 0))
+    assert topology.read_caches() == (128 * K, 3 * M, 12 * M)
 
 
 def test_it_works_where_sys_proc_and_home_are_unreadable(python):

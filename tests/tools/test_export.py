@@ -84,8 +84,8 @@ def test_tiles_of_any_width_give_right_products(command, tmp_path, monkeypatch):
         vectors = {"f32": (5, 192 // math.lanes + 1), "u8s8": (3, 5)}.get(math.format.name, (5,))
         added += [math.variant("gemm", (2, n * math.lanes)) for n in vectors]
         added.append(math.variant("dot", (1, 5)))
-    monkeypatch.setattr(render, "collect", lambda wide: {"added": added})
-    rendered = render.render(False)
+    monkeypatch.setattr(render, "collect", lambda explored=None: {"added": added})
+    rendered = render.render()
     for v in added:
         model = next(k for k in kernels.family(v.family) if (k.isa, k.type) == (isa, v.type))
         own = model._replace(name=v.name, rows=v.tile[0], columns=v.tile[1])

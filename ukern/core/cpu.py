@@ -5,12 +5,14 @@ from functools import cache
 from typing import NamedTuple
 
 from .._native import ffi, lib
-
-SYSFS_CACHES = "/sys/devices/system/cpu/cpu0/cache"
+from .topology import Caches as Caches
+from .topology import read_caches, read_text
 
 
 class Isa(NamedTuple):
     name: str
+    arch: str  # "any", "x86" or "arm"
+    model: str  # a CPU that has it, as LLVM names them
     flags: str
     vector_bytes: int
     capabilities: frozenset[str]  # generator/isa.py explains them
@@ -23,30 +25,16 @@ class Isa(NamedTuple):
         return self.name in in_use()
 
 
-class Caches(NamedTuple):
-    l1: int = 32 << 10
-    l2: int = 512 << 10
-    l3: int = 8 << 20
-
-
-def read_text(path: str) -> str:
-    """A system file's text; empty where a sandbox or another OS lacks it."""
-    try:
-        with open(path, errors="surrogateescape") as file:
-            return file.read()
-    except OSError:
-        return ""
-
-
 @cache
 def isas() -> dict[str, Isa]:
     """Every ISA of the kernel lists, lowest first."""
     found = {}
     for row in lib.uk_isas[0 : lib.uk_isa_count]:
-        name, flags, can = (ffi.string(s).decode() for s in (row.name, row.flags, row.capabilities))
+        texts = row.name, row.arch, row.model, row.flags, row.capabilities
+        name, arch, model, flags, can = (ffi.string(text).decode() for text in texts)
         capabilities = frozenset(can.split())
         found[name] = Isa(
-            name, flags, row.vector_bytes, capabilities, row.features, bool(row.built)
+            name, arch, model, flags, row.vector_bytes, capabilities, row.features, bool(row.built)
         )
     return found
 
@@ -67,16 +55,7 @@ def in_use() -> tuple[str, ...]:
 
 @cache
 def caches() -> Caches:
-    """The data caches of one core, in bytes."""
-    sizes = {}
-    for index in range(5):
-        level, kind, size = (
-            read_text(f"{SYSFS_CACHES}/index{index}/{field}").strip()
-            for field in ("level", "type", "size")
-        )
-        if kind != "Instruction" and level in ("1", "2", "3") and size[:-1].isdigit():
-            sizes[f"l{level}"] = int(size[:-1]) << (20 if size[-1] == "M" else 10)
-    return Caches(**{level: size for level, size in sizes.items() if size >= 8 << 10})
+    return read_caches()
 
 
 @cache
@@ -86,5 +65,7 @@ def name() -> str:
     info = {key.strip(): value.strip() for key, _, value in (s.partition(":") for s in lines)}
     keys = ("cpu family", "model", "CPU implementer", "CPU part")
     numbers = ", ".join(f"{key.split()[-1]} {info[key]}" for key in keys if key in info)
-    model = info.get("model name", os.uname().machine)
+    brand = ffi.new("char[]", 128)
+    lib.uk_system_text(b"machdep.cpu.brand_string", brand, len(brand))
+    model = info.get("model name", ffi.string(brand).decode() or os.uname().machine)
     return f"{model} ({numbers})" if numbers else model

@@ -17,6 +17,7 @@ class Kernel(NamedTuple):
     element_size: int
     rows: int  # of the tile
     columns: int
+    default: bool  # planners may choose it untuned; if not, only the tuner or `kernel=` does
     vector_bytes: int  # these two are its ISA's
     capabilities: frozenset[str]
     address: Any  # of the C function; NULL where this build skipped the ISA
@@ -37,9 +38,9 @@ _met: dict[str, Kernel] = {}  # by name, so that finding one does not read the w
 def _read(first: int, count: int) -> tuple[Kernel, ...]:
     isas, found = cpu.isas(), []
     for row in lib.uk_kernels[first : first + count]:
-        *names, size, rows, columns = ffi.string(row.row).decode().split(",")
+        *names, size, rows, columns, default = ffi.string(row.row).decode().split(",")
         isa = isas[names[4]]
-        sizes = int(size), int(rows), int(columns), isa.vector_bytes
+        sizes = int(size), int(rows), int(columns), bool(int(default)), isa.vector_bytes
         found.append(Kernel._make((*names, *sizes, isa.capabilities, row.function)))
     _met.update({kernel.name: kernel for kernel in found})
     return tuple(found)

@@ -56,6 +56,7 @@ class Costs(NamedTuple):
         8,
         16,
     )  # rows of B to read at once from memory: for 1 or 2 of A, for more
+    narrow_streams: tuple[int, int] = (16, 32)  # the same from L3, where panels are narrow
     column_major_columns: int = 64  # of B; up to this many, a column-major A is read about once
     shallow_steps: int = 32  # of K; up to this many, writing C to memory is most of the work
     dot_edge_rows: int = 24  # from this M and K on, a dot product beats a mostly empty vector
@@ -93,16 +94,16 @@ class Target:
 
     @cache  # noqa: B019 (targets are few)
     def usable(self, family: str, type: str, strategy: str | None = None) -> tuple[Kernel, ...]:
-        """The variants that it can run, highest ISA first."""
+        """The variants that it can run: highest ISA first, and within that the defaults."""
         ranks = {isa.name: rank for rank, isa in enumerate(self.isas)}
         found = (k for k in kernels.family(family) if k.isa in ranks and k.type == type)
         chosen = (k for k in found if strategy is None or k.strategy == strategy)
-        return tuple(sorted(chosen, key=lambda k: -ranks[k.isa]))
+        return tuple(sorted(chosen, key=lambda k: (-ranks[k.isa], not k.default)))
 
     @cache  # noqa: B019
     def best(self, family: str, type: str, strategy: str | None = None) -> tuple[Kernel, ...]:
-        """Those of `usable` that belong to its highest ISA."""
-        found = self.usable(family, type, strategy)
+        """The defaults of its highest ISA, in the order of their table."""
+        found = [k for k in self.usable(family, type, strategy) if k.default]
         return tuple(k for k in found if k.isa == found[0].isa)
 
     @property

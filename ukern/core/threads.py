@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache
 
 from .._native import lib
-from .cpu import read_text
+from .topology import read_text
 
 MAX_THREADS = 256
 CGROUP_ROOT = "/sys/fs/cgroup"

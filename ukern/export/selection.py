@@ -66,7 +66,7 @@ def select(
 
 
 def _by_preference(variants: Sequence[Kernel]) -> list[Kernel]:
-    """Within a family and type: highest ISA, then the lists' order of strategies, then largest."""
+    """Within a family and type: by ISA, the lists' order of strategies, defaults, and size."""
     isas, first = list(cpu.isas()), dict[tuple[str, ...], int]()
     for index, k in enumerate(kernels.variants().values()):
         first.setdefault((k.family, k.type), index)
@@ -74,7 +74,7 @@ def _by_preference(variants: Sequence[Kernel]) -> list[Kernel]:
 
     def rank(k: Kernel) -> tuple[int, ...]:
         strategy = first[k.family, k.type, k.strategy]
-        tile = -k.rows * k.columns, -k.columns
+        tile = not k.default, -k.rows * k.columns, -k.columns
         return first[k.family, k.type], -isas.index(k.isa), strategy, *tile
 
     return sorted({k.name: k for k in variants}.values(), key=rank)

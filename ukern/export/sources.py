@@ -54,6 +54,11 @@ def _with_includes(files: dict[str, str]) -> dict[str, str]:
     return files
 
 
+def variant_files(k: Kernel) -> dict[str, str]:
+    """Its source, and all that this includes."""
+    return _with_includes({f"{k.name}.c": _read(f"{k.name}.c")})
+
+
 def _template(k: Kernel) -> str:
     """As the banner of its source names it."""
     return _read(f"{k.name}.c").partition("templates/")[2].partition(".")[0]

@@ -59,7 +59,7 @@ def find_shuffle(
         elif not group:
             patterns += [(run, [a], TARGET) for a in axes[:i] if _is_dense(run, [a], size, SOURCE)]
 
-    for kernel in [forced] if forced else target.usable("shuffle", "x8"):
+    for kernel in [forced] if forced else [k for k in target.usable("shuffle", "x8") if k.default]:
         span = kernel.columns
         for run, group, planar in patterns:
             count = prod(axis[0] for axis in group)

@@ -35,7 +35,7 @@ def _plain_tiles(target: Target, size: int) -> list[tuple[int, int, float, float
     """Rows, columns and rough costs of a tile, with aligned and with ragged output rows."""
     line, tiles, costs = 64 // size if size != 3 else 16, [], target.costs.tile_costs
     for k in target.usable("transpose", TRANSPOSE_TYPES[size], ""):
-        if k.rows > line or k.columns > line:
+        if not k.default or k.rows > line or k.columns > line:
             continue
         vector = k.vector_bytes
         cost, load, store = costs[vector], k.columns * size, k.rows * size

@@ -59,13 +59,14 @@ def _kernels(
     fitting = [k for k in unrolled if k.rows <= width and k.columns <= channels]
     order, has_dot = [isa.name for isa in target.isas], target.best("gemm", "u8s8")[0].isa
 
-    def cost(k: Kernel) -> tuple[float, int]:
+    def cost(k: Kernel) -> tuple[bool, float, int]:
         vectors = k.columns * 4 / k.vector_bytes  # of sums, in one pixel
         each = (3 if k.strategy == "any" else 1) * max(1, vectors * 0.6)
         slow = type == "u8" and not (k.isa == has_dot or k.strategy == "any")
         # A tile costs about one pixel more than it holds, at its ends.
         pixels = ceil_div(width, k.rows) * (max(k.rows, 4) + 1)
-        return ceil_div(channels, k.columns) * pixels * each * (1 + slow), -order.index(k.isa)
+        cycles = ceil_div(channels, k.columns) * pixels * each * (1 + slow)
+        return not k.default, cycles, -order.index(k.isa)
 
     return tuple(sorted([*fitting, *target.usable("depthwise", type, "any")], key=cost))
 

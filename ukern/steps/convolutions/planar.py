@@ -44,13 +44,15 @@ def _serves(k: Kernel, window: Window, height: int) -> bool:
 
 @lru_cache(maxsize=64)
 def _kernels(target: Target, window: Window, height: int, width: int) -> dict[Kernel, float]:
-    """Those that can serve, with their cycles for a plane. Dilated rows make several plain images."""
+    """Those that can serve, with a default's cycles for a plane. Dilated rows make several images."""
     spacing, found = (
         window.dilation[0],
         target.usable("planar", "f32", depthwise.filter_strategy(window)),
     )
     return {
         k: spacing * _plane_cycles(target, k, window, ceil_div(height, spacing), width)
+        if k.default
+        else inf
         for k in found
         if _serves(k, window, height // spacing)
     }
@@ -87,8 +89,10 @@ def _takes_over(b: Builder, layer: Layer, x: View, y: View) -> bool:
         return False
     if not all(side % spacing == 0 and side < window.reach(0) for side in window.padding[::2]):
         return False
-    if (cycles := _cycles(b.target, layer)) == inf or b.choose.forced:
-        return cycles < inf and bool(b.choose.forces("planar"))
+    if b.choose.forced:
+        return b.choose.forced in _kernels(b.target, window, *layer.shape[:2])
+    if (cycles := _cycles(b.target, layer)) == inf:
+        return False
     default = CHOICES[cycles > _transposed_cycles(b.target, layer)]
     return b.choose.pick(_key(layer), "flow", default, CHOICES) == "planes"
 

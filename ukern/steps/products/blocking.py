@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ...core.choices import Chooser
 from ...core.views import ceil_div, even, held, round_up
 from .gemm_plan import GemmPlan
+from .tiles import has_narrow_panels
 
 PACKED_DEPTHS = (128, 256, 384, 512, 768, 1024)  # steps of K
 STREAMED_DEPTHS = (8, 16, 32, 64, 256, 2048)  # rows of B
@@ -33,24 +34,26 @@ def _unit(p: GemmPlan) -> int:
 def _depth(choose: Chooser, p: GemmPlan) -> int:
     """The most elements of K in a block."""
     (_, l2, l3), kernel, group = choose.target.caches, p.parts[0].kernel, p.format.group
+    costs, narrow = choose.target.costs, group == 1 and has_narrow_panels(choose.target)
     if kernel.family == "dot":
         # One long row at a time is fine, but what is staged must fit scratch.
         rows = max(min(p.m, kernel.rows), min(p.n, _unit(p)) * p.stages_b)
         return even(p.k, max(l2 // 8 * group // (rows * p.sum_size), 1024), 64)
     if p.streams:
-        # From memory, B must come as a few long streams. From a cache, any order will do.
-        default = (
-            STREAMED_DEPTHS[-1]
-            if held(p.w.view).nbytes <= l3 // 8
-            else choose.target.costs.far_streams[p.m > 2 or group > 1]
-        )
+        # From memory, B must come as a few long streams. From a cache, any order will do,
+        # unless a panel is so narrow that going down it defeats the prefetchers.
+        size, default = held(p.w.view).nbytes, STREAMED_DEPTHS[-1]
+        if size > l3 // 8:
+            default = costs.far_streams[p.m > 2 or group > 1]
+        elif narrow and size > l2 // 2:
+            default = costs.narrow_streams[p.m > 2]
         if p.w.view.strides[-1] % 64 and p.m * group <= 2:
             default = min(default, 32)  # so that the line which two panels share stays in L1
         return choose.pick(p.key, "streamed_depth", default, STREAMED_DEPTHS)
     # A kernel that narrows its sums must see all of K, and a lone tile has nothing to keep in cache.
     if p.epilogue.requantisation.inline or (p.m <= kernel.rows and not (p.stages_a or p.stages_b)):
         return max(p.k * p.segments, 1)
-    default = (512 if l2 > 512 << 10 else 256) * (1 if p.stages_b else 2)
+    default = (512 if narrow or l2 > 512 << 10 else 256) * (1 if p.stages_b else 2)
     # One block a little too deep beats two shallow ones.
     return group * choose.pick(p.key, "depth", default, PACKED_DEPTHS) * 5 // 4
 

@@ -18,57 +18,68 @@ class Part(NamedTuple):
 
 @cache
 def _siblings(target: Target, kernel: Kernel) -> tuple[Kernel, ...]:
-    """The tallest tile of each width in a kernel's ISA, narrowest first."""
-    same = [k for k in target.usable("gemm", kernel.type) if k.isa == kernel.isa]
-    widths = {k.columns: k for k in sorted(same, key=lambda k: (k.columns, k.rows))}
-    return tuple(widths.values())
+    """The default tile of each width in a kernel's ISA, narrowest first."""
+    same = [k for k in target.usable("gemm", kernel.type) if k.isa == kernel.isa and k.default]
+    return tuple(sorted({k.columns: k for k in reversed(same)}.values(), key=lambda k: k.columns))
 
 
 def _narrowest(target: Target, kernel: Kernel, columns: int) -> Kernel:
-    return next(k for k in _siblings(target, kernel) if k.columns >= columns)
+    """For no more columns than `kernel` has, which may be wider than every default."""
+    return next((k for k in _siblings(target, kernel) if k.columns >= columns), kernel)
 
 
-@cache
-def _largest(target: Target, type: str) -> Kernel:
-    return max(target.best("gemm", type), key=lambda k: (k.rows * k.columns, k.columns))
+def _main(target: Target, type: str) -> Kernel:
+    """The first in its table, which serves wherever the shape does not call for another."""
+    return target.best("gemm", type)[0]
 
 
 def _lanes(target: Target, type: str) -> int:
     """The columns of the narrowest tile."""
-    return _siblings(target, _largest(target, type))[0].columns
+    return _siblings(target, _main(target, type))[0].columns
+
+
+def _rivals(tile: Kernel, main: Kernel) -> bool:
+    """Whether it has about as many sums, and so is about as fast."""
+    return 10 * tile.rows * tile.columns >= 9 * main.rows * main.columns
 
 
 def _default_gemm(target: Target, type: str, n: int) -> Kernel:
-    """The largest tile, unless a narrower one leaves no last panel of a single vector."""
-    widest = _largest(target, type)
-    if n <= widest.columns:
-        return _narrowest(target, widest, n)
-    lanes = _lanes(target, type)
-    if n < 8 * widest.columns and 0 < n % widest.columns <= lanes < widest.columns:
-        other = _narrowest(target, widest, widest.columns - lanes)
-        if other.columns > lanes and not 0 < n % other.columns <= lanes:
+    """The main tile, unless one that is a vector narrower or wider leaves no panel of a single vector."""
+    main, lanes = _main(target, type), _lanes(target, type)
+    if n <= main.columns:
+        return _narrowest(target, main, n)
+    if n < 8 * main.columns and 0 < n % main.columns <= lanes < main.columns:
+        other = _narrowest(
+            target, main, main.columns + (lanes if main.columns == 2 * lanes else -lanes)
+        )
+        if _rivals(other, main) and not 0 < n % other.columns <= lanes:
             return other
-    return widest
+    return main
+
+
+def has_narrow_panels(target: Target) -> bool:
+    """Whether a step of a float panel is only a cache line or two."""
+    return _main(target, "f32").columns < 64
 
 
 def unpacked_rows(target: Target, b: Operand) -> int:
     """Up to this many rows of A, a row-major B in the caches is read where it lies."""
     wide, narrow, straddling = target.costs.unpacked_rows
-    if _largest(target, "f32").columns >= 64:
+    if not has_narrow_panels(target):
         return wide
-    # A narrow panel's rows are a line or two, so it loses much where they straddle one more.
+    # A narrow panel loses much where its rows straddle one more line.
     return narrow if b.view.strides[-1] % 64 == 0 else straddling
 
 
-def _default_for_plain(target: Target, type: str, m: int, n: int, in_place: bool) -> Kernel:
-    """Few rows want the widest tile, and a B that is read where it lies wants whole cache lines."""
+def _default_for_plain(target: Target, type: str, m: int, n: int, streams: bool) -> Kernel:
+    """Few rows want the widest tile that holds them. A B that `streams` from afar wants longer rows
+    than a narrow panel's."""
     default = _default_gemm(target, type, n)
-    widest, columns = _siblings(target, default)[-1], default.columns
+    *_, second, widest = default, *_siblings(target, default)
     if m <= widest.rows and n >= 8 * widest.columns:
         return widest
-    if in_place and n > columns == _largest(target, type).columns and columns.bit_count() > 1:
-        return _narrowest(target, default, 1 << columns.bit_length() - 1)
-    return default
+    wider = second.columns > default.columns and n >= 8 * second.columns
+    return second if streams and wider and _rivals(second, default) else default
 
 
 def _default_dot(target: Target, type: str, m: int, n: int) -> Kernel:
@@ -90,7 +101,7 @@ def _half_edge(choose: Chooser, format: Format, n: int, k: int) -> tuple[int, in
     target = choose.target
     half, masks = (
         _lanes(target, format.name) // 2,
-        "masks" in _largest(target, format.name).capabilities,
+        "masks" in _main(target, format.name).capabilities,
     )
     if format.is_integer or not masks or not 0 < n % (2 * half) <= half:
         return 0, half
@@ -105,10 +116,10 @@ def panels_for(choose: Chooser, user: str, format: Format, n: int, k: int) -> Pa
     target, key = choose.target, f"{user}/{format.name}/packing/{size_class(k)}x{size_class(n)}"
     few, half = _half_edge(choose, format, n, k)
     default = _default_gemm(target, format.name, n - few)
-    widths = [k.columns for k in _siblings(target, default)]
+    widths = sorted({k.columns for k in target.usable("gemm", format.name) if k.isa == default.isa})
     width = choose.pick(key, "panel_columns", default.columns, widths)
     rest = (n - few) % width
-    tail = _narrowest(target, default, rest).columns
+    tail = next((k.columns for k in _siblings(target, default) if k.columns >= rest), width)
     return Panels(width, (tail,) * (rest > 0) + (half,) * (few > 0))
 
 
@@ -117,7 +128,7 @@ def _of_width(target: Target, type: str, width: int) -> tuple[Kernel, ...]:
     """Best first. They all treat the unsigned operand alike, since a packed bias may rely on that."""
     strategy = target.best("gemm", type)[0].strategy
     found = [k for k in target.usable("gemm", type, strategy) if k.columns == width]
-    return tuple(sorted(found, key=lambda k: (k.isa != found[0].isa, -k.rows)))
+    return tuple(sorted(found, key=lambda k: (k.isa != found[0].isa, not k.default)))
 
 
 def _packed_parts(choose: Chooser, key: str, type: str, panels: Panels, n: int) -> list[Part]:
@@ -138,8 +149,9 @@ def _plain_parts(choose: Chooser, key: str, format: Format, a: Operand, b: Opera
     last = [Part(_default_dot(target, type, m, few), n)] if few else []
     if not few and len(set(edge := _half_edge(choose, format, n, k))) == 1:
         few, last = edge[0], [Part(_of_width(target, type, edge[0])[0], n)]
-    in_place = b.runs_across_k and m <= unpacked_rows(target, b)
-    default = _default_for_plain(target, type, m, n - few, in_place)
+    streams = not format.is_integer and b.runs_across_k and m <= target.costs.streamed_rows
+    streams = streams and b.matrix_bytes > target.caches.l2 // 2
+    default = _default_for_plain(target, type, m, n - few, streams)
     kernel = choose.kernel(key, default, target.usable("gemm", type))
     rest = (n - few) % kernel.columns
     return [Part(kernel, n - few - rest), Part(_narrowest(target, kernel, rest), n - few), *last]
