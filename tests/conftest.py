@@ -86,7 +86,7 @@ def model_file(tmp_path):
     """Two convolutions, the first with a name that a terminal would obey."""
     pytest.importorskip("onnx")
     from ukern.harness.operators.networks.writing import Writer
-    from ukern.networks.graph import Port
+    from ukern.networks.tensors import Port
 
     w, rng, f4 = Writer(), np.random.default_rng(0), np.dtype("f4")
     x = w("Conv", "x", rng.random((64, 16, 1, 1), f4), output="[red]first\x1b[2J")

@@ -1,6 +1,6 @@
 """Whole networks: the built-in ones, a user's file, and small random graphs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from math import prod
@@ -10,25 +10,24 @@ from typing import Any
 import numpy as np
 
 import ukern
-from ukern.core.arrays import FLOAT32, UINT8, Array
+from ukern.core.arrays import FLOAT32, Array
 from ukern.core.program import Work
-from ukern.core.views import Shape
-from ukern.networks.bounds import DEFAULT_MAX_BYTES
-from ukern.networks.graph import WEIGHTED, Graph, Name, Node, Port
+from ukern.networks.bounds import DEFAULT_MAX_BYTES, Budget
+from ukern.networks.graph import Graph
 from ukern.networks.model import build
+from ukern.networks.operators.weighted import Weighted
 from ukern.networks.passes import optimise
-from ukern.networks.passes.quantised import COMMUTING
-from ukern.networks.shapes import Concrete
+from ukern.networks.shaping import with_shapes
+from ukern.networks.tensors import Port, real
 
 from ..draws import Draw
 from ..memory import aligned, random_array
 from ..trial import Case, Trial
 from .networks.architectures import ARCHITECTURES, MOBILENETS, built_in
-from .networks.reference import evaluate, unfused
+from .networks.description import Description
+from .networks.reference import FLOAT_ERROR, evaluate
+from .networks.sketch import as_graph
 
-# Of the largest result. Where floats are quantised after a sum, a last bit can move a whole step.
-FLOAT_ERROR, MIXED_ERROR = 1e-4, 0.25
-EXACT = COMMUTING | {"Dequantise", "Clip", "Shape", "Compute"}
 IMAGE_SIZE = 224  # for a file that leaves it free
 SWEEP_COST = 64  # the most for one case, in images of 224² through a MobileNet
 
@@ -50,35 +49,22 @@ class NetworkTrial(Trial):
         super().check(lambda: _joined(run()))
 
 
-def _largest(values: Array) -> float:
-    return float(np.max(np.abs(values.astype(float)), initial=0, where=np.isfinite(values)))
+def _expected(model: Description, inputs: Sequence[Array]) -> Expected:
+    outputs, tolerance = evaluate(model, inputs)
+    return _joined(outputs), tolerance
 
 
-def _expected(graph: Graph, inputs: Sequence[Array]) -> Expected:
-    result, error = _joined(evaluate(unfused(graph, inputs), inputs)), 0.0
-    for node in optimise(graph).nodes:
-        if node.dtype == FLOAT32 and node.op not in EXACT:
-            error = max(error, FLOAT_ERROR)
-        elif error and node.op == "Quantise":
-            error = MIXED_ERROR
-    return result, error * _largest(result)
-
-
-def _multiply_adds(node: Node, shapes: Mapping[Name, Shape]) -> int:
-    weight: Array = node.attrs["weight"]
-    if "geometry" not in node.attrs:
-        return prod(shapes[node.output]) * prod(weight.shape[1:])
-    (images, channels, *sides), window = shapes[node.inputs[0]], node.attrs["geometry"]
-    return int(
-        window.work((images, *sides, channels), len(weight), 1, weight.shape[1]).multiply_adds
-    )
-
-
-def _work(concrete: Concrete, footprint: int) -> Work:
-    layers = [node for node in concrete.graph.nodes if node.op in WEIGHTED]
-    count = sum(_multiply_adds(node, concrete.shapes) for node in layers)
-    footprint += sum(node.attrs["weight"].nbytes for node in layers)
-    return Work(footprint, count, "u8s8" if any(n.dtype == UINT8 for n in layers) else "f32")
+def _work(graph: Graph, inputs: Sequence[Array]) -> Work:
+    shaped, shapes = with_shapes(optimise(graph), [x.shape for x in inputs], Budget(2**62))
+    footprint, count, arithmetic = sum(x.nbytes for x in inputs), 0, "f32"
+    for node in shaped.nodes:
+        if isinstance(op := node.op, Weighted):
+            x, (outputs, depth, *_) = shapes[node.inputs[0]], op.shape
+            image = (x[0], *x[2:], x[1]) if op.rank == 4 else (prod(x[:-1]), 1, 1, depth)
+            count += op.window.work(image, outputs, 1, depth).multiply_adds
+            footprint += real(op.weight).nbytes
+            arithmetic = "u8s8" if op.quants else arithmetic
+    return Work(footprint, count, arithmetic)
 
 
 def _trial(
@@ -87,17 +73,17 @@ def _trial(
     reference: Callable[[], Expected],
     onnx: Callable[[], Any],
 ) -> NetworkTrial:
-    work = _work(unfused(graph, inputs), sum(x.nbytes for x in inputs))
+    work = _work(graph, inputs)
     elements = sum(x.size for x in inputs)
     return NetworkTrial(build(graph), tuple(inputs), {}, reference, elements, work, onnx=onnx)
 
 
-_graph = lru_cache(maxsize=2)(built_in)
+_built_in = lru_cache(maxsize=2)(built_in)
 
 
 @cache
 def _answers(spec: tuple[str, bool, float, int], images: int) -> Expected:
-    return _expected(_graph(*spec), [random_array((images, 3, spec[3], spec[3]), FLOAT32)])
+    return _expected(_built_in(*spec), [random_array((images, 3, spec[3], spec[3]), FLOAT32)])
 
 
 def timed(
@@ -105,7 +91,7 @@ def timed(
 ) -> Trial:
     """A built-in network. Its batch takes turns between two images, to keep the reference quick."""
     spec, images = (name, int8, width, resolution), min(batch, 2)
-    graph, turns = _graph(*spec), np.arange(batch) % images
+    model, turns = _built_in(*spec), np.arange(batch) % images
     x = aligned(random_array((images, 3, resolution, resolution), FLOAT32)[turns])
 
     def reference() -> Expected:
@@ -115,9 +101,9 @@ def timed(
     def onnx() -> Any:
         from .networks.writing import as_onnx
 
-        return as_onnx(graph)
+        return as_onnx(model)
 
-    return _trial(graph, [x], reference, onnx)
+    return _trial(as_graph(model), [x], reference, onnx)
 
 
 def standard() -> list[Case]:
@@ -151,11 +137,13 @@ def _stand_in(port: Port, seed: int) -> Array:
 def file_case(path: str) -> Case:
     @cache
     def prepared() -> tuple[Graph, list[Array], Callable[[], Expected]]:
-        from ukern.networks.reading.importer import read
+        from ukern.networks.onnx.importer import read
+
+        from .networks.writing import described
 
         graph = read(path, DEFAULT_MAX_BYTES)
         inputs = [_stand_in(port, seed) for seed, port in enumerate(graph.inputs)]
-        return graph, inputs, cache(partial(_expected, graph, inputs))
+        return graph, inputs, cache(lambda: _expected(described(onnx(), graph.inputs), inputs))
 
     def onnx() -> Any:
         from onnx import load

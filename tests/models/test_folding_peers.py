@@ -12,8 +12,12 @@ from onnx.backend.test.loader import load_model_tests
 
 import ukern
 from ukern.networks.bounds import Budget
-from ukern.networks.folding import OPERATORS, Fold
+from ukern.networks.nodes import Operator
+from ukern.networks.onnx.file import numpy_type
+from ukern.networks.operators.base import operators, read_operation
+from ukern.networks.scope import Operation, Scope
 
+OPERATORS = [name for name, kind in operators().items() if kind.evaluate is not Operator.evaluate]
 RANDOM = np.random.default_rng(0)
 F = RANDOM.uniform(-3, 3, (2, 3, 4)).astype(np.float32)
 N = RANDOM.integers(-9, 10, (2, 3, 4))
@@ -199,10 +203,11 @@ def test_onnxs_node_tests_pass_for_every_type():
         attrs = {a.name: helper.get_attribute_value(a) for a in node.attribute}
         attrs |= {k: v.decode() for k, v in attrs.items() if isinstance(v, bytes)}
         attrs |= {k: as_array(v) for k, v in attrs.items() if isinstance(v, onnx.TensorProto)}
-        present = (True,) if node.op_type == "CastLike" else tuple(map(bool, node.input))
-        opset = case.model.opset_import[0].version
-        fold = Fold(node.op_type, opset, attrs, present, len(outputs), outputs[0].dtype, case.name)
-        for result, expected in zip(fold(inputs, Budget(2**30)), outputs, strict=True):
+        s, opset = Scope(Budget(2**30), numpy_type), case.model.opset_import[0].version
+        s.constants.update(zip(filter(None, node.input), inputs, strict=True))
+        o = Operation(node.op_type, tuple(node.input), tuple(node.output), attrs, case.name, opset)
+        results = [s.constants[name] for name in read_operation(s, o, outputs[0].dtype)]
+        for result, expected in zip(results, outputs, strict=True):
             rtol = 2**-6 if expected.dtype.name == "bfloat16" else case.rtol
             assert_same(result, expected, rtol, case.atol, case.name)
         seen.add(node.op_type)

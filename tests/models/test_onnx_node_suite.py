@@ -12,11 +12,11 @@ from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
 
 import ukern
-from ukern.networks.reading.operator_form import REWRITES
-from ukern.networks.reading.operators import READERS
+from ukern.networks.operators.base import operators
 
 # Casts are read only where they lead into a network, and their tests are about other types.
-OPERATORS = {*READERS, *REWRITES} - {"Cast", "CastLike"}
+OPERATORS = {name for name, kind in operators().items() if kind.runs(name)} - {"Cast", "CastLike"}
+OPERATORS -= {"Constant", "Shape", "Size"}  # they compute nothing from data
 # Operators whose inputs after the first are all data. The others' are weights and parameters.
 VARIADIC = {"Add", "Sub", "Mul", "Div", "Sum", "Concat", "MatMul"}
 

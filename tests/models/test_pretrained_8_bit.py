@@ -5,9 +5,8 @@ from onnx import helper
 from pretrained import MODELS, exported, onnx_runtime, photographs, quantised
 
 import ukern
-from ukern.harness.operators.networks.reference import evaluate, unfused
-from ukern.networks.bounds import DEFAULT_MAX_BYTES
-from ukern.networks.reading.importer import read
+from ukern.harness.operators.networks.reference import evaluate
+from ukern.harness.operators.networks.writing import described
 
 # The form, the activations' type, and whether weights are quantised by channel.
 FORMS = [
@@ -54,8 +53,8 @@ def test_each_operator_is_within_one_step_of_onnx_runtime(name, form):
 @pytest.mark.parametrize(("name", "form"), ALL_INTEGER, ids=str)
 def test_the_fused_model_has_the_bits_of_the_references_run_node_by_node(name, form):
     path, x = quantised(name, *form), photographs()[:2]
-    (expected,) = evaluate(unfused(read(path, DEFAULT_MAX_BYTES), [x]), [x])
     model = ukern.load(path)
+    (expected,), _ = evaluate(described(onnx.load(path), model.inputs), [x])
     assert np.array_equal(model(x, threads=1), expected)
     assert np.array_equal(model(x[:1], threads=2), expected[:1])
     assert not [kernel for kernel in ukern.plan(model, x).kernels if "f32_gemm" in kernel]

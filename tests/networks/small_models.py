@@ -5,7 +5,7 @@ from onnx.reference import ReferenceEvaluator
 
 import ukern
 from ukern.harness.operators.networks.writing import Writer
-from ukern.networks.graph import Port
+from ukern.networks.tensors import Port
 
 IMAGE = (1, 4, 6, 6)
 

@@ -20,8 +20,8 @@ def test_a_built_in_network_matches_the_reference(name, int8):
 
 @pytest.mark.parametrize("name", PARAMETERS)
 def test_the_tables_give_the_published_sizes(name):
-    layers = [node.attrs for node in built_in(name).nodes if "weight" in node.attrs]
-    assert sum(attrs["weight"].size + attrs["bias"].size for attrs in layers) == PARAMETERS[name]
+    constants = built_in(name).constants.values()
+    assert sum(array.size for array in constants if array.ndim) == PARAMETERS[name]
 
 
 @pytest.mark.parametrize(("name", "int8"), [("mobilenet_v3_small", True), ("resnet18", False)])

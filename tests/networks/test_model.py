@@ -21,7 +21,7 @@ from small_models import (
 import ukern
 from ukern.harness.cli import run
 from ukern.harness.operators.networks.writing import Writer
-from ukern.networks.graph import Port
+from ukern.networks.tensors import Port
 
 FREE = ("batch", 4, "height", "width")
 BLOCK = model(block, FREE)

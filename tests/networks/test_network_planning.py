@@ -1,4 +1,4 @@
-"""Runs, placement and chunks, without running a kernel."""
+"""Fusion groups, placement and chunks, without running a kernel."""
 
 import numpy as np
 import pytest
@@ -10,25 +10,29 @@ from ukern.core.arena import Arena
 from ukern.core.views import View
 from ukern.networks.batches import batched_tensors
 from ukern.networks.bounds import DEFAULT_MAX_BYTES, Budget
+from ukern.networks.groups import find_groups
+from ukern.networks.onnx.importer import read
 from ukern.networks.passes import optimise
 from ukern.networks.placement import reshaped
-from ukern.networks.reading.importer import read
-from ukern.networks.runs import find_runs
-from ukern.networks.shapes import resolve
+from ukern.networks.shaping import with_shapes
 
 
-def concrete(nodes, shape):
+def shaped(nodes, shape):
     graph = optimise(read(model(nodes, shape), DEFAULT_MAX_BYTES))
-    return resolve(graph, [shape], Budget(DEFAULT_MAX_BYTES))
+    return with_shapes(graph, [shape], Budget(DEFAULT_MAX_BYTES))
 
 
-def runs(nodes):
-    return [" ".join(n.op for n in run.nodes) for run in find_runs(concrete(nodes, (1, 4, 6, 6)))]
+def groups(nodes):
+    return [
+        " ".join(n.op.name for n in group.nodes)
+        for group in find_groups(shaped(nodes, (1, 4, 6, 6)))
+    ]
 
 
 def test_chains_end_only_where_a_tensor_is_needed_twice_or_is_broadcast():
-    assert runs(block) == [
-        "Conv Conv", "Mean Conv HardSigmoid", "Mul Conv Add Mean", "Reshape", "Dense",
+    assert groups(block) == [
+        "Conv HardSwish Conv Clip", "ReduceMean Conv HardSigmoid", "Mul Conv Add ReduceMean",
+        "Reshaped", "Dense",
     ]  # fmt: skip
 
 
@@ -36,7 +40,7 @@ def test_the_longer_branch_takes_the_residual_add():
     def nodes(w, x):
         return w("Add", conv(w, x, size=1), conv(w, conv(w, x)))
 
-    assert runs(nodes) == ["Conv", "Conv Conv Add"]
+    assert groups(nodes) == ["Conv", "Conv Conv Add"]
 
 
 @pytest.mark.parametrize(
@@ -58,7 +62,7 @@ def test_the_longer_branch_takes_the_residual_add():
     ],
 )
 def test_a_batch_is_cut_only_where_its_items_are_independent(nodes, independent):
-    assert bool(batched_tensors(concrete(nodes, (4, 4, 4, 4)))) == independent
+    assert bool(batched_tensors(shaped(nodes, (4, 4, 4, 4)))) == independent
 
 
 @given(st.lists(st.sampled_from([1, 2, 3, 4, 6]), max_size=4), st.randoms(use_true_random=False))

@@ -8,7 +8,7 @@ from small_models import conv, floats, model
 
 import ukern
 from ukern.harness.operators.networks.writing import Writer
-from ukern.networks.graph import Port
+from ukern.networks.tensors import Port
 
 CEIL = {"kernel_shape": [2, 2], "strides": [2, 2], "pads": [1] * 4, "ceil_mode": 1}
 

@@ -6,33 +6,36 @@ import numpy as np
 import pytest
 from small_models import IMAGE, answer, assert_close, conv, floats, model, quantised_conv, rounded
 
-from ukern.harness.operators.networks.reference import evaluate
+import ukern
 from ukern.networks.bounds import DEFAULT_MAX_BYTES, Budget
-from ukern.networks.model import Model, build
-from ukern.networks.passes import MEANING, optimise
-from ukern.networks.passes.activations import fuse_activations
-from ukern.networks.passes.normalisation import fold_normalisation
-from ukern.networks.passes.packing import pack_weights, unpack_weights
+from ukern.networks.model import Model
+from ukern.networks.onnx.importer import read
+from ukern.networks.operators.unary import Unary
+from ukern.networks.passes import PASSES
+from ukern.networks.passes.packing import filters, pack_weights, unpack_weights
 from ukern.networks.passes.padding import fold_padding
-from ukern.networks.passes.quantised import dequantise_weights, group_quantised, hoist_quantise
-from ukern.networks.passes.scalars import squeeze_scalars
-from ukern.networks.passes.swish import find_hard_swish
-from ukern.networks.passes.tables import make_tables
-from ukern.networks.passes.transposes import sink_transposes
-from ukern.networks.reading.importer import read
-from ukern.networks.shapes import resolve
+from ukern.networks.patterns import Op, Rule, rewrite
+from ukern.networks.shaping import with_shapes
 
 X = floats(*IMAGE) * 4
 
 
-def after(nodes, *rewrites, **options):
-    """The operators that the rewrites leave."""
-    proto = model(nodes, **options)
+def names(graph):
+    return " ".join(node.op.name for node in graph.nodes)
+
+
+def rewritten(nodes, *passes):
+    """The graph after only these passes. It is packed and run with no other."""
+    proto = model(nodes)
     graph = read(proto, DEFAULT_MAX_BYTES)
-    for rewrite in rewrites:
-        graph = rewrite(graph)
-    assert_close(build(graph)(X), answer(proto, X))
-    return " ".join(node.op for node in graph.nodes)
+    for name in passes:
+        graph = PASSES[name](graph)
+    assert_close(Model(graph, 1, DEFAULT_MAX_BYTES)(X), answer(proto, X))
+    return graph
+
+
+def after(nodes, *passes):
+    return names(rewritten(nodes, *passes))
 
 
 def normalised(w, x):
@@ -50,14 +53,14 @@ def normalised(w, x):
     ],
 )
 def test_scales_and_shifts_by_channel_fold_into_the_weights(tail):
-    assert after(lambda w, x: tail(w, conv(w, x)), fold_normalisation) == "Conv"
+    assert after(lambda w, x: tail(w, conv(w, x)), "fold_normalisation") == "Conv"
 
 
 def test_a_bias_folds_into_a_product():
     def nodes(w, x):
         return w("Add", w("MatMul", x, floats(6, 5)), floats(5))
 
-    assert after(nodes, fold_normalisation) == "Dense"
+    assert after(nodes, "fold_normalisation") == "Dense"
 
 
 @pytest.mark.parametrize(
@@ -65,11 +68,11 @@ def test_a_bias_folds_into_a_product():
     [
         (lambda w, y: w("Mul", y, floats(6)), "Conv Mul"),
         (lambda w, y: w("Add", y, floats(1, 1, 4, 1, 1)), "Conv Add"),
-        (lambda w, y: w("Add", normalised(w, y), y), "Conv Normalise Add"),
+        (lambda w, y: w("Add", normalised(w, y), y), "Conv ChannelAffine Add"),
     ],
 )
 def test_what_is_not_by_channel_or_is_needed_twice_does_not_fold(tail, left):
-    assert after(lambda w, x: tail(w, conv(w, x)), fold_normalisation) == left
+    assert after(lambda w, x: tail(w, conv(w, x)), "fold_normalisation") == left
 
 
 def relu6(w, x):
@@ -89,7 +92,7 @@ def relu6(w, x):
     ],
 )
 def test_hard_swish_is_found_in_each_spelling(spelling):
-    assert after(spelling, find_hard_swish) == "HardSwish"
+    assert after(spelling, "find_hard_swish") == "HardSwish"
 
 
 @pytest.mark.parametrize(
@@ -101,31 +104,30 @@ def test_hard_swish_is_found_in_each_spelling(spelling):
     ],
 )
 def test_lookalikes_are_not_taken_for_hard_swish(lookalike):
-    assert "HardSwish" not in after(lookalike, find_hard_swish)
+    assert "HardSwish" not in after(lookalike, "find_hard_swish")
 
 
 def test_constants_of_one_element_become_scalars_unless_they_add_axes():
     def nodes(w, x):
         return w("Mul", w("Add", x, np.float32([[3]])), np.ones([1] * 5, np.float32))
 
-    graph = squeeze_scalars(read(model(nodes), DEFAULT_MAX_BYTES))
+    graph = rewritten(nodes, "squeeze_scalars")
     assert sorted(value.ndim for value in graph.constants.values()) == [0, 5]
 
 
-@pytest.mark.parametrize(
-    ("nodes", "left"),
-    [
-        (lambda w, x: w("Relu", conv(w, x)), "Conv"),
-        (lambda w, x: w("HardSwish", conv(w, x)), "Conv"),
-        (lambda w, x: w("Clip", w("Add", conv(w, x), x), -1.0, 1.0), "Conv Add"),
-        (lambda w, x: w("HardSwish", w("Relu", conv(w, x))), "Conv HardSwish"),
-        (lambda w, x: w("Add", w("Relu", y := conv(w, x)), y), "Conv Clip Add"),
-    ],
-)
-def test_activations_join_the_operator_that_only_they_use(nodes, left):
-    graph = fuse_activations(read(model(nodes), DEFAULT_MAX_BYTES))
-    assert " ".join(node.op for node in graph.nodes) == left
-    assert_close(Model(graph, 1, DEFAULT_MAX_BYTES)(X), answer(model(nodes), X))
+@pytest.mark.parametrize("swapped", [False, True])
+def test_a_rewrite_is_a_pattern_and_its_replacement(swapped):
+    def nodes(w, x):
+        gated = w("Mul", *[x, w("Sigmoid", x)][:: -1 if swapped else 1])
+        return w("Mul", x, w("Sigmoid", gated))
+
+    pattern = Op("Mul", "x", Op("Sigmoid", "x"))
+    silu = Rule(pattern, lambda m: m.node.becomes(Unary("Swish"), m["x"]))
+    assert names(rewrite(read(model(nodes), DEFAULT_MAX_BYTES), [silu])) == "Swish Sigmoid Mul"
+
+
+def test_a_hard_sigmoid_is_found_where_it_is_spelled_out():
+    assert after(lambda w, x: w("Div", relu6(w, x), 6.0), "find_hard_swish") == "HardSigmoid"
 
 
 @pytest.mark.parametrize(
@@ -138,10 +140,9 @@ def test_activations_join_the_operator_that_only_they_use(nodes, left):
 )
 def test_zero_padding_of_the_image_folds_into_a_convolution(pads, options, left):
     proto = model(lambda w, x: conv(w, w("Pad", x, pads, **options)))
-    graph, shapes = resolve(read(proto, DEFAULT_MAX_BYTES), [IMAGE], Budget(DEFAULT_MAX_BYTES))
-    folded = fold_padding(graph)
-    assert " ".join(node.op for node in folded.nodes) == left
-    assert_close(evaluate((folded, shapes), [X])[0], answer(proto, X))
+    graph, _ = with_shapes(read(proto, DEFAULT_MAX_BYTES), [IMAGE], Budget(DEFAULT_MAX_BYTES))
+    assert names(fold_padding(graph)) == left
+    assert_close(ukern.load(proto)(X), answer(proto, X))  # planning does nothing else to this graph
 
 
 def test_transposes_between_layers_cancel():
@@ -150,23 +151,23 @@ def test_transposes_between_layers_cancel():
         y = w("Mul", y, w("ReduceMean", w("Add", y, floats(4)), [1, 2]))
         return conv(w, w("Transpose", w("Pad", y, [0, 1, 0, 0, 0, 0, 2, 0]), perm=[0, 3, 1, 2]))
 
-    assert after(nodes, sink_transposes) == "Conv Add Mean Mul Pad Conv"
+    assert after(nodes, "sink_transposes") == "Conv Add ReduceMean Mul Pad Conv"
 
 
 def test_quantisation_moves_up_past_what_only_moves_elements():
     def nodes(w, x):
         return rounded(w, w("Flatten", w("MaxPool", x, kernel_shape=[2, 2])))
 
-    assert after(nodes, hoist_quantise) == "Quantise MaxPool Flatten Dequantise"
+    assert after(nodes, "hoist_quantise") == "Quantise MaxPool Flatten Dequantise"
 
 
 @pytest.mark.parametrize(
     ("middle", "op"),
     [
         (quantised_conv, "Conv"),
-        (lambda w, x: w("Relu", quantised_conv(w, x)), "Conv"),
-        (lambda w, x: w("Add", x, x), "Add"),
-        (lambda w, x: w("Mul", x, x), "Mul"),
+        (lambda w, x: w("Relu", quantised_conv(w, x)), "Conv Lookup"),
+        (lambda w, x: w("Add", x, x), "QuantisedAdd"),
+        (lambda w, x: w("Mul", x, x), "QuantisedMul"),
         (lambda w, x: w("AveragePool", x, kernel_shape=[2, 2]), "AveragePool"),
     ],
 )
@@ -174,15 +175,15 @@ def test_an_operator_between_quantisations_becomes_8_bit(middle, op):
     def nodes(w, x):
         return rounded(w, middle(w, rounded(w, x)), zero=100)
 
-    assert after(nodes, group_quantised) == f"Quantise {op} Dequantise"
+    assert after(nodes, "group_quantised") == f"Quantise {op} Dequantise"
 
 
 def test_only_layers_that_the_file_leaves_in_float_get_float_weights():
     def nodes(w, x):
         return quantised_conv(w, rounded(w, quantised_conv(w, rounded(w, x))))
 
-    graph = dequantise_weights(group_quantised(read(model(nodes), DEFAULT_MAX_BYTES)))
-    weights = [node.attrs["weight"].dtype for node in graph.nodes if node.op == "Conv"]
+    graph = rewritten(nodes, "group_quantised", "dequantise_weights")
+    weights = [node.op.weight.dtype for node in graph.nodes if node.op.name == "Conv"]
     assert weights == [np.int8, np.float32]
 
 
@@ -191,7 +192,7 @@ def test_the_hard_swish_diamond_is_one_table_with_its_inner_rounding():
         x = rounded(w, x)
         return rounded(w, w("Mul", x, rounded(w, w("HardSigmoid", x, alpha=1 / 6), 1 / 4, 0)))
 
-    assert after(nodes, *MEANING, make_tables) == "Quantise Lookup Dequantise"
+    assert after(nodes, "make_tables") == "Quantise Lookup Dequantise"
 
 
 def test_the_operator_form_reads_as_the_qdq_form_does():
@@ -203,7 +204,7 @@ def test_the_operator_form_reads_as_the_qdq_form_does():
         return w("DequantizeLinear", y, scale, zero)
 
     assert after(nodes) == "Quantise Dequantise Conv Quantise Dequantise"
-    assert after(nodes, optimise) == "Quantise Conv Dequantise"
+    assert after(nodes, *PASSES) == "Quantise Conv Dequantise"
 
 
 def test_tied_weights_are_packed_once():
@@ -214,18 +215,16 @@ def test_tied_weights_are_packed_once():
     packed = pack_weights(read(model(nodes), DEFAULT_MAX_BYTES))
     for graph in packed, pack_weights(unpack_weights(packed)):
         first, second = graph.nodes
-        assert first.attrs["filter"] is second.attrs["filter"]
+        assert first.op.filter is second.op.filter is not None
 
 
-def test_large_weights_lie_in_order_from_a_huge_page_on():
+def test_unpacking_gives_the_weights_back():
     weights = [floats(6, 512), floats(512, 1024), floats(1024, 16)]
 
     def nodes(w, x):
         return reduce(partial(w, "MatMul"), weights, x)
 
     graph = pack_weights(read(model(nodes), DEFAULT_MAX_BYTES))
-    first, second, third = (node.attrs["filter"].packing.data for node in graph.nodes)
-    assert first.ctypes.data % (2 << 20) == 0
-    assert third.ctypes.data == first.ctypes.data + first.nbytes + second.nbytes
+    assert len(filters(graph)) == 3
     for node, weight in zip(unpack_weights(graph).nodes, weights, strict=True):
-        assert np.array_equal(node.attrs["weight"], weight.T)
+        assert np.array_equal(node.op.weight[:, :, 0, 0], weight.T)

@@ -20,7 +20,7 @@ from small_models import (
 )  # fmt: skip
 
 import ukern
-from ukern.networks.reading.wire import split
+from ukern.networks.onnx.wire import split
 
 X = floats(*IMAGE) * 4
 

@@ -7,36 +7,31 @@ from ..core.builder import Builder
 from ..core.program import Job, Step, Work
 from ..core.target import Target
 from ..core.views import Shape, View, ceil_div
-from .graph import Name, Node
+from .graph import ShapedGraph
 from .lowering import lower
-from .shapes import Concrete
+from .nodes import Node
+from .tensors import Name
 
 # Every chunk reads all the weights, so its largest tensor may grow to this part of them.
 SHARE_OF_WEIGHTS = 1 / 8
 
 
 def _keeps_items(node: Node, batched: set[Name], shapes: dict[Name, Shape]) -> bool:
-    """Whether index i of the result's first axis needs only index i of the inputs'."""
-    result, attrs = shapes[node.output], node.attrs
-    if attrs.get("axis") == 0 or attrs.get("perm", [0])[0] or any(attrs.get("widths", [()])[0]):
-        return False
-    ranks = [len(shapes[name]) for name in node.inputs]
-    if (node.op == "Dense" and len(result) < 2) or (
-        node.op == "MatMul" and (len(result) < 3 or min(ranks) < 2)
-    ):
-        return False
-    for name, rank in zip(node.inputs, ranks, strict=True):
+    """The operator must say so, and the batch must stay on the first axis of every tensor."""
+    result, inputs = shapes[node.output], [shapes[name] for name in node.inputs]
+    for name, shape in zip(node.inputs, inputs, strict=True):
         if name in batched:
-            if shapes[name][:1] != result[:1] or (rank < len(result) and len(ranks) > 1):
+            if shape[:1] != result[:1] or (len(shape) < len(result) and len(inputs) > 1):
                 return False
-        elif rank == len(result) and shapes[name][0] != 1:
+        elif len(shape) == len(result) and shape[0] != 1:
             return False
-    return True
+    alike = all(shapes[name][:1] == result[:1] for name in node.outputs)
+    return alike and node.op.keeps_items(result, *inputs)
 
 
-def batched_tensors(concrete: Concrete) -> set[Name]:
+def batched_tensors(shaped: ShapedGraph) -> set[Name]:
     """Those whose first axis is the batch. There are none unless the batch can be cut."""
-    graph, shapes = concrete
+    graph, shapes = shaped
     batch = shapes[graph.inputs[0].name][:1] if graph.inputs else ()
     if batch <= (1,):
         return set()
@@ -45,29 +40,29 @@ def batched_tensors(concrete: Concrete) -> set[Name]:
         if not batched.isdisjoint(node.inputs):
             if not _keeps_items(node, batched, shapes):
                 return set()
-            batched.add(node.output)
+            batched.update(node.outputs)
     return batched if batched.issuperset(graph.results) else set()
 
 
-def chunk_length(target: Target, concrete: Concrete, batched: set[Name], weight_bytes: int) -> int:
+def chunk_length(target: Target, shaped: ShapedGraph, batched: set[Name], weight_bytes: int) -> int:
     """It does not depend on the threads, and so neither do the results."""
-    graph, shapes = concrete
+    graph, shapes = shaped
     batch = shapes[graph.inputs[0].name][0]
     largest = 4 * max([prod(shapes[name][1:]) for name in batched])
     most = max(target.caches.l2, int(weight_bytes * SHARE_OF_WEIGHTS)) // max(largest, 1)
     return ceil_div(batch, ceil_div(batch, max(most, 1)))
 
 
-def shortened(concrete: Concrete, batched: set[Name], length: int) -> Concrete:
-    shapes = {n: (length, *s[1:]) if n in batched else s for n, s in concrete.shapes.items()}
-    return Concrete(concrete.graph, shapes)
+def shortened(shaped: ShapedGraph, batched: set[Name], length: int) -> ShapedGraph:
+    shapes = {n: (length, *s[1:]) if n in batched else s for n, s in shaped.shapes.items()}
+    return ShapedGraph(shaped.graph, shapes)
 
 
 def lower_chunks(
-    b: Builder, concrete: Concrete, batched: set[Name], length: int, arrays: Sequence[View]
+    b: Builder, shaped: ShapedGraph, batched: set[Name], length: int, arrays: Sequence[View]
 ) -> None:
     """`arrays` are the call's inputs and then its outputs."""
-    graph, batch = concrete.graph, arrays[0].shape[0]
+    graph, batch = shaped.graph, arrays[0].shape[0]
     count, inputs = ceil_div(batch, length), len(graph.inputs)
     cut = [name in batched for name in (*[port.name for port in graph.inputs], *graph.results)]
     available = b.most_threads
@@ -78,7 +73,7 @@ def lower_chunks(
     for items in dict.fromkeys((length, batch - (count - 1) * length)):
         inner = b.inner(b.threads if threads == 1 else 1)
         views = [v.sliced(0, 0, items) if own else v for v, own in zip(arrays, cut, strict=True)]
-        lower(inner, shortened(concrete, batched, items), views[:inputs], views[inputs:])
+        lower(inner, shortened(shaped, batched, items), views[:inputs], views[inputs:])
         program = inner.finish(len(arrays))
         b.need_scratch(program.workspace_bytes)
         b.nanoseconds += count * program.nanoseconds

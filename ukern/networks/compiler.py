@@ -10,10 +10,11 @@ from ..core.target import Target
 from ..core.views import Shape, View
 from .batches import batched_tensors, chunk_length, lower_chunks, shortened
 from .bounds import Budget
-from .graph import Graph, Name, Port
+from .graph import Graph, ShapedGraph
 from .lowering import lower
 from .passes.padding import fold_padding
-from .shapes import Concrete, resolve
+from .shaping import with_shapes
+from .tensors import Name, Port
 
 
 class Network(NamedTuple):
@@ -23,7 +24,7 @@ class Network(NamedTuple):
 
 
 class Sized(NamedTuple):
-    concrete: Concrete
+    shaped: ShapedGraph
     batched: set[Name]  # empty if the batch runs whole
     chunk: int
     constant_bytes: int  # of the constants that these shapes call for
@@ -33,23 +34,23 @@ class Sized(NamedTuple):
 def sized(target: Target, network: Network, inputs: Sequence[Shape]) -> Sized:
     """The network for inputs of these shapes. Raises if they do not suit it, or `max_bytes`."""
     budget = Budget(network.max_bytes, network.weight_bytes)
-    graph, shapes = resolve(network.graph, inputs, budget)
-    concrete = largest = Concrete(fold_padding(graph), shapes)
-    made = concrete.graph.constants.keys() - network.graph.constants.keys()
+    graph, shapes = with_shapes(network.graph, inputs, budget)
+    shaped = largest = ShapedGraph(fold_padding(graph), shapes)
+    made = shaped.graph.constants.keys() - network.graph.constants.keys()
     constant_bytes = sum(graph.constants[name].nbytes for name in made)
     budget.spend("the constants for these shapes", [constant_bytes])
     for port, name in zip(graph.outputs, graph.results, strict=True):
         budget.spend(f"the output {port.name!r}", shapes[name], port.dtype.itemsize)
-    batched, chunk = batched_tensors(concrete), 0
+    batched, chunk = batched_tensors(shaped), 0
     if batched:
-        chunk = chunk_length(target, concrete, batched, network.weight_bytes)
-        largest = shortened(concrete, batched, chunk)
+        chunk = chunk_length(target, shaped, batched, network.weight_bytes)
+        largest = shortened(shaped, batched, chunk)
         batched = batched if chunk < inputs[0][0] else set()
-    for node in concrete.graph.nodes:
-        if node.output not in graph.results:
-            what = f"the result of {node.label!r}"
-            budget.check(what, largest.shapes[node.output], node.dtype.itemsize)
-    return Sized(concrete, batched, chunk, constant_bytes, budget)
+    for node in shaped.graph.nodes:
+        for name, dtype in zip(node.outputs, node.dtypes, strict=True):
+            if name not in graph.results:
+                budget.check(f"the result of {node.label!r}", largest.shapes[name], dtype.itemsize)
+    return Sized(shaped, batched, chunk, constant_bytes, budget)
 
 
 def _check(port: Port, view: View) -> None:
@@ -71,17 +72,17 @@ def compile_call(b: CallBuilder, network: Network, by_name: bool, *inputs: View)
     graph = network.graph
     for port, view in zip(graph.inputs, inputs, strict=True):
         _check(port, view)
-    concrete, batched, chunk, constant_bytes, budget = sized(
+    shaped, batched, chunk, constant_bytes, budget = sized(
         b.target, network, [v.shape for v in inputs]
     )
     outputs = [
-        b.output(concrete.shapes[name], port.dtype)
-        for port, name in zip(graph.outputs, concrete.graph.results, strict=True)
+        b.output(shaped.shapes[name], port.dtype)
+        for port, name in zip(graph.outputs, shaped.graph.results, strict=True)
     ]
     if batched and not b.staging:
-        lower_chunks(b, concrete, batched, chunk, [*inputs, *outputs])
+        lower_chunks(b, shaped, batched, chunk, [*inputs, *outputs])
     else:
-        lower(b, concrete, inputs, outputs)
+        lower(b, shaped, inputs, outputs)
     b.constants.own_bytes += constant_bytes
     threads = max([step.threads for step in b.steps], default=1)
     budget.check("its workspace", [b.arena.size + threads * b.scratch_bytes])

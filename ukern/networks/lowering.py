@@ -1,55 +1,67 @@
-"""Adds the steps of a concrete graph to a program."""
+"""Adds the steps of a shaped graph to a program."""
 
 from collections.abc import Callable, Sequence
-from math import prod
 
 from ..core.arrays import UINT8
 from ..core.builder import Builder
-from ..core.views import DType, Shape, View
+from ..core.views import DType, View
 from ..steps import maps
 from ..steps.chains import chain
+from ..steps.convolutions.gemm import dense
 from ..steps.elementwise import elementwise
-from ..steps.epilogue import Epilogue
-from ..steps.products import multiply
-from ..steps.products.operands import Operand
+from ..steps.fusion import fused
+from ..steps.layers import Image, Layer
 from ..steps.relayout import relayout, staged
-from ..steps.softmax import softmax
-from .borders import pad
-from .graph import ELEMENTWISE, Node
-from .placement import Placement, aliased, coincide, memory_order, ordered_temporary, reshaped
-from .runs import CHANNELS_FIRST, Run, find_runs
-from .shapes import Concrete
-from .stages import NHWC, as_image, as_layers, as_map, mean_layer
+from .graph import ShapedGraph
+from .groups import FusionGroup, find_groups
+from .nodes import IMAGES
+from .placement import Placement, Site, coincide, memory_order, ordered_temporary, with_rank
+from .tensors import Name
+
+NHWC = 0, 2, 3, 1
 
 
-def lower(b: Builder, concrete: Concrete, inputs: Sequence[View], outputs: Sequence[View]) -> None:
-    graph, p = concrete.graph, Placement(b, concrete, outputs)
+def lower(b: Builder, shaped: ShapedGraph, inputs: Sequence[View], outputs: Sequence[View]) -> None:
+    graph, shapes = shaped
+    constants = {name: b.shared(value) for name, value in graph.constants.items()}
+    p = Placement(b, shapes, graph.uses, _homes(shaped, outputs), constants)
     b.flush_subnormals = True
     for port, view in zip(graph.inputs, inputs, strict=True):
         if graph.uses[port.name]:
             b.label = port.name
             p.hold(port.name, _converted(b, view, port.dtype))
-    for run in find_runs(concrete):
-        last = run.nodes[-1]
-        b.label = last.label
-        if 0 in concrete.shapes[last.output]:
-            p.make(last)
-        elif run.channels:
-            _chain(b, p, run)
+    for group in find_groups(shaped):
+        last = group.nodes[-1]
+        b.label, site = last.label, Site(b, p, last.inputs, last.outputs, last.dtypes)
+        if all(0 in shapes[name] for name in last.outputs):
+            for output in range(len(last.outputs)):
+                site.make(output=output)
+        elif group.takes:
+            (_lower_images if group.takes == IMAGES else _lower_rows)(site, group)
         else:
-            lowering = _elementwise if last.op in ELEMENTWISE else LOWERINGS[last.op]
-            lowering(b, p, last, *[p.views[name] for name in last.inputs])
-        p.done(run.nodes)
-    for port, name, output in zip(graph.outputs, graph.results, outputs, strict=True):
-        if not coincide(p.views[name], output):
+            last.op.lower(site, *[p.views[name] for name in last.inputs])
+        p.done([name for node in group.nodes for name in node.inputs], last.outputs)
+    for port, name, target in zip(graph.outputs, graph.results, outputs, strict=True):
+        if not coincide(p.views[name], target):
             b.label = port.name
-            relayout(b, p.views[name], output._replace(dtype=p.views[name].dtype))
+            relayout(b, p.views[name], target._replace(dtype=p.views[name].dtype))
     b.label = ""
+
+
+def _homes(shaped: ShapedGraph, outputs: Sequence[View]) -> dict[Name, View]:
+    """The outputs' memory, for the results and for what they are views of."""
+    graph, shapes = shaped
+    homes = dict(zip(graph.results, outputs, strict=True))
+    for node in reversed(graph.nodes):
+        home = homes.get(node.output)
+        if home and (before := node.op.input_view(home, shapes[node.inputs[0]])):
+            homes.setdefault(node.inputs[0], before)
+    return homes
 
 
 def _converted(b: Builder, view: View, dtype: DType) -> View:
     if dtype.itemsize == 1:
-        return view._replace(dtype=UINT8)  # the graph starts by moving int8 up
+        return view._replace(dtype=UINT8)  # the graph's first step adds 128 to int8
     if view.dtype == dtype:
         return view
     converted = ordered_temporary(b, view.shape, dtype, memory_order(view))
@@ -63,92 +75,41 @@ def _converted(b: Builder, view: View, dtype: DType) -> View:
     return converted
 
 
-def _chain(b: Builder, p: Placement, run: Run) -> None:
-    target = p.make(run.nodes[-1], NHWC if run.channels == CHANNELS_FIRST else None)
-    source, target = (as_image(view, run.channels) for view in (p.views[run.source], target))
-    b.label = ""  # the stages have their own
+def _layers(
+    site: Site, group: FusionGroup, image: Image, laid_out: Callable[[View, Image], View]
+) -> list[Layer]:
+    """Fused. `laid_out` prepares the second operand of a layer that gives such an image."""
+    layers, running = [], group.source
+    for node in group.nodes:
+        layer = node.op.layer(site.b, node, image)
+        if len(node.inputs) == 2:
+            first = node.inputs[0] != running
+            other = laid_out(site.placement.views[node.inputs[not first]], image)
+            layer = layer._replace(other=other, other_first=first)
+        layers.append(layer)
+        running, image = node.output, layer.shape
+    return fused(layers)
+
+
+def _lower_images(site: Site, group: FusionGroup) -> None:
+    def laid_out(view: View, image: Image) -> View:
+        view = with_rank(view, 4).transposed(NHWC)
+        return view.broadcast((view.shape[0], *image))
+
+    source, target = site.placement.views[group.source].transposed(NHWC), site.make(NHWC)
     _, height, width, channels = source.shape
-    chain(b, as_layers(b, run, (height, width, channels), p.shapes, p.views), source, target)
+    layers = _layers(site, group, (height, width, channels), laid_out)
+    site.b.label = ""  # the layers have their own
+    chain(site.b, layers, source, target.transposed(NHWC))
 
 
-def _elementwise(b: Builder, p: Placement, node: Node, *inputs: View) -> None:
-    largest = max(inputs, key=lambda view: view.nbytes).broadcast(p.shapes[node.output])
-    elementwise(b, as_map(node), p.make(node, memory_order(largest)), *inputs)
-
-
-def _move(b: Builder, p: Placement, node: Node, x: View) -> None:
-    """Transpose and Reshape."""
-    shape = p.shapes[node.output]
-    p.hold(node.output, aliased(node, x, shape) or _copied(b, x, shape))
-
-
-def _copied(b: Builder, x: View, shape: Shape) -> View:
-    copy = reshaped(staged(b, x), shape)
-    assert copy, "a dense array takes any shape"
-    return copy
-
-
-def _mean(b: Builder, p: Placement, node: Node, x: View) -> None:
-    """Over any axes, as a pool: they become the width, and the axes inside them the channels."""
-    axes, order = node.attrs["axes"], memory_order(x)
-    kept = [axis for axis in order if axis not in axes]
-    innermost = max(map(order.index, axes), default=0)
-    outer = [axis for axis in kept if order.index(axis) < innermost]
-    inner = kept[len(outer) :]
-    if prod([x.shape[axis] for axis in inner]) == 1:
-        outer, inner = [], kept
-    parts: list[list[int]] = [outer, [], [axis for axis in order if axis in axes], inner]
-    order = [axis for part in parts for axis in part]
-    images, _, width, channels = shape = tuple([prod([x.shape[a] for a in part]) for part in parts])
-    x = x.transposed(order)
-    source = reshaped(x, shape) or _copied(b, x, shape)
-    result = ordered_temporary(b, p.shapes[node.output], node.dtype, order)
-    target = reshaped(p.hold(node.output, result).transposed(order), (images, 1, 1, channels))
-    assert target, "a dense array takes any shape"
-    chain(b, [mean_layer(node, (1, width), (1, width, channels))], source, target)
-    if source.ref != x.ref:
-        b.release(source)
-
-
-def _softmax(b: Builder, p: Placement, node: Node, x: View) -> None:
-    order = sorted(memory_order(x), key=lambda axis: axis == node.attrs["axis"])
-    softmax(b, x.transposed(order), p.make(node, order).transposed(order))
-
-
-def _with_axis(view: View, at: int) -> View:
-    shape, strides = view.shape, view.strides
-    return view.as_strided(
-        (*shape[:at], 1, *shape[at:]), (*strides[:at], view.dtype.itemsize, *strides[at:])
-    )
-
-
-def _matmul(b: Builder, p: Placement, node: Node, left: View, right: View) -> None:
-    out = p.make(node)
-    if len(right.shape) == 1:
-        right, out = _with_axis(right, 1), _with_axis(out, len(out.shape))
-    if len(left.shape) == 1:
-        left, out = _with_axis(left, 0), _with_axis(out, len(out.shape) - 1)
-    multiply(b, Operand(left), Operand(right.mT), out, Epilogue())
-
-
-def _concat(b: Builder, p: Placement, node: Node, *parts: View) -> None:
-    axis, start = node.attrs["axis"], 0
-    target = p.make(node, memory_order(max(parts, key=lambda view: view.nbytes)))
-    for part in parts:
-        relayout(b, part, target.sliced(axis, start, start + part.shape[axis]))
-        start += part.shape[axis]
-
-
-def _pad(b: Builder, p: Placement, node: Node, x: View) -> None:
-    pad(b, node, x, p.make(node, memory_order(x)))
-
-
-LOWERINGS: dict[str, Callable[..., None]] = {
-    "Transpose": _move,
-    "Reshape": _move,
-    "Mean": _mean,
-    "Softmax": _softmax,
-    "MatMul": _matmul,
-    "Concat": _concat,
-    "Pad": _pad,
-}
+def _lower_rows(site: Site, group: FusionGroup) -> None:
+    """Perhaps a dense layer, then elementwise ones, which work in place on its result."""
+    b, inputs = site.b, [site.placement.views[name] for name in group.nodes[0].inputs]
+    largest = max(inputs, key=lambda view: view.nbytes)
+    y = site.make(None if group.depth else memory_order(largest.broadcast(site.shape())))
+    x, y = (with_rank(view, 3) for view in (site.placement.views[group.source], y))
+    for layer in _layers(site, group, (1, 1, x.shape[-1]), lambda v, _: v.broadcast(y.shape)):
+        b.label = layer.label
+        (dense if layer.filter else layer.algorithm.lower)(b, layer, x, y)
+        x = y

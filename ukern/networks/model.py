@@ -13,12 +13,12 @@ from ..core.lazy import importing
 from ..core.target import host
 from ..core.threads import check_threads
 from ..repeats import remembering
-from ..steps.filters import Filter
 from .bounds import DEFAULT_MAX_BYTES
 from .compiler import Network, compile_call, sized
-from .graph import Graph, Port
+from .graph import Graph
 from .passes import optimise
-from .passes.packing import pack_weights, unpack_weights
+from .passes.packing import filters, pack_weights, unpack_weights
+from .tensors import Port
 
 CACHED_SHAPES = 64
 CACHED_BYTES = 256 << 20  # of their programs; a MobileNet's takes under half a megabyte
@@ -32,8 +32,8 @@ class Model:
     def __init__(self, optimised: Graph, threads: int | None, max_bytes: int) -> None:
         packed = pack_weights(optimised)
         self._graph, self._threads = packed, threads
-        held = sum(f.nbytes for f in self._filters()) + sum(
-            c.nbytes for c in packed.constants.values()
+        held = sum(
+            [f.nbytes for f in filters(packed)] + [c.nbytes for c in packed.constants.values()]
         )
         self._network = Network(packed, held, max_bytes)
         programs = ProgramCache(CACHED_SHAPES, min(CACHED_BYTES, (max_bytes - held) // 2))
@@ -56,7 +56,7 @@ class Model:
     @property
     def decisions(self) -> list[Decision]:
         """Those that packing made, for the tuner."""
-        return [decision for filter in self._filters() for decision in filter.decisions]
+        return [decision for filter in filters(self._graph) for decision in filter.decisions]
 
     def __call__(self, *inputs: Any, out: Any = None, threads: int | None = None) -> Any:
         """The output for these inputs, in the order of `inputs`; a tuple if there are several."""
@@ -73,10 +73,6 @@ class Model:
             True, None, *[inputs[n] for n in names], threads=threads
         )
         return outputs
-
-    def _filters(self) -> list[Filter]:
-        filters = [node.attrs["filter"] for node in self._graph.nodes if "filter" in node.attrs]
-        return list({id(filter): filter for filter in filters}.values())
 
     def __reduce__(self) -> tuple[type, tuple[Graph, int | None, int]]:
         return Model, (unpack_weights(self._graph), self._threads, self._network.max_bytes)
@@ -139,7 +135,7 @@ def load(source: Any, *, threads: int | None = None, max_bytes: int = DEFAULT_MA
     if max_bytes < 1:
         raise ValueError(f"max_bytes must be positive, not {max_bytes}")
     with importing():
-        from .reading.importer import read  # it needs the onnx package
+        from .onnx.importer import read  # it needs the onnx package
 
     model = build(read(source, max_bytes), threads, max_bytes)
     # glibc would keep the unpacked weights' memory, which lies between the packed ones'.

@@ -1,18 +1,20 @@
-"""Where each tensor of a concrete graph lies, and for how long.
+"""Where each tensor of a shaped graph lies, and for how long.
 
 A tensor keeps the file's shape; its layout is in its strides. So a transpose is a view, and so is
 any reshape that strides can express. Memory goes back to the arena after its last use.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.builder import Builder
 from ..core.views import ARENA, DType, Shape, View
-from .graph import Name, Node
-from .shapes import Concrete
+from ..steps.relayout import staged
+from .tensors import Name
 
 
 def reshaped(view: View, shape: Shape) -> View | None:
@@ -35,9 +37,15 @@ def reshaped(view: View, shape: Shape) -> View | None:
     return view.as_strided(shape, tuple(reversed(strides)))
 
 
-def aliased(node: Node, view: View, shape: Shape) -> View | None:
-    """The result of a Transpose or a Reshape, on its input's memory."""
-    return view.transposed(node.attrs["perm"]) if node.op == "Transpose" else reshaped(view, shape)
+def reshaped_copy(b: Builder, view: View, shape: Shape) -> View:
+    copy = reshaped(staged(b, view), shape)
+    assert copy, "a dense array takes any shape"
+    return copy
+
+
+def with_rank(view: View, rank: int) -> View:
+    """With axes of length 1 in front."""
+    return view.broadcast((1,) * (rank - len(view.shape)) + view.shape)
 
 
 def memory_order(view: View) -> list[int]:
@@ -57,39 +65,55 @@ def coincide(a: View, b: View) -> bool:
     return a.ref == b.ref and all(n == 1 or s == t for n, s, t in steps)
 
 
+@dataclass
 class Placement:
-    def __init__(self, b: Builder, concrete: Concrete, outputs: Sequence[View]) -> None:
-        self.b, (self.graph, self.shapes) = b, concrete
-        self.views = {name: b.shared(value) for name, value in self.graph.constants.items()}
-        self._holds: Counter[int] = Counter()  # uses to come, by offset in the arena
-        # What only becomes an output is made in the output's own memory.
-        self._homes = dict(zip(self.graph.results, outputs, strict=True))
-        for node in reversed(self.graph.nodes):
-            if node.op in ("Transpose", "Reshape") and (home := self._homes.get(node.output)):
-                if node.op == "Transpose":
-                    node = node.having(perm=np.argsort(node.attrs["perm"]).tolist())
-                if before := aliased(node, home, self.shapes[node.inputs[0]]):
-                    self._homes.setdefault(node.inputs[0], before)
+    b: Builder
+    shapes: Mapping[Name, Shape]
+    uses: Mapping[Name, int]
+    homes: Mapping[Name, View]  # what only becomes an output is made in the output's own memory
+    views: dict[Name, View]
+    _temporaries: dict[Name, View] = field(default_factory=dict)  # that each lies in
+    _holds: Counter[int] = field(default_factory=Counter)  # uses to come, by offset in the arena
 
-    def hold(self, name: Name, view: View) -> View:
-        """Records where a tensor is. In the arena, it must start where its temporary does."""
+    def hold(self, name: Name, view: View, within: Name = None) -> View:
+        """Records where a tensor is: within another, or else at the start of a temporary."""
         self.views[name] = view
         if view.slot == ARENA:
-            self._holds[view.offset] += self.graph.uses[name]
+            temporary = self._temporaries[name] = self._temporaries.get(within, view)
+            self._holds[temporary.offset] += max(self.uses[name], 1)
         return view
 
-    def make(self, node: Node, order: Sequence[int] | None = None) -> View:
-        """Room for a node's result, with its axes in this order in memory unless it is an output."""
-        name, shape = node.output, self.shapes[node.output]
-        order = order or range(len(shape))
-        view = self._homes.get(name) or ordered_temporary(self.b, shape, node.dtype, order)
-        return self.hold(name, view._replace(dtype=node.dtype))  # an int8 output is just bytes
+    def done(self, inputs: Sequence[Name], outputs: Sequence[Name]) -> None:
+        """Frees what a node was the last to read, and those of its outputs that nothing reads."""
+        for name in *inputs, *[name for name in outputs if not self.uses[name]]:
+            if temporary := self._temporaries.get(name):
+                self._holds[temporary.offset] -= 1
+                if not self._holds[temporary.offset]:
+                    self.b.release(temporary)
 
-    def done(self, nodes: Sequence[Node]) -> None:
-        """Frees what these nodes were the last to read."""
-        for node in nodes:
-            for view in filter(None, map(self.views.get, node.inputs)):
-                if view.slot == ARENA:
-                    self._holds[view.offset] -= 1
-                    if not self._holds[view.offset]:
-                        self.b.release(view)
+
+class Site(NamedTuple):
+    """One node as it is lowered. Each of its outputs must be given a place, by one of three ways."""
+
+    b: Builder
+    placement: Placement
+    inputs: tuple[Name, ...]
+    outputs: tuple[Name, ...]
+    dtypes: tuple[DType, ...]
+
+    def shape(self, output: int = 0) -> Shape:
+        return self.placement.shapes[self.outputs[output]]
+
+    def make(self, order: Sequence[int] | None = None, output: int = 0) -> View:
+        """New room, with its axes in this order in memory unless it is an output of the model."""
+        shape, dtype = self.shape(output), self.dtypes[output]
+        home = self.placement.homes.get(self.outputs[output])
+        view = home or ordered_temporary(self.b, shape, dtype, order or range(len(shape)))
+        return self.adopt(view._replace(dtype=dtype), output)  # an int8 output is just bytes
+
+    def adopt(self, temporary: View, output: int = 0) -> View:
+        return self.placement.hold(self.outputs[output], temporary)
+
+    def alias(self, view: View, output: int = 0) -> View:
+        """The output is this view of the first input."""
+        return self.placement.hold(self.outputs[output], view, self.inputs[0])

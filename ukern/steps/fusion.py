@@ -19,7 +19,7 @@ def _activation(operation: Map) -> Activation | None:
     table = operation.params["table"]
     low, high = table[0], table[-1]
     clamps = table == table[:1] * low + BYTES[low : high + 1] + table[-1:] * (255 - high)
-    return Activation("clamp", low, high) if clamps else None
+    return Activation("clamp", low, high) if clamps and low <= high else None
 
 
 def _clamped(layer: Layer, activation: Activation | None) -> Layer | None:
@@ -44,7 +44,7 @@ def _absorbed(layer: Layer, step: Layer) -> Layer | None:
     if operation.family == "lookup":
         return layer._replace(epilogue=e._replace(table=operation))
     plain = layer.is_product and layer.dtype == FLOAT32 and e.activation == LINEAR
-    adds = operation[:3] == ("arithmetic", "f32", "add") and other and other.strides[3] == 4
+    adds = operation[:3] == ("arithmetic", "f32", "add") and other and other.strides[-1] == 4
     if plain and adds and not (e.residual or e.requantisation.scales):
         return layer._replace(epilogue=e._replace(residual=other, activation=_own_clamp(operation)))
     return None

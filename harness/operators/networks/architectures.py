@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from ukern.networks.graph import Graph
-
+from .description import Description
 from .sketch import Sketch, Tensor, square
 
 RE, HS = "relu", "hard_swish"
@@ -87,7 +86,7 @@ def _v3(table: Sequence[V3Block], features: int, s: Sketch, width: float) -> Ten
 def _resnet(counts: Sequence[int], bottleneck: bool, s: Sketch, width: float) -> Tensor:
     """He et al. 2015, with a bottleneck's stride on its 3×3 layer."""
     x = s.conv(s.input, _rounded(64 * width), 7, 2, RE)
-    x = s.operator("MaxPool", x, geometry=square(3, 2))
+    x = s.operator("MaxPool", x, **square(3, 2))
     for stage, count in enumerate(counts):
         channels = _rounded(width * 64 * 2**stage)
         for stride in [2 if stage else 1] + [1] * (count - 1):
@@ -114,7 +113,7 @@ ARCHITECTURES = MOBILENETS | {
 }
 
 
-def built_in(name: str, int8: bool = False, width: float = 1, resolution: int = 224) -> Graph:
-    """A classifier of 1,000 classes with a free batch size, as a file's reader would give it."""
+def built_in(name: str, int8: bool = False, width: float = 1, resolution: int = 224) -> Description:
+    """A classifier of 1,000 classes with a free batch size."""
     s = Sketch(int8)
-    return s.graph(s.classifier(ARCHITECTURES[name](s, width)), resolution)
+    return s.description(s.classifier(ARCHITECTURES[name](s, width)), resolution)

@@ -14,7 +14,7 @@ from onnx.reference import ReferenceEvaluator
 
 from ukern.core.arrays import FLOAT32, INT8, INT32, UINT8, Array
 from ukern.core.views import DType, Shape
-from ukern.networks.graph import Port
+from ukern.networks.tensors import Port
 
 from ...draws import Draw
 from .writing import Writer

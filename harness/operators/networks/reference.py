@@ -1,103 +1,247 @@
-"""Runs a graph in NumPy, node by node, with nothing fused."""
+"""Runs an ONNX model node by node, with nothing fused and none of the library's arithmetic or passes.
 
-from collections.abc import Sequence
+An operator between DequantizeLinear and QuantizeLinear runs on the 8-bit values, by the models that
+the kernels are held to, so a model that is all integers has one right answer.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ukern.core.arrays import FLOAT32, UINT8, Array
-from ukern.networks import formulas
-from ukern.networks.bounds import Budget
-from ukern.networks.graph import ELEMENTWISE, Graph, Name, Node
-from ukern.networks.passes import MEANING
-from ukern.networks.shapes import Concrete, resolve
+from ukern import Quant
+from ukern.core.arrays import FLOAT32, INT8, INT32, UINT8, Array
 from ukern.steps.requantising import Quants
-from ukern.steps.window import Window
 
-from ...families import pool, qadd
-from ..convolutions import references as conv
+from ...families import qadd, qmul
+from ...families.quantise import dequantise_model, quantise_model
+from .description import Description, Step
+from .formulas import apply, convolved, pooled
+
+FLOAT_ERROR = 1e-4  # of the largest result
+# Floats that are quantised may lie this part of a step from ours, and so may round the other way.
+NUDGE = 1 / 64
+MOVERS = {"Concat", "Flatten", "MaxPool", "Pad", "Reshape", "Squeeze", "Transpose"}
+MOVERS |= {"Unsqueeze", "Relu", "Clip", "Cast", "Dropout"}  # none of them rounds
+TABULATED = {"Add", "Sub", "Mul", "Div", "HardSigmoid", "HardSwish", "Sigmoid"}
 
 
-def unfused(graph: Graph, inputs: Sequence[Array]) -> Concrete:
-    """A graph as read, with no more done to it than to tell which operators are 8-bit."""
-    for rewrite in MEANING:
-        graph = rewrite(graph)
-    return resolve(graph, [x.shape for x in inputs], Budget(2**62))
+class Value(NamedTuple):
+    real: Callable[[], Array]
+    exact: bool = True  # any right implementation has these bits
+    stored: Array | None = None  # what it was dequantised from, with int8 data moved up to uint8,
+    quant: Any = None  # and how: a Quant, or a constant's scales, zero points and axis
+    quantised: Callable[[Quant], Array] | None = None  # its exact uint8 form, if it has one
+    tabular: bool = False  # it is a constant, or an elementwise function of 8-bit values
 
 
-def evaluate(concrete: Concrete, inputs: Sequence[Array]) -> list[Array]:
-    graph, shapes = concrete
-    values: dict[Name, Array] = dict(graph.constants)
-    for port, x in zip(graph.inputs, inputs, strict=True):
-        values[port.name] = x.view(UINT8) if x.itemsize == 1 else x.astype(port.dtype)
-    uses = graph.uses.copy()
-    for node in graph.nodes:
-        operands = [values[name] for name in node.inputs]
-        result = operands[0] if node.op == "Reshape" else apply(node, *operands)
-        values[node.output] = result.reshape(shapes[node.output])
-        for name in node.inputs:
+def _as_qdq(step: Step) -> Iterator[Step]:
+    """QLinear operators and QGemm, as the specification explains them."""
+    op, (y, *_), attrs = step.op.removeprefix("QLinear"), step.outputs, step.attrs
+    if op == step.op != "QGemm":
+        yield step
+        return
+    given, op = step.inputs + ("",) * 9, op.removeprefix("Q")
+    binary = op in ("Conv", "Gemm", "MatMul", "Add", "Mul")
+    starts = range(2, len(step.inputs), 3) if op == "Concat" else (0, 3)[: 1 + binary]
+    out = {"Concat": 0, "Gemm": 7}.get(op, 3 + 3 * binary)
+    names, axis = [f"{y}/{at}" for at in starts], 0 if op == "Conv" or attrs.get("transB") else -1
+    for at, name in zip(starts, names, strict=True):
+        yield Step("DequantizeLinear", given[at : at + 3], (name,), {"axis": axis})
+    if op in ("Conv", "Gemm") and (bias := given[8 if op == "Conv" else 6]):
+        yield Step("Mul", (given[1], given[4]), (f"{y}/unit",), {})
+        yield Step("DequantizeLinear", (bias, f"{y}/unit"), (f"{y}/bias",), {"axis": -1})
+        names.append(f"{y}/bias")
+    usual = {"Gemm": {"beta": attrs.get("alpha", 1)}, "Softmax": {"axis": -1, "opset": 13}}
+    yield Step(op, tuple(names), (f"{y}/real" if given[out] else y,), usual.get(op, {}) | attrs)
+    if given[out]:
+        zero = given[out + 1] or given[starts[0] + 2]
+        yield Step("QuantizeLinear", (f"{y}/real", given[out], zero), (y,), {})
+
+
+def _unsigned(x: Array) -> Array:
+    return x.view(UINT8) ^ 128 if x.dtype == INT8 else x
+
+
+def _along(vector: Array, x: Array, axis: int) -> Array:
+    return vector.reshape(-1, *[1] * (x.ndim - 1 - axis % x.ndim)) if vector.size > 1 else vector
+
+
+def _dequantised(attrs: Any, x: Array, scale: Array, zero: Any = None) -> Value:
+    zero, axis = np.zeros((), x.dtype) if zero is None else zero, attrs.get("axis", 1)
+    if scale.size == zero.size == x.itemsize == 1:
+        quant, stored = Quant(scale, _unsigned(zero)), _unsigned(x)
+        return Value(
+            cache(lambda: dequantise_model(stored, quant)), True, stored, quant, None, True
+        )
+
+    def real() -> Array:
+        centred = x.astype(np.int64) - _along(zero, x, axis)
+        return np.asarray(centred.astype(FLOAT32) * _along(scale, x, axis))
+
+    return Value(real, True, x, (scale.ravel(), zero.ravel(), axis % max(x.ndim, 1)))
+
+
+def _quantised(attrs: Any, nudge: float, x: Value, scale: Array, zero: Any = None) -> Array:
+    signed = attrs.get("output_dtype") == 3 or (zero is not None and zero.dtype == INT8)
+    zero = np.zeros((), INT8 if signed else UINT8) if zero is None else zero
+    if scale.size > 1:  # of weights
+        real, axis, limits = x.real(), attrs.get("axis", 1), np.iinfo(zero.dtype)
+        steps = np.rint(real / _along(scale, real, axis)) + _along(zero, real, axis)
+        return np.asarray(steps.clip(limits.min, limits.max), zero.dtype)
+    quant = Quant(scale, _unsigned(zero))
+    if x.quantised:
+        y = x.quantised(quant)
+    else:
+        y = quantise_model(x.real() + (0 if x.exact else nudge * quant.scale), quant, UINT8)
+    return np.asarray(y ^ 128).view(INT8) if signed else y
+
+
+def _layer(step: Step, x: Value, w: Value, bias: Value | None = None) -> Any:
+    """Conv, Gemm or MatMul in integers, if its weights and its bias are in the right units."""
+    attrs, weight = step.attrs, w.stored
+    across = step.op != "Conv" and not attrs.get("transB")  # the channels are the weight's columns
+    plain = attrs.get("alpha", 1) == attrs.get("beta", 1) == 1 and not attrs.get("transA")
+    if weight is None or not plain or (step.op != "Conv" and weight.ndim != 2):
+        return None
+    quant = w.quant if isinstance(w.quant, Quant) else Quant(*w.quant[:2])
+    weight = weight.T if across else weight
+    if (quant.channels > 1 and w.quant[2] != across) or weight[0].size > 2**15:
+        return None
+    if bias:
+        if bias.stored is None or bias.stored.dtype != INT32 or bias.quant[1].any():
+            return None
+        if not np.allclose(bias.quant[0], x.quant.scales * quant.scales, 2**-22, 0):
+            return None
+    sums = None if not bias or bias.stored is None else bias.stored.ravel()
+
+    def quantised(out: Quant) -> Array:
+        stored: Any = x.stored
+        if step.op == "Conv":
+            return convolved(attrs, stored, weight, sums, Quants(x.quant, quant, out))
+        rows, filters = stored.reshape(-1, stored.shape[-1], 1), weight[:, :, None]
+        y = convolved({}, rows, filters, sums, Quants(x.quant, quant, out))
+        return y.reshape(*stored.shape[:-1], len(weight))
+
+    return quantised
+
+
+def _mean(step: Step, x: Any, quant: Quant, given: Any, out: Quant) -> Array:
+    named = step.attrs.get("axes", [] if given is None else given.real())
+    whole = range(
+        2 * (step.op != "ReduceMean"), x.ndim * (not step.attrs.get("noop_with_empty_axes"))
+    )
+    axes = [axis % x.ndim for axis in named] or list(whole)
+    rows = np.moveaxis(x, axes, range(-len(axes), 0)).reshape(1, -1, prod(x.shape[a] for a in axes))
+    y = pooled("average", {"kernel_shape": rows.shape[2:]}, rows, (quant, out))
+    kept = step.attrs.get("keepdims", 1)
+    return y.reshape(
+        [1 if a in axes else n for a, n in enumerate(x.shape) if kept or a not in axes]
+    )
+
+
+def _in_integers(step: Step, x: Any = None, *others: Any) -> Callable[[Quant], Array] | None:
+    """How the node gives 8-bit results from 8-bit inputs, if it can."""
+    if not x or not isinstance(x.quant, Quant):
+        return None
+    if step.op in ("Conv", "Gemm", "MatMul"):
+        layer: Callable[[Quant], Array] | None = _layer(step, x, *others)
+        return layer
+    if step.op in ("Add", "Mul") and isinstance((b := others[0]).quant, Quant):
+        model: Any = partial(qadd.model_of_a_file, clamp=None) if step.op == "Add" else qmul.model
+        return lambda out: model(x.stored, b.stored, (x.quant, b.quant, out))
+    if step.op == "AveragePool":
+        return lambda out: pooled("average", step.attrs, x.stored, (x.quant, out))
+    if step.op in ("GlobalAveragePool", "ReduceMean"):
+        return partial(_mean, step, x.stored, x.quant, others[0] if others else None)
+    return None
+
+
+def _known(array: Array, tabular: bool = False) -> Value:
+    return Value(lambda: array, tabular=tabular)
+
+
+def _computed(step: Step, opset: int, inputs: list[Any], constant: bool) -> list[Value]:
+    """Floats are worked out only when they are asked for, since most 8-bit layers' never are."""
+    results = cache(lambda: apply(step, opset, *[x and x.real() for x in inputs]))
+    given, quantised = list(filter(None, inputs)), _in_integers(step, *inputs)
+    tabular = constant or (
+        step.op in TABULATED | {"Relu", "Clip"} and all(x.tabular for x in given)
+    )
+    exact = all(x.exact for x in given) and (tabular or step.op in MOVERS)
+    if step.op == "Identity":
+        return inputs
+    if step.op in ("Relu", "Clip") and (before := inputs[0].quantised):
+        values = [x and x.real() for x in inputs[1:]]
+
+        def quantised(out: Quant) -> Array:
+            clipped = apply(step, opset, dequantise_model(before(out), out), *values)[0]
+            return quantise_model(clipped, out, UINT8)
+
+    def output(index: int) -> Array:
+        return results()[index]
+
+    made = [partial(output, index) for index in range(len(step.outputs))]
+    if not quantised:  # now, so that no chain of waiting nodes grows long
+        made = [_known(y).real for y in results()]  # type: ignore[misc]
+    return [Value(real, exact, quantised=quantised, tabular=tabular) for real in made]
+
+
+def _run(model: Description, inputs: Sequence[Array], nudge: float) -> tuple[list[Value], bool]:
+    """The outputs, and whether any floats that are not exact were quantised on the way."""
+    values = {name: _known(array, True) for name, array in model.constants.items()}
+    for port, x in zip(model.inputs, inputs, strict=True):
+        values[port.name] = _known(x.astype(port.dtype))
+    steps, mixed = [part for step in model.steps for part in _as_qdq(step)], False
+    uses = Counter([*model.outputs, *[name for step in steps for name in step.inputs]])
+    constants = {"", *model.constants}
+    for step in steps:
+        given: list[Any] = [values.get(name) for name in step.inputs]
+        if constants.issuperset(step.inputs):
+            constants.update(step.outputs)
+        if step.op == "DequantizeLinear":
+            made = [_dequantised(step.attrs, *[x and x.real() for x in given])]
+        elif step.op == "QuantizeLinear":
+            mixed |= not (given[0].exact or given[0].quantised)
+            made = [
+                _known(
+                    _quantised(step.attrs, nudge, given[0], *[x and x.real() for x in given[1:]])
+                )
+            ]
+        else:
+            made = _computed(step, model.opset, given, step.outputs[0] in constants)
+        values.update(filter(lambda item: item[0], zip(step.outputs, made, strict=False)))
+        for name in filter(None, step.inputs):
             uses[name] -= 1
             if not uses[name]:
                 del values[name]
-    return [
-        values[n].view(port.dtype) for n, port in zip(graph.results, graph.outputs, strict=True)
-    ]
+    return [values[name] for name in model.outputs], mixed
 
 
-def apply(node: Node, x: Array, *others: Array) -> Array:
-    """One node of a concrete graph."""
-    attrs, quants = node.attrs, node.attrs.get("quants")
+def _largest(values: Array) -> float:
+    return float(np.max(np.abs(values.astype(float)), initial=0, where=np.isfinite(values)))
+
+
+def evaluate(model: Description, inputs: Sequence[Array]) -> tuple[list[Array], float]:
+    """The outputs, and how far from them a right answer may lie.
+
+    Where floats are quantised, a last bit can move a whole step. What that can do to the outputs is
+    measured, by running the model again with all such floats nudged up, and then down.
+    """
     with np.errstate(all="ignore"):
-        if node.op == "Add" and quants:
-            return qadd.model_of_a_file(x, others[0], quants, attrs.get("clamp"))
-        if node.op in ELEMENTWISE:
-            return formulas.apply(node, x, *others)
-        if "geometry" in attrs:
-            window = attrs["geometry"]
-            return _windowed(node, window, x.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2)
-        match node.op:
-            case "Dense":
-                layer = node.having(weight=attrs["weight"][:, :, None, None], groups=1)
-                rows = _windowed(layer, Window(), x.reshape(-1, 1, 1, x.shape[-1]))
-                return rows.reshape(*x.shape[:-1], len(attrs["weight"]))
-            case "Mean":
-                return _mean(node, x)
-            case "MatMul":
-                return np.asarray(x @ others[0])
-            case "Softmax":
-                powers = np.exp(x - x.max(attrs["axis"], keepdims=True))
-                return np.asarray(powers / powers.sum(attrs["axis"], keepdims=True))
-            case "Transpose":
-                return x.transpose(attrs["perm"])
-            case "Concat":
-                return np.concatenate([x, *others], attrs["axis"])
-        return _pad(node, x)
-
-
-def _windowed(node: Node, window: Window, x: Array) -> Array:
-    attrs, quants = node.attrs, node.attrs.get("quants")
-    if "weight" in attrs:
-        layer = attrs["weight"], attrs["bias"], attrs["groups"], window
-        y = conv.model(x, *layer, quants and Quants(*quants), attrs.get("clamp"))
-    else:
-        kind = "max" if node.op == "MaxPool" else "average"
-        y = pool.model(x, pool.Pool(kind, window, quants))
-    return y.astype(node.dtype, copy=False)
-
-
-def _mean(node: Node, x: Array) -> Array:
-    axes = node.attrs["axes"]
-    if node.dtype == FLOAT32:
-        return np.asarray(x.mean(axes, np.float64, keepdims=True), FLOAT32)
-    kept = [1 if axis in axes else n for axis, n in enumerate(x.shape)]
-    rows = np.moveaxis(x, axes, range(len(axes))).reshape(1, 1, -1, np.prod(kept, dtype=int))
-    stage = pool.Pool("average", Window((1, rows.shape[2])), quants=node.attrs["quants"])
-    return pool.model(rows, stage).reshape(kept)
-
-
-def _pad(node: Node, x: Array) -> Array:
-    widths, mode = node.attrs["widths"], node.attrs["mode"]
-    x = x[
-        tuple(slice(max(-a, 0), n + min(z, 0)) for n, (a, z) in zip(x.shape, widths, strict=True))
-    ]
-    value = {"constant_values": node.attrs["value"]} if mode == "constant" else {}
-    return np.asarray(np.pad(x, np.maximum(widths, 0), mode, **value))
+        values, mixed = _run(model, inputs, 0)
+        outputs = [value.real() for value in values]
+        floats = [
+            y
+            for y, v in zip(outputs, values, strict=True)
+            if not v.exact or (v.tabular and v.stored is None)
+        ]
+        spread = [
+            _largest(value.real().astype(float) - y)
+            for nudge in (NUDGE, -NUDGE)[: 2 * mixed]
+            for value, y in zip(_run(model, inputs, nudge)[0], outputs, strict=True)
+        ]
+    return outputs, FLOAT_ERROR * max(map(_largest, floats), default=0) + 2 * max(spread, default=0)

@@ -1,24 +1,28 @@
-"""Builds a graph layer by layer, with seeded weights, in float or as quantize_static leaves it.
+"""Builds a network layer by layer, with seeded weights, in float or as quantize_static leaves it.
 
 A small sample image goes through each layer as it is added. That scales the weights, so that values
 neither die out nor blow up, and calibrates the 8-bit ranges.
 """
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ukern import Quant
-from ukern.core.arrays import FLOAT32, INT8, INT32, UINT8, Array
+from ukern.core.arrays import FLOAT32, INT8, INT32, Array
 from ukern.core.views import DType
-from ukern.networks.graph import Graph, Node, Port, Stored
-from ukern.steps.window import Window
+from ukern.networks.bounds import DEFAULT_MAX_BYTES, Budget
+from ukern.networks.graph import Graph
+from ukern.networks.operators.base import read_operation
+from ukern.networks.scope import Operation, Scope
+from ukern.networks.tensors import Port
 
 from ...memory import random_values
-from .reference import apply
+from .description import Description, Step
+from .formulas import apply
 
-SAMPLE_SIZE = 64
-CLAMPS = {"relu": (0.0, np.inf), "relu6": (0.0, 6.0)}
+OPSET, SAMPLE_SIZE = 17, 64
+CLAMPS: dict[str, Any] = {"relu": ["Relu"], "relu6": ["Clip", np.float32(0), np.float32(6)]}
 
 
 class Tensor(NamedTuple):
@@ -31,68 +35,75 @@ class Tensor(NamedTuple):
         return int(self.sample.shape[1])
 
 
-def _stored(values: Array, scales: Array, dtype: DType) -> Stored:
-    scales = scales.astype(FLOAT32).reshape(-1, *[1] * (values.ndim - 1))
-    return Stored(np.rint(values / scales).astype(dtype), scales, np.zeros(scales.shape, dtype))
-
-
 class Sketch:
     def __init__(self, int8: bool) -> None:
         self.int8 = int8
         self.rng = np.random.default_rng(0)
-        self.nodes: list[Node] = []
+        self.steps: list[Step] = []
+        self.constants: dict[str, Array] = {}
+        self.counts: Counter[str] = Counter()
         sample = random_values(self.rng, (1, 3, SAMPLE_SIZE, SAMPLE_SIZE), FLOAT32)
         self.input = self._calibrated("input", sample)
 
-    def graph(self, output: Tensor, resolution: int) -> Graph:
-        inputs = (Port("input", ("batch", 3, resolution, resolution), FLOAT32),)
-        outputs = (Port("logits", ("batch", output.channels), FLOAT32),)
-        return Graph(inputs, outputs, (output.name,), tuple(self.nodes), {})
+    def description(self, output: Tensor, resolution: int) -> Description:
+        steps = [*self.steps, Step("Identity", (output.name,), ("logits",), {})]
+        inputs = [Port("input", ("batch", 3, resolution, resolution), FLOAT32)]
+        return Description(OPSET, steps, self.constants, inputs, ["logits"])
 
-    def _node(
-        self, op: str, inputs: list[str], attrs: dict[str, Any], dtype: DType = FLOAT32
-    ) -> str:
-        name = f"{op.lower()}{sum(node.op == op for node in self.nodes) + 1}"
-        self.nodes.append(Node(op, tuple(inputs), name, attrs, dtype, name))
+    def _node(self, op: str, *inputs: Any, **attrs: Any) -> str:
+        """An input is a name, or else a constant's value."""
+        self.counts[op] += 1
+        name = f"{op.lower()}{self.counts[op]}"
+        names = [x if isinstance(x, str) else f"{name}_{i}" for i, x in enumerate(inputs)]
+        self.constants |= {
+            n: np.asarray(x) for n, x in zip(names, inputs, strict=True) if n is not x
+        }
+        self.steps.append(Step(op, tuple(names), (name,), attrs))
         return name
 
     def _calibrated(self, name: str, sample: Array) -> Tensor:
         if not self.int8:
             return Tensor(name, sample)
         low, high = min(float(sample.min()), 0), max(float(sample.max()), 1e-3)
-        quant = Quant((high - low) / 255, round(255 * low / (low - high)))
-        stored = self._node("Quantise", [name], {"quant": quant}, UINT8)
-        return Tensor(self._node("Dequantise", [stored], {"quant": quant}), sample, quant.scale)
+        quant = np.float32((high - low) / 255), np.uint8(round(255 * low / (low - high)))
+        stored = self._node("QuantizeLinear", name, *quant)
+        return Tensor(self._node("DequantizeLinear", stored, *quant), sample, float(quant[0]))
 
     def _activated(self, name: str, sample: Array, activation: str) -> Tensor:
         if activation in CLAMPS:
-            if not self.int8:  # else it vanishes into the range
-                name = self._node("Clip", [name], {"clamp": CLAMPS[activation]})
-            return self._calibrated(name, sample.clip(*CLAMPS[activation]))
+            op, *bounds = CLAMPS[activation]
+            name = (
+                name if self.int8 else self._node(op, name, *bounds)
+            )  # it vanishes into the range
+            return self._calibrated(name, _sample(op, {}, sample, *bounds))
         x = self._calibrated(name, sample)
         if activation == "hard_sigmoid":
-            return self.operator("HardSigmoid", x, alpha=1 / 6, beta=0.5)
+            return self.operator("HardSigmoid", x, alpha=float(np.float32(1 / 6)), beta=0.5)
         return self.operator("HardSwish", x) if activation == "hard_swish" else x
 
     def operator(self, op: str, *inputs: Tensor, activation: str = "", **attrs: Any) -> Tensor:
-        name = self._node(op, [x.name for x in inputs], attrs)
-        return self._activated(name, apply(self.nodes[-1], *[x.sample for x in inputs]), activation)
+        name = self._node(op, *[x.name for x in inputs], **attrs)
+        return self._activated(name, _sample(op, attrs, *[x.sample for x in inputs]), activation)
+
+    def _quantised(self, values: Array, scales: Array, dtype: DType) -> str:
+        stored = np.rint(values / scales.reshape(-1, *[1] * (values.ndim - 1))).astype(dtype)
+        return self._node("DequantizeLinear", stored, scales, np.zeros(len(scales), dtype), axis=0)
 
     def _layer(
         self, op: str, x: Tensor, shape: tuple[int, ...], activation: str, **attrs: Any
     ) -> Tensor:
         weight = random_values(self.rng, shape, FLOAT32)
         bias = random_values(self.rng, shape[:1], FLOAT32) / 4
-        sample = apply(Node(op, (), "", {**attrs, "weight": weight, "bias": None}), x.sample)
+        sample = _sample(op, attrs, x.sample, weight)
         gain = 1 / max(float(np.sqrt(np.mean(sample**2))), 1e-3)
         weight *= gain
-        attrs |= {"weight": weight, "bias": bias}
+        constants: Any = weight, bias
         if self.int8:
             scales = (np.abs(weight).reshape(len(weight), -1).max(1) / 127).astype(FLOAT32)
-            attrs["weight"] = _stored(weight, scales, INT8)
-            attrs["bias"] = _stored(bias, scales * np.float32(x.scale), INT32)
+            units = scales * np.float32(x.scale)
+            constants = self._quantised(weight, scales, INT8), self._quantised(bias, units, INT32)
         sample = sample * gain + bias.reshape(-1, *[1] * (sample.ndim - 2))
-        return self._activated(self._node(op, [x.name], attrs), sample, activation)
+        return self._activated(self._node(op, x.name, *constants, **attrs), sample, activation)
 
     def conv(
         self,
@@ -104,23 +115,34 @@ class Sketch:
         groups: int = 1,
     ) -> Tensor:
         shape = channels, x.channels // groups, size, size
-        return self._layer(
-            "Conv", x, shape, activation, groups=groups, geometry=square(size, stride)
-        )
+        return self._layer("Conv", x, shape, activation, group=groups, **square(size, stride))
 
     def depthwise(self, x: Tensor, size: int, stride: int, activation: str) -> Tensor:
         return self.conv(x, x.channels, size, stride, activation, x.channels)
 
     def mean(self, x: Tensor) -> Tensor:
-        name = self._node("Mean", [x.name], {"keepdims": True})
-        return self._calibrated(name, x.sample.mean((2, 3), keepdims=True))
+        return self.operator("GlobalAveragePool", x)
 
     def classifier(self, x: Tensor, classes: int = 1000) -> Tensor:
-        flat = self._calibrated(self._node("Flatten", [x.name], {"axis": 1}), x.sample[:, :, 0, 0])
-        return self._layer("Dense", flat, (classes, x.channels), "", matrix=True)
+        return self._layer("Gemm", self.operator("Flatten", x), (classes, x.channels), "", transB=1)
 
 
-def square(size: int, stride: int) -> Window:
-    """Padded as PyTorch's models are."""
-    pad = size // 2
-    return Window((size, size), (stride, stride), padding=(pad, pad, pad, pad))
+def _sample(op: str, attrs: dict[str, Any], *inputs: Any) -> Array:
+    return apply(Step(op, (), (), attrs), OPSET, *inputs)[0]
+
+
+def square(size: int, stride: int) -> dict[str, Any]:
+    """A window's attributes, padded as PyTorch's models are."""
+    return {"kernel_shape": [size] * 2, "strides": [stride] * 2, "pads": [size // 2] * 4}
+
+
+def as_graph(model: Description) -> Graph:
+    """As the library would read it from a file."""
+    s = Scope(Budget(DEFAULT_MAX_BYTES), lambda code: FLOAT32)  # no step names a type
+    s.constants.update(model.constants.items())
+    s.types.update({port.name: port.dtype for port in model.inputs})
+    for op, inputs, outputs, attrs in model.steps:
+        o = Operation(op, inputs, outputs, dict(attrs), outputs[0], model.opset)
+        s.alias(outputs[0], *read_operation(s, o))
+    ports = [Port(name, ("batch", None), FLOAT32) for name in model.outputs]
+    return s.graph(model.inputs, ports, [*model.outputs])

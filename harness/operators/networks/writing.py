@@ -1,4 +1,4 @@
-"""Writes ONNX: any nodes, and the built-in networks for the peers."""
+"""What needs the onnx package: writing any nodes, and going between its models and descriptions."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
-from ukern.core.arrays import FLOAT32, UINT8, Array
-from ukern.networks.graph import Graph, Node, Port, Stored
+from ukern.core.arrays import FLOAT32, Array
+from ukern.networks.tensors import Port
+
+from .description import Description, Step
 
 
 class Writer:
@@ -46,43 +49,51 @@ def _described(port: Port) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(port.name, type, port.shape)
 
 
-def _weights(w: Writer, value: Array | Stored) -> Array | str:
-    if not isinstance(value, Stored):
-        return value
-    return w(
-        "DequantizeLinear", value.values, value.scales.ravel(), value.zero_points.ravel(), axis=0
+def _node(step: Step) -> onnx.NodeProto:
+    attrs = {
+        k: numpy_helper.from_array(v) if isinstance(v, np.ndarray) else v
+        for k, v in step.attrs.items()
+    }
+    return helper.make_node(step.op, step.inputs, step.outputs, step.outputs[0], **attrs)
+
+
+def as_onnx(model: Description) -> onnx.ModelProto:
+    """For the networks that a Sketch makes."""
+    w = Writer(model.opset)
+    w.nodes = list(map(_node, model.steps))
+    w.weights = [numpy_helper.from_array(array, name) for name, array in model.constants.items()]
+    return w.model(
+        model.inputs, [Port(name, ("batch", "classes"), FLOAT32) for name in model.outputs]
     )
 
 
-def _write(w: Writer, node: Node, output: str) -> None:
-    op, attrs = node.op, dict(node.attrs)
-    inputs: list[Any] = list(node.inputs)
-    if "weight" in attrs:
-        inputs += _weights(w, attrs.pop("weight")), _weights(w, attrs.pop("bias"))
-    if geometry := attrs.pop("geometry", None):
-        attrs |= {
-            "kernel_shape": geometry.kernel,
-            "strides": geometry.stride,
-            "pads": geometry.padding,
-        }
-    if quant := attrs.pop("quant", None):
-        op = "QuantizeLinear" if op == "Quantise" else "DequantizeLinear"
-        inputs += quant.scale, np.array(quant.zero_point, UINT8)
-    elif op == "Conv":
-        attrs["group"] = attrs.pop("groups")
-    elif op == "Dense":
-        op, attrs = "Gemm", {"transB": 1}
-    elif op == "Mean":
-        op, attrs = "GlobalAveragePool", {}
-    elif op == "Clip":
-        clamp = attrs.pop("clamp")
-        op, inputs = ("Relu", inputs) if clamp == (0, np.inf) else (op, [*inputs, *clamp])
-    w(op, *inputs, output=output, **attrs)
+def described(proto: onnx.ModelProto, inputs: Sequence[Port]) -> Description:
+    """Without the nodes that no output needs."""
+
+    def value(attribute: onnx.AttributeProto) -> Any:
+        found = helper.get_attribute_value(attribute)
+        if isinstance(found, onnx.TensorProto):
+            return numpy_helper.to_array(found)
+        return found.decode() if isinstance(found, bytes) else found
+
+    outputs = [output.name for output in proto.graph.output]
+    steps, needed = [], set(outputs)
+    for node in reversed(proto.graph.node):
+        if not needed.isdisjoint(node.output):
+            needed.update(filter(None, node.input))
+            attrs = {attribute.name: value(attribute) for attribute in node.attribute}
+            steps.append(Step(node.op_type, tuple(node.input), tuple(node.output), attrs))
+    constants = {
+        t.name: numpy_helper.to_array(t) for t in proto.graph.initializer if t.name in needed
+    }
+    opset = next(entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx"))
+    return Description(opset, steps[::-1], constants, list(inputs), outputs)
 
 
-def as_onnx(graph: Graph) -> onnx.ModelProto:
-    """For the graphs that a Sketch makes."""
-    w = Writer(17)
-    for node in graph.nodes:
-        _write(w, node, graph.outputs[0].name if node.output in graph.results else str(node.output))
-    return w.model(graph.inputs, graph.outputs)
+def by_evaluator(step: Step, opset: int, inputs: Sequence[Any]) -> list[Array]:
+    """One node's outputs, from the onnx package's reference evaluator."""
+    feeds = {name: x for name, x in zip(step.inputs, inputs, strict=True) if name}
+    fed = [helper.make_empty_tensor_value_info(name) for name in feeds]
+    given = [helper.make_empty_tensor_value_info(name) for name in step.outputs]
+    graph = helper.make_graph([_node(step)], "node", fed, given)
+    return list(map(np.asarray, ReferenceEvaluator(graph, {"": opset}).run(None, feeds)))

@@ -1,32 +1,30 @@
-"""Rewrites of a graph that keep its results. Each is a function from a graph to a graph."""
+"""Rewrites of a graph that keep its results. Most are rules for the matcher in `patterns`."""
+
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from ..graph import Graph
-from .activations import fuse_activations
-from .normalisation import fold_normalisation
-from .quantised import dequantise_weights, group_quantised, hoist_quantise
-from .scalars import squeeze_scalars
-from .swish import find_hard_swish
-from .tables import make_tables
-from .transposes import sink_transposes
+from ..patterns import rewrite
+from . import normalisation, quantised, scalars, swish, tables, transposes
 
-# These settle which arithmetic a file means: the rest only make it faster.
-MEANING = hoist_quantise, group_quantised, dequantise_weights
-# Tables come before the float rewrites, which may change the last bit of what a table rounds.
-PASSES = (
-    *MEANING,
-    squeeze_scalars,
-    sink_transposes,
-    make_tables,
-    find_hard_swish,
-    fold_normalisation,
-    fuse_activations,
-)
+PASSES: dict[str, Callable[[Graph], Graph]] = {
+    # These settle which arithmetic a file means: the rest only make it faster.
+    "hoist_quantise": partial(rewrite, rules=quantised.HOIST),
+    "group_quantised": partial(rewrite, rules=quantised.GROUP),
+    "dequantise_weights": partial(rewrite, rules=quantised.FLOAT_WEIGHTS),
+    "squeeze_scalars": partial(rewrite, rules=scalars.RULES),
+    "sink_transposes": partial(rewrite, rules=transposes.RULES),
+    # Tables come before the float rewrites, which may change the last bit of what a table rounds.
+    "make_tables": tables.make_tables,
+    "find_hard_swish": partial(rewrite, rules=swish.RULES),
+    "fold_normalisation": partial(rewrite, rules=normalisation.RULES),
+}
 
 
 def optimise(graph: Graph) -> Graph:
     with np.errstate(all="ignore"):
-        for rewrite in PASSES:
-            graph = rewrite(graph)
+        for apply in PASSES.values():
+            graph = apply(graph)
     return graph

@@ -1,50 +1,56 @@
 """Folds batch normalisation, and any scale or shift by channel, into the weights before it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ...core.arrays import FLOAT32, Array
-from ..graph import BINARY, WEIGHTED, Graph, Node, ranks
+from ..nodes import Node
+from ..operators.normalisation import ChannelAffine
+from ..operators.weighted import Weighted
+from ..patterns import Const, Match, Op, Rule
+from ..tensors import real
 
 ONE, ZERO = np.ones(1, FLOAT32), np.zeros(1, FLOAT32)
 SMALLEST_NORMAL = np.finfo(FLOAT32).smallest_normal
+LAYER, VALUE = Op(Weighted, "x", name="layer", sole=True), Const("value")
 
 
-def fold_normalisation(graph: Graph) -> Graph:
-    least = ranks(graph)
+def _folded(m: Match, scale: Array, shift: Array) -> Node | None:
+    layer = m.op("layer", Weighted)
+    # Infinity times a weight of zero would spread NaN.
+    if layer.quants or not (np.isfinite(scale).all() and np.isfinite(shift).all()):
+        return None
+    weight = layer.weight if scale is ONE else real(layer.weight) * scale.reshape(-1, 1, 1, 1)
+    bias = np.zeros(weight.shape[0], FLOAT32) if layer.bias is None else real(layer.bias)
+    folded = layer.having(weight=weight, bias=bias * scale + shift)
+    return m.node.becomes(folded, m["x"])._replace(label=m.producer("layer").label)
 
-    def affine(layer: Node, node: Node) -> tuple[Array, Array] | None:
-        """`node` as a scale and a shift of the layer's channels."""
-        channels, conv = len(layer.attrs["weight"]), layer.op == "Conv"
-        if node.op == "Normalise":
-            fits = (conv or layer.attrs.get("matrix")) and len(node.attrs["scale"]) == channels
-            return (node.attrs["scale"], node.attrs["shift"]) if fits else None
-        if node.op not in BINARY:
+
+def _normalisation(m: Match) -> Node | None:
+    layer, affine = m.op("layer", Weighted), m.op("affine", ChannelAffine)
+    fits = layer.rank + layer.channel_axis == 1 and len(affine.scale) == layer.shape[0]
+    return _folded(m, affine.scale, affine.shift) if fits else None
+
+
+def _by_channel(pattern: Op, as_affine: Callable[[Array], tuple[Array, Array]]) -> Rule:
+    def replace(m: Match) -> Node | None:
+        layer, value = m.op("layer", Weighted), m.known.values[m["value"]]
+        by_channel = (1, 1, 1, *value.shape)[layer.channel_axis] == value.size == layer.shape[0]
+        if value.ndim > max(m.graph.ranks[m["layer"]], 1) or not (by_channel or value.size == 1):
             return None
-        first = node.inputs[0] == layer.output
-        value = graph.constants.get(node.inputs[first])
-        if value is None or value.ndim > max(least[layer.output], 1):
-            return None
-        by_channel = (1, 1, 1, *value.shape)[-3 if conv else -1] == value.size == channels
-        if not (by_channel or value.size == 1) or (node.op == "Div" and not first):
-            return None
-        value = value.ravel()
         if ((value != 0) & (np.abs(value) < SMALLEST_NORMAL)).any():  # the layer would flush it
             return None
-        if node.op == "Sub":
-            return (ONE, -value) if first else (-ONE, value)
-        return {"Add": (ONE, value), "Mul": (value, ZERO), "Div": (1 / value, ZERO)}[node.op]
+        return _folded(m, *as_affine(value.ravel()))
 
-    def merge(layer: Node, node: Node) -> Node | None:
-        if layer.op not in WEIGHTED or layer.dtype != FLOAT32:
-            return None
-        found = affine(layer, node)
-        # Infinity times a weight of zero would spread NaN.
-        if found is None or not all(np.isfinite(part).all() for part in found):
-            return None
-        (scale, shift), weight, bias = found, layer.attrs["weight"], layer.attrs["bias"]
-        if scale is not ONE:
-            weight = weight * scale.reshape(-1, *[1] * (weight.ndim - 1))
-        bias = np.zeros(len(weight), FLOAT32) if bias is None else bias
-        return layer.having(weight=weight, bias=bias * scale + shift)
+    return Rule(pattern, replace)
 
-    return graph.absorbing(merge)
+
+RULES = (
+    Rule(Op(ChannelAffine, LAYER, name="affine"), _normalisation),
+    _by_channel(Op("Add", LAYER, VALUE), lambda value: (ONE, value)),
+    _by_channel(Op("Sub", LAYER, VALUE), lambda value: (ONE, -value)),
+    _by_channel(Op("Sub", VALUE, LAYER), lambda value: (-ONE, value)),
+    _by_channel(Op("Mul", LAYER, VALUE), lambda value: (value, ZERO)),
+    _by_channel(Op("Div", LAYER, VALUE), lambda value: (1 / value, ZERO)),
+)

@@ -9,9 +9,14 @@ from ...core.pages import Block
 from ...core.target import Target
 from ...steps.convolutions import pack_filter, unpack_filter
 from ...steps.filters import Filter, Weights
-from ...steps.requantising import Quants
 from ...steps.window import Window
-from ..graph import WEIGHTED, Graph, Node
+from ..graph import Graph
+from ..nodes import Node
+from ..operators.weighted import NO_WEIGHT, Weighted
+from ..patterns import Match, Op, Rule, rewrite
+from ..tensors import real
+
+LAYER = Op(Weighted, "x", name="layer")
 
 
 def _identity(array: Array | None) -> Hashable:
@@ -20,36 +25,38 @@ def _identity(array: Array | None) -> Hashable:
 
 def pack_weights(graph: Graph, target: Target | None = None) -> Graph:
     """The filters lie in one block, in the order of their layers. Tied weights share a filter."""
-    weights = [node.attrs["weight"] for node in graph.nodes if node.op in WEIGHTED]
+    weights = [real(node.op.weight) for node in graph.nodes if isinstance(node.op, Weighted)]
     block = Block(sum({_identity(weight): weight.nbytes for weight in weights}.values()))
-    filters: dict[Hashable, Filter] = {}
+    made: dict[Hashable, Filter] = {}
 
-    def packed(node: Node) -> Node:
-        attrs = dict(node.attrs)
-        weight, bias = attrs.pop("weight"), attrs.pop("bias")
-        groups, quants = attrs.get("groups", 1), attrs.get("quants")
-        window = Window(*attrs.get("geometry", ())[:3])
-        key = node.op, _identity(weight), _identity(bias), groups, quants, window
-        if key not in filters:
-            weight = weight[:, :, None, None] if node.op == "Dense" else weight
-            layer = weight, bias, groups, quants and Quants(*quants)
-            filters[key] = pack_filter(Weights(*layer, window), Chooser(target=target), block.take)
-        return node._replace(attrs={**attrs, "filter": filters[key]})
+    def packed(m: Match) -> Node:
+        op = m.op("layer", Weighted)
+        weight, bias = real(op.weight), None if op.bias is None else real(op.bias)
+        rest = op.groups, op.quants, Window(*op.window[:3])
+        if (key := (_identity(weight), _identity(bias), *rest)) not in made:
+            made[key] = pack_filter(
+                Weights(weight, bias, *rest), Chooser(target=target), block.take
+            )
+        return m.node.becomes(op.having(weight=NO_WEIGHT, bias=None, filter=made[key]), m["x"])
 
-    return graph.rebuilt(packed(node) if node.op in WEIGHTED else node for node in graph.nodes)
+    return rewrite(graph, [Rule(LAYER, packed)])
 
 
 def unpack_weights(graph: Graph) -> Graph:
     """The graph that was packed."""
+    plain = cache(unpack_filter)
 
-    @cache
-    def plain(filter: Filter, op: str) -> dict[str, Array]:
-        weight = unpack_filter(filter).values
-        return {"weight": weight[:, :, 0, 0] if op == "Dense" else weight, "bias": filter.bias}
+    def unpacked(m: Match) -> Node:
+        op = m.op("layer", Weighted)
+        weights = plain(op.filter)
+        return m.node.becomes(
+            op.having(weight=weights.values, bias=weights.bias, filter=None), m["x"]
+        )
 
-    def unpacked(node: Node) -> Node:
-        attrs = dict(node.attrs)
-        weights = plain(attrs.pop("filter"), node.op)
-        return node._replace(attrs=attrs | weights)
+    return rewrite(graph, [Rule(LAYER, unpacked)])
 
-    return graph.rebuilt(unpacked(node) if node.op in WEIGHTED else node for node in graph.nodes)
+
+def filters(graph: Graph) -> list[Filter]:
+    """Those of a packed graph, each once."""
+    found = [node.op.filter for node in graph.nodes if isinstance(node.op, Weighted)]
+    return list(dict.fromkeys(filter(None, found)))

@@ -1,20 +1,17 @@
 """Gives constants of one element rank 0, so that later passes need not ask how they broadcast."""
 
-from ...core.arrays import Array
-from ..graph import BINARY, Graph, Name, ranks
+from ..nodes import Node
+from ..operators.base import Elementwise
+from ..patterns import Const, Match, Op, Rule
 
 
-def squeeze_scalars(graph: Graph) -> Graph:
-    least, nodes = ranks(graph), []
-    scalars: dict[Name, Array] = {}
-    for node in graph.nodes:
-        if node.op in BINARY:
-            inputs = list(node.inputs)
-            for i, name in enumerate(node.inputs):
-                value = graph.constants.get(name)
-                if value is not None and value.size == 1 and 0 < value.ndim <= least[inputs[1 - i]]:
-                    inputs[i] = name, "scalar"
-                    scalars[inputs[i]] = value.reshape(())
-            node = node._replace(inputs=tuple(inputs))
-        nodes.append(node)
-    return graph.rebuilt(nodes, scalars) if scalars else graph
+def _squeezed(m: Match) -> Node | None:
+    value = m.known.values[m["value"]]
+    if value.size != 1 or not 0 < value.ndim <= m.graph.ranks[m["x"]]:
+        return None
+    scalar = m.known.constant((m["value"], "scalar"), value.reshape(()))
+    return m.node.becomes(m.node.op, *[scalar if n == m["value"] else n for n in m.node.inputs])
+
+
+VALUE = Const("value")
+RULES = [Rule([Op(Elementwise, "x", VALUE), Op(Elementwise, VALUE, "x")], _squeezed)]

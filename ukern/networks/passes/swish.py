@@ -4,73 +4,51 @@ Exporters write x · clip(x + 3, 0, 6) / 6 with the sixth as a product or a quot
 or on the result, and the gate as a Clip or a HardSigmoid.
 """
 
-from math import isclose
-from typing import NamedTuple
+from math import inf, isclose
 
-from ...core.arrays import FLOAT32
-from ..graph import Graph, Name, Node
+from ..nodes import Node
+from ..operators.clip import Clip
+from ..operators.unary import Unary
+from ..patterns import Const, Match, Op, Pattern, Rule
 
 
-class Gate(NamedTuple):
-    """height · hard_sigmoid(alpha · x + beta)"""
+def _scaled(x: Pattern, name: str) -> Pattern:
+    return [Op("Mul", x, Const(name, True)), Op("Div", x, Const(f"1/{name}", True)), x]
 
-    x: Name
-    height: float
-    alpha: float
-    beta: float
+
+def _factor(m: Match, name: str) -> float:
+    return m.number(name, 1) / (m.number(f"1/{name}", 1) or inf)
+
+
+def _gate(m: Match) -> tuple[float, ...]:
+    """Its height, alpha and beta, as height · hard_sigmoid(alpha · x + beta)."""
+    if "clip" not in m.bound:
+        return _factor(m, "gate"), *m.op("sigmoid", Unary).parameters
+    low, high = m.op("clip", Clip).bounds
+    high = high if low == 0 < high < 1e6 else inf
+    return _factor(m, "gate") * high, _factor(m, "slope") / high, m.number("shift", 0) / high
 
 
 def _near(a: float, b: float) -> bool:
     return isclose(a, b, rel_tol=1e-6)  # a sixth is often written to seven places
 
 
-def _peel(graph: Graph, name: Name, ops: tuple[str, ...], neutral: float) -> tuple[Name, float]:
-    """The tensor and the scalar that one of these operators combines, else the tensor itself."""
-    node = graph.producers.get(name)
-    if node and node.op in ops and node.dtype == FLOAT32:
-        orders = [node.inputs] if node.op == "Div" else [node.inputs, node.inputs[::-1]]
-        for x, other in orders:
-            if value := graph.scalar(other):
-                return x, 1 / value if node.op == "Div" else value
-    return name, neutral
+def _hard_swish(m: Match) -> Node | None:
+    height, alpha, beta = _gate(m)
+    found = height * _factor(m, "input") * _factor(m, "result"), alpha, beta
+    fits = all(map(_near, found, (1, 1 / 6, 0.5)))
+    return m.node.becomes(Unary("HardSwish"), m["x"]) if fits else None
 
 
-def _scaled(graph: Graph, name: Name) -> tuple[Name, float]:
-    return _peel(graph, name, ("Mul", "Div"), 1)
+def _hard_sigmoid(m: Match) -> Node | None:
+    height, alpha, beta = _gate(m)
+    fits = _near(height, 1) and alpha
+    return m.node.becomes(Unary("HardSigmoid", (alpha, beta)), m["x"]) if fits else None
 
 
-def _gate(graph: Graph, name: Name) -> Gate | None:
-    name, factor = _scaled(graph, name)
-    node = graph.producers.get(name)
-    if node and node.op == "HardSigmoid":
-        return Gate(node.inputs[0], factor, node.attrs["alpha"], node.attrs["beta"])
-    if not node or node.op != "Clip":
-        return None
-    low, high = node.attrs["clamp"]
-    x, shift = _peel(graph, node.inputs[0], ("Add",), 0)
-    if low != 0 or not 0 < high < 1e6 or not shift:
-        return None
-    x, slope = _scaled(graph, x) if high == 1 else (x, 1)
-    return Gate(x, factor * high, slope / high, shift / high)
-
-
-def _recognised(graph: Graph, node: Node) -> Node:
-    if node.op not in ("Mul", "Div", "Clip") or node.dtype != FLOAT32:
-        return node
-    name, factor = _scaled(graph, node.output)
-    product = graph.producers.get(name)
-    if product and product.op == "Mul":
-        for plain, gated in product.inputs, product.inputs[::-1]:
-            gate = _gate(graph, gated)
-            if gate and _near(gate.alpha, 1 / 6) and _near(gate.beta, 0.5):
-                x, weight = (plain, 1) if plain == gate.x else _scaled(graph, plain)
-                if x == gate.x and _near(factor * weight * gate.height, 1):
-                    return node.becomes("HardSwish", x)
-    gate = _gate(graph, node.output)
-    if gate and _near(gate.height, 1):
-        return node.becomes("HardSigmoid", gate.x, alpha=gate.alpha, beta=gate.beta)
-    return node
-
-
-def find_hard_swish(graph: Graph) -> Graph:
-    return graph.rebuilt(_recognised(graph, node) for node in graph.nodes)
+RAMP = Op(Clip, Op("Add", _scaled("x", "slope"), Const("shift", True)), name="clip")
+GATE = _scaled([Op("HardSigmoid", "x", name="sigmoid"), RAMP], "gate")
+RULES = (
+    Rule(_scaled(Op("Mul", GATE, _scaled("x", "input")), "result"), _hard_swish),
+    Rule(GATE, _hard_sigmoid),
+)

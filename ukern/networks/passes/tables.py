@@ -3,8 +3,13 @@
 import numpy as np
 
 from ...core.arrays import UINT8, Array
-from ..formulas import apply
-from ..graph import BYTES, ELEMENTWISE, Graph, Name
+from ..bounds import DEFAULT_MAX_BYTES, Budget
+from ..graph import Graph
+from ..nodes import Context, evaluated
+from ..operators.base import Elementwise
+from ..operators.identity import Identity
+from ..operators.lookup import Lookup
+from ..tensors import BYTES, Name
 
 
 def make_tables(graph: Graph) -> Graph:
@@ -13,16 +18,24 @@ def make_tables(graph: Graph) -> Graph:
         name: (None, value) for name, value in graph.constants.items() if not value.ndim
     }
     known |= {port.name: (port.name, BYTES) for port in graph.inputs if port.dtype.itemsize == 1}
-    nodes = []
+    nodes, budget, computed = [], Budget(DEFAULT_MAX_BYTES), set[Name]()
     for node in graph.nodes:
-        if node.op in ELEMENTWISE and all(name in known for name in node.inputs):
-            roots, values = zip(*[known[name] for name in node.inputs], strict=True)
-            if len(variables := set(roots) - {None}) <= 1:
-                root, table = known[node.output] = next(iter(variables), None), apply(node, *values)
-                if variables and node.dtype == UINT8:
-                    same = np.array_equal(table, BYTES)
-                    node = node.becomes("Identity" if same else "Lookup", root, table=table)
-        if node.dtype == UINT8:
-            known.setdefault(node.output, (node.output, BYTES))
+        roots = {known[name][0] for name in node.inputs if name in known} - {None}
+        tabulates = isinstance(node.op, Elementwise) and all(name in known for name in node.inputs)
+        # A table that alone reads a kernel's result will be fused into it, so later ones start anew.
+        fuses = node.dtype == UINT8 and all(
+            n in computed and graph.uses[n] == 1 for n in node.inputs
+        )
+        if tabulates and len(roots) <= 1 and not fuses:
+            c = Context(0, node.dtype, 1, "a table", budget)
+            (table,) = evaluated(node.op, c, [known[name][1] for name in node.inputs])
+            root, _ = known[node.output] = next(iter(roots), None), table
+            if roots and node.dtype == UINT8:
+                op = Identity() if np.array_equal(table, BYTES) else Lookup(table)
+                node = node.becomes(op, root)
+        elif node.dtype == UINT8:
+            known[node.output] = node.output, BYTES
+            if not tabulates or len(roots) > 1:
+                computed.add(node.output)
         nodes.append(node)
     return graph.rebuilt(nodes)

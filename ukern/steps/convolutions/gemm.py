@@ -21,6 +21,7 @@ from ..products import multiply
 from ..products.operands import Image, Operand
 from ..products.tiles import panels_for
 from ..products.weights import packed, unpacked
+from ..relayout import relayout
 from .padding import padded_input
 from .row import Convolution
 
@@ -175,12 +176,23 @@ def _add_band(b: Builder, layer: Layer, x: View, y: View, taps: range) -> None:
 
 
 def dense(b: Builder, layer: Layer, x: View, y: View) -> None:
-    """A 1×1 layer on rows of channels, (..., in) to (..., out), as one plain product."""
+    """A 1×1 layer as one plain product, from (..., rows, in) to (..., rows, out), of rank 3 or more."""
     assert layer.filter
-    parts = layer.filter.packing.parts
-    left = Operand(x, image=Image((0,) * parts, 1, 0) if parts > 1 else None)
-    epilogue = layer.epilogue.viewed(lambda v: v.broadcast((1, *v.shape)), lambda v: v)
-    multiply(b, left, _weights(layer, x.shape[-1]), y, epilogue)
+    (*outer, rows, channels), parts = x.shape, layer.filter.packing.parts
+    depth, size = layer.filter.format.padded(channels), x.dtype.itemsize
+    source, target = x, y if y.strides[-1] == y.dtype.itemsize else b.temporary(y.shape, y.dtype)
+    # The kernels read whole groups of K. Past the last channel, the weights are zero.
+    if depth > channels or x.strides[-1] != size:
+        source = b.temporary((*outer, rows, depth), x.dtype)
+        relayout(b, x, source.sliced(-1, 0, channels))
+    left = Operand(source, image=Image((0,) * parts, rows, 0) if parts > 1 else None, padded=True)
+    epilogue = layer.epilogue.viewed(lambda v: v.broadcast((1, 1, *v.shape)), lambda v: v)
+    multiply(b, left, _weights(layer, depth), target, epilogue)
+    if source is not x:
+        b.release(source)
+    if target is not y:
+        relayout(b, target, y)
+        b.release(target)
 
 
 def _on_planes(w: Weights) -> bool:

@@ -1,0 +1,130 @@
+"""Operators that a file can name, and how they are found and read."""
+
+import pkgutil
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ...core.arrays import FLOAT32
+from ...core.builder import Builder
+from ...core.lazy import importing
+from ...core.views import DType, Shape, View
+from ...steps.elementwise import Map, elementwise
+from ...steps.layers import Image, Layer, mapping
+from ..nodes import EITHER, Known, Node, Operator, Perm
+from ..placement import Site, memory_order
+from ..scope import Operation, Scope
+from ..tensors import Name
+from .axes import broadcast
+
+_BY_NAME: dict[str, type["OnnxOperator"]] = {}
+
+
+class OnnxOperator(Operator):
+    """`class Name(OnnxOperator, reads="Type1 Type2")` is all the registration that there is.
+
+    With `evaluate` it folds where its inputs depend only on constants and shapes. With `lower`, or a
+    `read` of its own that may add any other operators, it runs on data.
+    """
+
+    types: ClassVar[tuple[DType, ...]] = (FLOAT32,)  # of the data that it runs on
+    # Inputs from the second on, by the names that they had as attributes in older opsets.
+    later_inputs: ClassVar[tuple[str, ...]] = ()
+    valued_inputs: ClassVar[int | None] = None  # of those after this many, only the type matters
+    checked_by_onnx: ClassVar[bool] = True
+    refusal: ClassVar[str] = "the operator is not supported, except on constants and shapes"
+
+    def __init_subclass__(cls, reads: str = "") -> None:
+        super().__init_subclass__()
+        for name in reads.split():
+            if _BY_NAME.setdefault(name, cls) is not cls:
+                raise TypeError(f"two operators read {name}")
+
+    @classmethod
+    def folds(cls, s: Scope, inputs: tuple[Name, ...]) -> bool:
+        valued = filter(None, inputs[: cls.valued_inputs])
+        return cls.evaluate is not Operator.evaluate and all(map(s.is_known, valued))
+
+    @classmethod
+    def runs(cls, type: str) -> bool:
+        own_reader = cls.read.__func__ is not vars(OnnxOperator)["read"].__func__  # type: ignore[attr-defined]
+        return own_reader or cls.lower is not Operator.lower
+
+    @classmethod
+    def parse(cls, o: Operation) -> Self:
+        """Fills each field that is not keyword-only from the attribute of its name."""
+        given = {name: o.attrs.pop(name) for name in vars(cls)["__match_args__"] if name in o.attrs}
+        return cls(**{name: tuple(v) if type(v) is list else v for name, v in given.items()})
+
+    @classmethod
+    def read(cls, s: Scope, o: Operation) -> Name | list[Name]:
+        """Adds its nodes, and returns the results. By default that is one node, all of one type."""
+        data = o.inputs[: cls.data_inputs]
+        dtype = s.dtype(next((name for name in data if name in s.types), o.input(0)))
+        inputs = [s.operand(n, *([dtype] if dtype in cls.types else cls.types)) for n in data]
+        roles = iter(cls.later_inputs)
+        inputs += [s.parameter(name, next(roles, "parameter")) for name in o.inputs[len(data) :]]
+        return s.add_several(o.label, cls.parse(o), inputs, [dtype] * len(o.outputs))
+
+
+@cache
+def operators() -> dict[str, type[OnnxOperator]]:
+    with importing():
+        for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+            import_module(f"{__package__}.{module.name}")
+    return _BY_NAME
+
+
+def read_operation(s: Scope, o: Operation, folded: DType | None = None) -> list[Name]:
+    """Its results. With `folded`, which is their type, it is evaluated."""
+    kind = operators()[o.type]
+    for at, role in enumerate(kind.later_inputs, 1):
+        if role in o.attrs:
+            value = o.attrs.pop(role)
+            name = s.new_constant(value, np.int64 if isinstance(value, list) else None)
+            o = o._replace(inputs=(*map(o.input, range(at)), name, *o.inputs[at + 1 :]))
+    if folded is None:
+        results = kind.read(s, o)
+    else:
+        inputs = o.inputs[: kind.valued_inputs]
+        results = s.fold(kind.parse(o), inputs, folded, o.label, o.opset, len(o.outputs))
+    if o.attrs:
+        raise ValueError(f"the attributes {list(o.attrs)} are not supported")
+    return results if isinstance(results, list) else [results]
+
+
+def spell(s: Scope, o: Operation, type: str, /, *inputs: Name, **attrs: Any) -> Name:
+    """Reads another ONNX operator on behalf of `o`, as a step of its decomposition."""
+    return read_operation(s, Operation(type, inputs, o.outputs[:1], attrs, o.label, o.opset))[0]
+
+
+class Elementwise(OnnxOperator):
+    """One kernel, element by element, with broadcasting. `evaluate` also fills 8-bit tables."""
+
+    keeps_rank = True
+
+    def kernel(self) -> Map:
+        raise NotImplementedError
+
+    def infer(self, *shapes: Shape) -> Shape:
+        return broadcast(*shapes)
+
+    def lower(self, site: Site, *inputs: View) -> None:
+        largest = max(inputs, key=lambda view: view.nbytes).broadcast(site.shape())
+        elementwise(site.b, self.kernel(), site.make(memory_order(largest)), *inputs)
+
+    def layer_input(self, rank: int) -> str | None:
+        """A subclass must return None unless it has one or two inputs, of its result's type."""
+        return EITHER
+
+    def layer(self, b: Builder, node: Node, image: Image) -> Layer:
+        return mapping(self.kernel(), image, node.dtype, label=node.label)
+
+    def keeps_items(self, result: Shape, *shapes: Shape) -> bool:
+        return True
+
+    def before_transpose(self, perm: Perm, node: Node, known: Known) -> Node:
+        return node

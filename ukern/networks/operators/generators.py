@@ -1,0 +1,85 @@
+"""Operators that measure a tensor, or make one from sizes."""
+
+from math import ceil, prod
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.views import Shape, ceil_div
+from ..nodes import Context, Known, Node
+from ..scope import Operation, Scope
+from ..tensors import Name
+from .axes import broadcast, integers
+from .base import OnnxOperator
+from .numbers import is_whole
+
+
+class ShapeOf(OnnxOperator, reads="Shape"):
+    start: int = 0
+    end: int | None = None
+
+    def measure(self, shape: Shape) -> Any:
+        return shape[self.start : self.end]
+
+    @classmethod
+    def read(cls, s: Scope, o: Operation) -> list[Name]:
+        return s.plan(cls.parse(o), o.inputs, [np.dtype(np.int64)], o.label)
+
+    def evaluate(self, c: Context, x: Array) -> Any:
+        return self.measure(x.shape)
+
+    def specialise(self, node: Node, known: Known) -> list[Node]:
+        known.constant(node.output, np.array(self.measure(known.shapes[node.inputs[0]]), np.int64))
+        return []
+
+
+class Size(ShapeOf, reads="Size"):
+    def measure(self, shape: Shape) -> Any:
+        return prod(shape)
+
+
+class ConstantOfShape(OnnxOperator, reads="ConstantOfShape"):
+    value: Array | None = None
+
+    def evaluate(self, c: Context, shape: Array) -> Any:
+        c.check_room(lengths := integers(shape))
+        return np.full(lengths, 0 if self.value is None else self.value.reshape(()), c.dtype)
+
+
+class EyeLike(OnnxOperator, reads="EyeLike"):
+    k: int = 0
+    dtype: int = 0  # the context has the type that this names
+
+    def evaluate(self, c: Context, x: Array) -> Any:
+        if x.ndim != 2:
+            raise ValueError("it needs a matrix")
+        c.check_room(x.shape)
+        return np.eye(x.shape[0], x.shape[1], self.k, c.dtype)
+
+
+class Range(OnnxOperator, reads="Range"):
+    stash_type: int = 1  # floats are computed in float64, which is wider than any that this names
+
+    def evaluate(self, c: Context, start: Array, limit: Array, delta: Array) -> Any:
+        whole = is_whole(c.dtype)
+        first, end, step = ((int if whole else float)(x.item()) for x in (start, limit, delta))
+        if not step:
+            raise ValueError("its delta is zero")
+        count = ceil_div(int(end - first), int(step)) if whole else ceil((end - first) / step)
+        c.check_room([max(count, 0)])
+        return first + np.arange(max(count, 0)) * step
+
+
+class Expand(OnnxOperator, reads="Expand"):
+    def evaluate(self, c: Context, x: Array, shape: Array) -> Any:
+        c.check_room(whole := broadcast(x.shape, tuple(integers(shape))))
+        return np.broadcast_to(x, whole).copy()
+
+
+class Tile(OnnxOperator, reads="Tile"):
+    def evaluate(self, c: Context, x: Array, repeats: Array) -> Any:
+        if len(counts := integers(repeats)) != x.ndim:
+            raise ValueError(f"it has {len(counts)} repeats for {x.ndim} axes")
+        c.check_room([n * count for n, count in zip(x.shape, counts, strict=True)])
+        return np.tile(x, counts)

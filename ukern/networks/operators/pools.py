@@ -1,0 +1,191 @@
+"""MaxPool, AveragePool, and the means, which run as pools."""
+
+from collections.abc import Iterator
+from dataclasses import KW_ONLY
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import FLOAT32, Array
+from ...core.builder import Builder
+from ...core.views import Shape, View
+from ...quant import Quant
+from ...steps.chains import chain
+from ...steps.layers import Image, Layer
+from ...steps.pooling import MOST_AVERAGED, pooling
+from ...steps.window import Window
+from ..nodes import IMAGES, Known, Node, Operator, Perm
+from ..placement import Site, memory_order, ordered_temporary, reshaped, reshaped_copy
+from ..scope import Operation, Scope
+from ..tensors import Name
+from .axes import axes_of, integers, untransposed_axes
+from .base import OnnxOperator
+from .numbers import div
+from .quantisation import Dequantise, Quantise, as_tensor
+from .reductions import Reduction
+from .reshape import Reshaped
+from .windows import add_windowed, read_window, settled
+
+LONG_SUM = 1 << 16  # past this, a float mean goes axis by axis, which keeps its error small
+Quants = tuple[Quant, Quant] | None  # of the input and the result, if it runs in 8 bits
+
+
+def _in_float(node: Node, quants: tuple[Quant, Quant], known: Known) -> Iterator[Node]:
+    """An 8-bit average whose sum could pass int32, as the file spells it."""
+    yield (real := node.part("real", Dequantise(quants[0]), node.inputs[0], dtype=FLOAT32))
+    op = node.op.having(quants=None)
+    average = node.part("average", op, real.output, *node.inputs[1:], dtype=FLOAT32)
+    yield from op.specialise(average, known)
+    yield node.becomes(Quantise(quants[1]), average.output)
+
+
+class Pool(OnnxOperator):
+    window: Window
+    quants: Quants = None
+
+    def specialise(self, node: Node, known: Known) -> Iterator[Node]:
+        window = settled(self.window, node, known)
+        if self.quants and prod(window.kernel) > MOST_AVERAGED:
+            yield from _in_float(node, self.quants, known)
+        else:
+            yield node._replace(op=self.having(window=window))
+
+    def infer(self, x: Shape) -> Shape:
+        if self.window.misses(*x[2:]):
+            raise ValueError("one of its windows holds nothing but padding")
+        return *x[:2], *self.window.output(*x[2:])
+
+    def layer_input(self, rank: int) -> str:
+        return IMAGES
+
+    def least_rank(self, ranks: list[int], parameters: list[Array | None]) -> int:
+        return 4
+
+    def keeps_items(self, result: Shape, *shapes: Shape) -> bool:
+        return True
+
+
+class MaxPool(Pool, reads="MaxPool"):
+    @classmethod
+    def read(cls, s: Scope, o: Operation) -> Name:
+        o.expect("storage_order", 0, 1)  # it concerns the indices alone, which are refused
+        kernel, ceil = tuple(o.attrs.get("kernel_shape", ())), o.expect("ceil_mode", 0, 1)
+        op = cls(read_window(o, kernel, ceil=bool(ceil)))
+        return add_windowed(s, o, op, s.operand(o.input(0)), len(kernel))
+
+    def layer(self, b: Builder, node: Node, image: Image) -> Layer:
+        return pooling("max", self.window, image, node.dtype, None, node.label)
+
+    def after_quantisation(self, quant: Quant) -> Operator:
+        return self  # since quantising is monotonic
+
+
+class AveragePool(Pool, reads="AveragePool"):
+    @classmethod
+    def read(cls, s: Scope, o: Operation) -> Name:
+        kernel, ceil = tuple(o.attrs.get("kernel_shape", ())), o.expect("ceil_mode", 0, 1)
+        counts = o.expect("count_include_pad", 0, 1)
+        op = cls(read_window(o, kernel, ceil=bool(ceil), count_padding=bool(counts)))
+        return add_windowed(s, o, op, as_tensor(s, o, o.input(0)), len(kernel))
+
+    def layer(self, b: Builder, node: Node, image: Image) -> Layer:
+        return pooling("average", self.window, image, node.dtype, self.quants, node.label)
+
+    def in_integers(self, quants: tuple[Quant, ...], clamped: bool) -> Operator | None:
+        return None if clamped else self.having(quants=quants)
+
+
+class GlobalAveragePool(OnnxOperator, reads="GlobalAveragePool"):
+    @classmethod
+    def read(cls, s: Scope, o: Operation) -> Name:
+        return s.add(o, ReduceMean(spatial=True), s.operand(o.input(0), FLOAT32))
+
+
+class ReduceMean(Reduction, reads="ReduceMean"):
+    _: KW_ONLY
+    spatial: bool = False  # it is over all axes after the second
+    axes: tuple[int, ...] = ()  # once specialised, when it also keeps them
+    quants: Quants = None
+
+    def reduce(self, x: Array, axes: tuple[int, ...]) -> Any:
+        total = np.asarray(x.sum(axes))
+        return div(total, np.array(prod([x.shape[axis] for axis in axes]), total.dtype))
+
+    def specialise(self, node: Node, known: Known) -> Iterator[Node]:
+        x, *parameters = filter(None, node.inputs)
+        shape = known.shapes[x]
+        named = sorted(
+            axes_of([a for n in parameters for a in integers(known.values[n])], len(shape))
+        )
+        axes = named or range(2 * self.spatial, 0 if self.noop_with_empty_axes else len(shape))
+        left = {axis: shape[axis] for axis in axes}
+        if 0 in left.values():
+            raise ValueError("the mean of no elements is not defined")
+        if self.quants and prod(left.values()) > MOST_AVERAGED:
+            yield from _in_float(node, self.quants, known)
+            return
+        while not self.quants and prod(left.values()) > LONG_SUM:
+            left.pop(longest := max(left, key=left.__getitem__))
+            yield (part := node.part(("axis", longest), ReduceMean(axes=(longest,)), x))
+            x = part.output
+        op = ReduceMean(axes=tuple(axes), quants=self.quants)
+        if self.keepdims:
+            yield node.becomes(op, x)
+        else:
+            yield (kept := node.part("kept", op, x))
+            dropped = tuple(n for axis, n in enumerate(shape) if axis not in axes)
+            yield node.becomes(Reshaped(dropped), kept.output)
+
+    def infer(self, x: Shape) -> Shape:
+        return tuple(1 if axis in self.axes else n for axis, n in enumerate(x))
+
+    def layer_input(self, rank: int) -> str | None:
+        return IMAGES if rank == 4 and {*self.axes} <= {2, 3} else None
+
+    def layer(self, b: Builder, node: Node, image: Image) -> Layer:
+        down, across = (image[axis - 2] if axis in self.axes else 1 for axis in (2, 3))
+        return pooling(
+            "average", Window((down, across)), image, node.dtype, self.quants, node.label
+        )
+
+    def lower(self, site: Site, x: View) -> None:
+        """Over any axes, as a pool: they become the width, and the axes inside them the channels."""
+        b, order = site.b, memory_order(x)
+        kept = [axis for axis in order if axis not in self.axes]
+        innermost = max(map(order.index, self.axes), default=0)
+        outer = [axis for axis in kept if order.index(axis) < innermost]
+        inner = kept[len(outer) :]
+        if prod([x.shape[axis] for axis in inner]) == 1:
+            outer, inner = [], kept
+        parts: list[list[int]] = [outer, [], [axis for axis in order if axis in self.axes], inner]
+        order = [axis for part in parts for axis in part]
+        images, _, width, channels = shape = tuple([prod([x.shape[a] for a in p]) for p in parts])
+        x = x.transposed(order)
+        source = reshaped(x, shape) or reshaped_copy(b, x, shape)
+        result = site.adopt(ordered_temporary(b, site.shape(), x.dtype, order))
+        target = reshaped(result.transposed(order), (images, 1, 1, channels))
+        assert target, "a dense array takes any shape"
+        image = 1, width, channels
+        chain(
+            b,
+            [pooling("average", Window((1, width)), image, x.dtype, self.quants, b.label)],
+            source,
+            target,
+        )
+        if source.ref != x.ref:
+            b.release(source)
+
+    def least_rank(self, ranks: list[int], parameters: list[Array | None]) -> int:
+        return ranks[0] if self.keepdims else 0
+
+    def keeps_items(self, result: Shape, *shapes: Shape) -> bool:
+        return 0 not in self.axes
+
+    def before_transpose(self, perm: Perm, node: Node, known: Known) -> Node | None:
+        x, *named = filter(None, node.inputs)
+        axes = named and self.keepdims and untransposed_axes(known, named[0], perm)
+        return node.becomes(self, x, axes) if axes else None
+
+    def in_integers(self, quants: tuple[Quant, ...], clamped: bool) -> Operator | None:
+        return None if clamped else self.having(quants=quants)

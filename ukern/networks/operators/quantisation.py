@@ -1,0 +1,128 @@
+"""QuantizeLinear and DequantizeLinear. Quantised constants stay quantised."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import FLOAT32, INT8, INT32, UINT8, Array
+from ...core.views import DType
+from ...quant import Quant, stored_range
+from ...steps import maps
+from ...steps.elementwise import Map
+from ..nodes import Context
+from ..scope import Operation, Scope, Unknown
+from ..tensors import Name, QuantisedTensor
+from .base import Elementwise, OnnxOperator
+
+FLOAT = 1  # ONNX's code for float32
+
+
+def saturated(steps: Array, zero_point: Any, dtype: DType = UINT8) -> Array:
+    """Rounds half to even and saturates. NaN becomes the lowest value, as in the kernels."""
+    low, high = stored_range(dtype)
+    return np.asarray(np.fmin(np.fmax(np.rint(steps) + zero_point, low), high)).astype(dtype)
+
+
+def quantise(x: Any, scale: Any, zero_point: Any, dtype: DType = UINT8) -> Array:
+    return saturated(np.asarray(x, FLOAT32) / np.asarray(scale, FLOAT32), zero_point, dtype)
+
+
+class Quantise(Elementwise):
+    quant: Quant
+
+    def evaluate(self, c: Context, x: Array) -> Any:
+        return quantise(x, self.quant.scale, self.quant.zero_point)
+
+    def kernel(self) -> Map:
+        return maps.quantise(self.quant, UINT8)
+
+    def layer_input(self, rank: int) -> None:
+        return None
+
+
+class Dequantise(Elementwise):
+    quant: Quant
+
+    def evaluate(self, c: Context, x: Array) -> Any:
+        return (x.astype(FLOAT32) - self.quant.zero_point) * self.quant.scales[0]
+
+    def kernel(self) -> Map:
+        return maps.dequantise(self.quant, UINT8)
+
+    def layer_input(self, rank: int) -> None:
+        return None
+
+
+@lru_cache(maxsize=64)
+def unsigned_quant(scale: float, zero_point: int, dtype: DType) -> Quant:
+    return Quant(scale, zero_point + 128 * (dtype == INT8))
+
+
+def _parameters(s: Scope, o: Operation, dtype: DType, shape: tuple[int, ...] | None) -> list[Array]:
+    """The scales and zero points, shaped to broadcast over a constant of this shape."""
+    o.expect("block_size", 0)
+    axis, scales = o.attrs.pop("axis", 1), s.constant(o.input(1), "scale")
+    zeros = s.constant(o.input(2), "zero point") if o.input(2) else np.zeros((), dtype)
+    if scales.dtype != FLOAT32:
+        raise ValueError(f"a scale of type {scales.dtype} is not supported")
+    if zeros.dtype != dtype:
+        raise ValueError(f"its zero point is {zeros.dtype}, but its values are {dtype}")
+    shaped = []
+    for values in scales, zeros:
+        sizes = [1] * len(shape or ())
+        if values.size != 1:
+            if shape is None:
+                raise ValueError("per-axis quantisation is supported only for constants")
+            if not -len(shape) <= axis < len(shape) or values.shape != (shape[axis],):
+                raise ValueError(f"{values.shape} scales or zero points do not fit {shape}")
+            sizes[axis] = -1
+        shaped.append(values.reshape(sizes))
+    return shaped
+
+
+class QuantizeLinear(OnnxOperator, reads="QuantizeLinear"):
+    @classmethod
+    def read(cls, s: Scope, o: Operation) -> Name:
+        o.expect("precision", 0, FLOAT)
+        o.expect("saturate", 1, 0)  # it concerns 8-bit floats alone
+        code, zero = o.attrs.pop("output_dtype", 0), o.input(2)
+        if zero in s.refused:
+            raise Unknown
+        dtype = s.numpy_type(code) if code else s.dtype(zero) if zero else UINT8
+        if dtype not in (UINT8, INT8):
+            raise ValueError(f"the type {dtype} is not supported")
+        if (x := s.operand(o.input(0), FLOAT32)) in s.constants:
+            values = s.constant(x, "input")
+            s.budget.spend(repr(o.label), values.shape)
+            scales, zeros = _parameters(s, o, dtype, values.shape)
+            return s.new_constant(quantise(values, scales, zeros, dtype))
+        scales, zeros = _parameters(s, o, dtype, None)
+        return s.add(o, Quantise(unsigned_quant(float(scales), int(zeros), dtype)), x, dtype=dtype)
+
+
+class DequantizeLinear(OnnxOperator, reads="DequantizeLinear"):
+    @classmethod
+    def read(cls, s: Scope, o: Operation) -> Name:
+        o.expect("output_dtype", 0, FLOAT)
+        x, dtype = o.input(0), s.dtype(o.input(0))
+        if x in s.refused:
+            raise Unknown
+        if x in s.constants and dtype in (UINT8, INT8, INT32):
+            values = s.constant(x, "input")
+            return s.new_constant(QuantisedTensor(values, *_parameters(s, o, dtype, values.shape)))
+        x = s.operand(x, UINT8, INT8)
+        scale, zero = _parameters(s, o, dtype, None)
+        return s.add(o, Dequantise(unsigned_quant(float(scale), int(zero), dtype)), x)
+
+
+def as_tensor(s: Scope, o: Operation, name: Name) -> Name:
+    """A float operand. A quantised constant gets a Dequantise node, so that it can stay 8-bit."""
+    value = s.constants.get(name)
+    if not isinstance(value, QuantisedTensor) or value.values.itemsize > 1:
+        return s.operand(name, FLOAT32)
+    if value.scales.size > 1 or value.zero_points.size > 1:
+        return name
+    dtype = value.values.dtype
+    quant = unsigned_quant(value.scales.item(), value.zero_points.item(), dtype)
+    return s.add(o, Dequantise(quant), s.operand(s.new_constant(value.values, dtype)))

@@ -1,0 +1,117 @@
+"""Operators that give the same elements another shape."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.views import Shape, View
+from ...quant import Quant
+from ..bounds import MAX_RANK
+from ..nodes import Context, Known, Node, Operator
+from ..placement import Site, reshaped, reshaped_copy
+from ..tensors import RUN_TIME_TYPES
+from .axes import axes_of, axis_of, flattened, integers
+from .base import OnnxOperator
+
+
+class Reshaped(Operator):
+    """What they all become once shapes are known: a view, or a copy where strides cannot serve."""
+
+    shape: Shape
+
+    def infer(self, x: Shape) -> Shape:
+        return self.shape
+
+    def lower(self, site: Site, x: View) -> None:
+        if view := reshaped(x, site.shape()):
+            site.alias(view)
+        else:
+            site.adopt(reshaped_copy(site.b, x, site.shape()))
+
+    def input_view(self, result: View, shape: Shape) -> View | None:
+        return reshaped(result, shape)
+
+    def keeps_items(self, result: Shape, *shapes: Shape) -> bool:
+        return True
+
+
+class Reshaping(OnnxOperator):
+    data_inputs, types = 1, RUN_TIME_TYPES
+
+    @classmethod
+    def runs(cls, type: str) -> bool:
+        return True
+
+    def target(self, shape: Shape, given: Any = None) -> Shape:
+        raise NotImplementedError
+
+    def evaluate(self, c: Context, x: Array, given: Array | None = None) -> Any:
+        return x.reshape(self.target(x.shape, given))
+
+    def specialise(self, node: Node, known: Known) -> list[Node]:
+        x, *parameters = node.inputs
+        shape = self.target(known.shapes[x], *map(known.values.get, parameters))
+        return [node.becomes(Reshaped(shape), x)]
+
+    def after_quantisation(self, quant: Quant) -> Operator:
+        return self
+
+
+class Reshape(Reshaping, reads="Reshape"):
+    allowzero: int = 0
+    later_inputs = ("shape",)
+
+    def target(self, shape: Shape, given: Any = None) -> Shape:
+        if self.allowzero not in (0, 1):
+            raise ValueError(f"allowzero={self.allowzero} is not supported")
+        if len(target := integers(given)) > MAX_RANK:
+            raise ValueError(f"it would have rank {len(target)}; the most is {MAX_RANK}")
+        if not self.allowzero:
+            target = [shape[axis_of(i, len(shape))] if n == 0 else n for i, n in enumerate(target)]
+        sizes, rest = target, -prod(target)
+        if target.count(-1) == 1 and rest > 0:
+            sizes = [prod(shape) // rest if n == -1 else n for n in target]
+        if min(sizes, default=0) < 0 or prod(sizes) != prod(shape):
+            raise ValueError(f"it does not have the size of {tuple(target)}")
+        return tuple(sizes)
+
+    def least_rank(self, ranks: list[int], parameters: list[Array | None]) -> int:
+        return 0 if parameters[0] is None else np.size(parameters[0])
+
+
+class Flatten(Reshaping, reads="Flatten"):
+    axis: int = 1
+
+    def target(self, shape: Shape, given: Any = None) -> Shape:
+        return flattened(shape, self.axis)
+
+    def least_rank(self, ranks: list[int], parameters: list[Array | None]) -> int:
+        return 2
+
+
+class Squeeze(Reshaping, reads="Squeeze"):
+    later_inputs = ("axes",)
+
+    def target(self, shape: Shape, given: Any = None) -> Shape:
+        if given is None:
+            return tuple(n for n in shape if n != 1)
+        axes = axes_of(integers(given), len(shape))
+        if any(shape[axis] != 1 for axis in axes):
+            raise ValueError(f"the axes {integers(given)} are not all of length 1")
+        return tuple(n for axis, n in enumerate(shape) if axis not in axes)
+
+    def specialise(self, node: Node, known: Known) -> list[Node]:
+        if any(name and not known.values[name].size for name in node.inputs[1:]):
+            raise ValueError("its axes are empty, which runtimes read differently")
+        return super().specialise(node, known)
+
+
+class Unsqueeze(Reshaping, reads="Unsqueeze"):
+    later_inputs, keeps_rank = ("axes",), True
+
+    def target(self, shape: Shape, given: Any = None) -> Shape:
+        rank, sizes = len(shape) + given.size, iter(shape)
+        axes = set(axes_of(integers(given), rank))
+        return tuple(1 if axis in axes else next(sizes) for axis in range(rank))

@@ -1,0 +1,98 @@
+"""What convolutions and dense layers share: constant weights, packed once for every shape."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from ...core.arrays import FLOAT32, INT32, UINT8, Array
+from ...core.builder import Builder
+from ...core.views import Shape
+from ...quant import Quant, largest_sum
+from ...steps.convolutions import convolution
+from ...steps.filters import Filter
+from ...steps.layers import Image, Layer
+from ...steps.requantising import Quants
+from ...steps.window import Window
+from ..nodes import Node, Operator
+from ..scope import Scope
+from ..tensors import Constant, Name, QuantisedTensor, real
+from .base import OnnxOperator
+
+NO_WEIGHT = np.empty(0, FLOAT32)
+# A bias that is not in units of the sum is rounded to them, if that moves the result by less than
+# this part of a step.
+BIAS_ERROR = 1 / 64
+
+
+def read_weights(s: Scope, name: Name, role: str) -> Constant:
+    value = s.stored(name, role)
+    if s.dtype(name) != FLOAT32:
+        raise ValueError(f"the type {s.dtype(name)} is not supported")
+    if 0 in value.shape:
+        raise ValueError(f"its {role} is empty")
+    quantised = isinstance(value, QuantisedTensor)
+    if name in s.weights or quantised:  # each use may need a copy of its own
+        s.budget.spend(f"the {role} {name!r}", value.shape, 1 if quantised else 4)
+    s.weights.add(name)
+    return value
+
+
+def _integer_bias(bias: Constant, unit: Array, out_scale: float) -> Array | None:
+    """In units of the sum, where that is what the file holds or as good as."""
+    if isinstance(bias, QuantisedTensor) and not bias.zero_points.any():
+        tolerance = 2**-22 * unit  # a product of scales may have been rounded another way
+        if (np.abs(bias.scales - unit) <= tolerance).all():
+            return bias.values.astype(INT32)
+    exact = real(bias).astype(np.float64) / unit
+    whole = np.rint(exact)
+    good = (np.abs(whole - exact) * unit < BIAS_ERROR * out_scale) & (np.abs(whole) < 2**31)
+    return whole.astype(INT32) if good.all() else None
+
+
+class Weighted(OnnxOperator):
+    weight: Constant  # (out, in / groups, height, width)
+    bias: Constant | None
+    groups: int = 1
+    window: Window = Window()
+    rank: int = 4  # of the input and the result; 0 if it may be any
+    quants: Quants | None = None  # if it runs in 8 bits
+    filter: Filter | None = None  # once it is packed, this stands for the weight and the bias
+    channel_axis: ClassVar[int]  # from the end
+
+    @property
+    def shape(self) -> Shape:
+        return self.filter.shape if self.filter else self.weight.shape
+
+    def output_channels(self, x: Shape) -> int:
+        if (channels := x[self.channel_axis]) != (wanted := self.shape[1] * self.groups):
+            raise ValueError(f"its weights are for {wanted} channels, not {channels}")
+        return self.shape[0]
+
+    def layer(self, b: Builder, node: Node, image: Image) -> Layer:
+        assert self.filter, "the graph is packed"
+        return convolution(b, self.filter, self.window, image, node.dtype, label=node.label)
+
+    def least_rank(self, ranks: list[int], parameters: list[Array | None]) -> int:
+        return self.rank or ranks[0]
+
+    def keeps_items(self, result: Shape, *shapes: Shape) -> bool:
+        return len(result) > 1
+
+    def in_integers(self, quants: tuple[Quant, ...], clamped: bool) -> Operator | None:
+        (input, out), weight, bias = quants, self.weight, self.bias
+        if not isinstance(weight, QuantisedTensor) or weight.values.itemsize > 1:
+            return None
+        if any(part.size != len(part) for part in weight[1:]):  # not by output channel
+            return None
+        scales, zeros = weight.scales.ravel(), weight.zero_points.ravel()
+        if not (np.isfinite(scales) & (scales > 0)).all():
+            return None
+        unit = input.scales * scales
+        if bias is not None and (bias := _integer_bias(bias, unit, out.scale)) is None:
+            return None
+        quant = Quant(scales, zeros if (zeros != zeros[0]).any() else zeros[0])
+        try:
+            largest_sum(weight.values[0].size, UINT8, input, weight.values.dtype, quant)
+        except ValueError:  # too deep for int32, so it runs in float, as the file spells it
+            return None
+        return self.having(weight=weight.values, bias=bias, quants=Quants(input, quant, out))

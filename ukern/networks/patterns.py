@@ -1,0 +1,138 @@
+"""The matcher behind the graph rewrites.
+
+A pattern describes a tensor. A string stands for any tensor and binds it to that name; where the
+string occurs again, it must be the same tensor. So x · sigmoid(x) is
+`Op("Mul", "x", Op("Sigmoid", "x"))`, in either order, since Mul is commutative.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+from .bounds import Budget
+from .graph import Graph
+from .nodes import Known, Node, Operator
+from .tensors import Name
+
+T = TypeVar("T")
+Bindings = dict[str, Name]
+
+
+class Const(NamedTuple):
+    name: str
+    scalar: bool = False  # it must have rank 0
+
+
+class Op:
+    """The result of an operator of this name or class. Without `inputs`, its data may be anything.
+    With `sole`, nothing else may have used that result before the pass."""
+
+    def __init__(
+        self, kind: str | type, *inputs: "Pattern", name: str = "", sole: bool = False
+    ) -> None:
+        self.kind, self.inputs, self.name, self.sole = kind, inputs, name, sole
+
+    def accepts(self, op: Operator) -> bool:
+        return op.name == self.kind if isinstance(self.kind, str) else isinstance(op, self.kind)
+
+
+Pattern = str | Const | Op | list["Pattern"]  # a list has alternatives, which are tried in order
+
+
+class Match:
+    """A pass's view of the graph as it is rewritten, and of the node at which a pattern was found."""
+
+    node: Node
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.known = graph, Known({}, dict(graph.constants), Budget(0))
+        self.producers: dict[Name, Node] = {}
+        self.bound: Bindings = {}
+
+    def __getitem__(self, name: str) -> Name:
+        return self.bound[name]
+
+    def producer(self, name: str) -> Node:
+        return self.producers[self.bound[name]]
+
+    def op(self, name: str, kind: type[T]) -> T:
+        op = self.producer(name).op
+        assert isinstance(op, kind)
+        return op
+
+    def number(self, name: str, default: float) -> float:
+        return float(self.known.values[self.bound[name]]) if name in self.bound else default
+
+    def finds(self, pattern: Pattern, tensor: Name) -> bool:
+        """Matches anew, at any tensor that is already rewritten."""
+        self.bound = next(self.search(pattern, tensor, {}), {})
+        return bool(self.bound)
+
+    def search(self, pattern: Pattern, tensor: Name, bound: Bindings) -> Iterator[Bindings]:
+        """Every way in which the tensor fits the pattern."""
+        if isinstance(pattern, str):
+            if bound.get(pattern, tensor) == tensor:
+                yield {**bound, pattern: tensor}
+        elif isinstance(pattern, list):
+            for option in pattern:
+                yield from self.search(option, tensor, bound)
+        elif isinstance(pattern, Const):
+            value = self.known.values.get(tensor)
+            if value is not None and not (pattern.scalar and value.ndim):
+                yield from self.search(pattern.name, tensor, bound)
+        elif (node := self.producers.get(tensor)) and pattern.accepts(node.op):
+            data = node.data if pattern.inputs else ()
+            if len(data) == len(pattern.inputs) and not (
+                pattern.sole and self.graph.uses[tensor] > 1
+            ):
+                for order in (data, data[::-1]) if data and node.op.commutative else (data,):
+                    yield from self._all(pattern.inputs, order, {**bound, pattern.name: tensor})
+
+    def _all(
+        self, patterns: Sequence[Pattern], tensors: Sequence[Name], bound: Bindings
+    ) -> Iterator[Bindings]:
+        if not patterns:
+            yield bound
+            return
+        for more in self.search(patterns[0], tensors[0], bound):
+            yield from self._all(patterns[1:], tensors[1:], more)
+
+
+class Rule(NamedTuple):
+    pattern: Pattern
+    # What replaces `match.node`, or None to decline. Nodes before the last are rewritten in turn.
+    replace: Callable[[Match], Node | list[Node] | None]
+
+
+def _roots(pattern: Pattern) -> list[Op]:
+    if isinstance(pattern, list):
+        return [root for option in pattern for root in _roots(option)]
+    return [pattern] if isinstance(pattern, Op) else []
+
+
+def rewrite(graph: Graph, rules: Sequence[Rule]) -> Graph:
+    """Offers each node to the rules once, producers first. What is no longer used is dropped."""
+    m, nodes, changed = Match(graph), [], False
+    roots = [(root, rule) for rule in rules for root in _roots(rule.pattern)]
+    fitting: dict[tuple[type, str], list[tuple[Op, Rule]]] = {}
+
+    def replacement(node: Node) -> Node | list[Node] | None:
+        if (kind := (type(node.op), node.op.name)) not in fitting:
+            fitting[kind] = [(root, rule) for root, rule in roots if root.accepts(node.op)]
+        m.node = node
+        for root, rule in fitting[kind]:
+            for bound in m.search(root, node.output, {}):
+                m.bound = bound
+                if found := rule.replace(m):
+                    return found
+        return None
+
+    pending = [(node, True) for node in reversed(graph.nodes)]
+    while pending:
+        node, offered = pending.pop()
+        m.producers[node.output] = node
+        if offered and (found := replacement(node)):
+            new, changed = found if isinstance(found, list) else [found], True
+            pending += [(part, part is not new[-1]) for part in reversed(new)]
+        else:
+            nodes.append(node)
+    return graph.rebuilt(nodes, m.known.values) if changed else graph

@@ -1,0 +1,182 @@
+"""What is known of each tensor while a graph is being read."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.arrays import FLOAT32, INT8, UINT8, Array
+from ..core.views import DType
+from .bounds import Budget
+from .graph import Graph
+from .nodes import Context, Known, Node, Operator, evaluated
+from .tensors import RUN_TIME_TYPES, Constant, Name, Port, QuantisedTensor, real
+
+
+class Operation(NamedTuple):
+    """An ONNX node in plain Python."""
+
+    type: str  # with its domain in front, unless that is the standard one
+    inputs: tuple[Name, ...]  # "" where one is left out
+    outputs: tuple[Name, ...]
+    attrs: dict[str, Any]  # a reader pops what it has understood; anything left is refused
+    label: str
+    opset: int
+
+    def input(self, index: int) -> Name:
+        return self.inputs[index] if index < len(self.inputs) else ""
+
+    def expect(self, attribute: str, *allowed: Any) -> Any:
+        """Pops an attribute whose default is the first of the values that are supported."""
+        value = self.attrs.pop(attribute, allowed[0])
+        if value not in allowed:
+            raise ValueError(f"{attribute}={value!r} is not supported")
+        return value
+
+
+class Unknown(Exception):
+    """A node needs the value of one that was refused, so there is nothing new to report."""
+
+
+class Folded(Operator):
+    """An operator whose inputs depend on shapes alone. It is evaluated whenever a graph is sized."""
+
+    op: Operator
+    opset: int = 0
+
+    @property
+    def name(self) -> str:
+        return f"constant {self.op.name}"
+
+    def specialise(self, node: Node, known: Known) -> list[Node]:
+        what = f"the result of {node.label!r}"
+        c = Context(self.opset, node.dtype, len(node.outputs), what, known.budget)
+        results = evaluated(self.op, c, map(known.values.get, node.inputs))
+        for name, y in zip(node.outputs, results, strict=True):
+            known.constant(name, y if y.base is None else y.copy())  # a view keeps its base alive
+        return []
+
+
+class AsUnsigned(Operator):
+    def evaluate(self, c: Context, x: Array) -> Any:
+        return x.view(UINT8) ^ 128
+
+
+class Scope:
+    def __init__(self, budget: Budget, numpy_type: Callable[[int], DType]) -> None:
+        self.budget, self.numpy_type = budget, numpy_type  # the latter from ONNX's code for a type
+        self.nodes: list[Node] = []
+        self.constants: dict[Name, Constant] = {}
+        self.planned: dict[Name, DType] = {}  # of those that are known once the inputs' shapes are
+        self.types: dict[Name, DType] = {}  # of run-time tensors, as the file has them
+        self.refused: set[Name] = set()
+        self.weights: set[Name] = set()  # the constants that a layer has taken
+        self.renamed: dict[Name, Name] = {}  # from the file's names to the graph's
+        self._names = 0
+
+    def __contains__(self, name: Name) -> bool:
+        return name in self.types or name in self.refused or self.is_known(name)
+
+    def is_known(self, name: Name) -> bool:
+        return name in self.constants or name in self.planned
+
+    def dtype(self, name: Name) -> DType:
+        """float32 for a quantised constant, and as a guess for what was refused."""
+        if isinstance(value := self.constants.get(name), np.ndarray):
+            return value.dtype
+        return (self.planned if name in self.planned else self.types).get(name, FLOAT32)
+
+    def new_name(self) -> Name:
+        self._names += 1
+        return "read", self._names
+
+    def stored(self, name: Name, role: str) -> Constant:
+        if name in self.refused:
+            raise Unknown
+        if name not in self.constants:
+            raise ValueError(f"its {role} must be constant")
+        return self.constants[name]
+
+    def constant(self, name: Name, role: str) -> Array:
+        return real(self.stored(name, role))
+
+    def number(self, name: Name, role: str, default: float) -> Any:
+        if not name:
+            return default
+        if (value := self.constant(name, role)).size != 1:
+            raise ValueError(f"its {role} must be one number, not of shape {value.shape}")
+        return value.item()
+
+    def new_constant(self, value: Any, dtype: Any = None) -> Name:
+        name, quantised = self.new_name(), isinstance(value, QuantisedTensor)
+        self.constants[name] = value if quantised else np.asarray(value, dtype)
+        return name
+
+    def parameter(self, name: Name, role: str) -> Name:
+        """An input that may depend on shapes, but not on data."""
+        if name and name not in self.planned:
+            self.stored(name, role)
+        return self.renamed.get(name, name)
+
+    def operand(self, name: Name, *types: DType) -> Name:
+        """A tensor that kernels will read, which must have one of these types."""
+        if not name:
+            raise ValueError("an input is missing")
+        dtype = self.dtype(name)
+        if dtype not in (types or RUN_TIME_TYPES) and name not in self.refused:
+            raise ValueError(f"the type {dtype} is not supported")
+        if dtype == INT8 and self.is_known(name):
+            return self.fold(AsUnsigned(), (name,), UINT8, "an int8 constant as uint8")[0]
+        return self.renamed.get(name, name)
+
+    def fold(
+        self, op: Operator, inputs: Sequence[Name], dtype: DType, label: str, opset: int = 0,
+        count: int = 1,
+    ) -> list[Name]:  # fmt: skip
+        """Evaluates an operator on known tensors: now if they are constant, else for each shape."""
+        if not self.planned.keys().isdisjoint(inputs):
+            return self.plan(Folded(op, opset), inputs, [dtype] * count, label)
+        values = {name: self.constant(name, "input") for name in set(inputs) if name}
+        c = Context(opset, dtype, count, f"the result of {label!r}", self.budget)
+        return [self.new_constant(y) for y in evaluated(op, c, map(values.get, inputs))]
+
+    def plan(
+        self, op: Operator, inputs: Sequence[Name], dtypes: Sequence[DType], label: str
+    ) -> list[Name]:
+        """Adds a node that `specialise` will turn into constants."""
+        outputs = {self.new_name(): dtype for dtype in dtypes}
+        inputs = [self.renamed.get(name, name) for name in inputs]
+        self.nodes.append(Node(op, tuple(inputs), tuple(outputs), tuple(dtypes), label))
+        self.planned |= outputs
+        return list(outputs)
+
+    def add_several(
+        self, label: str, op: Operator, inputs: Sequence[Name], dtypes: Sequence[DType]
+    ) -> list[Name]:
+        """Adds a run-time node with one output of each type, and returns their names."""
+        outputs = {self.new_name(): dtype for dtype in dtypes}
+        held = tuple([UINT8 if dtype == INT8 else dtype for dtype in dtypes])
+        self.nodes.append(Node(op, tuple(inputs), tuple(outputs), held, label))
+        self.types |= outputs
+        return list(outputs)
+
+    def add(self, o: Operation, op: Operator, *inputs: Name, dtype: DType = FLOAT32) -> Name:
+        return self.add_several(o.label, op, inputs, [dtype])[0]
+
+    def alias(self, name: Name, tensor: Name) -> None:
+        """Gives a tensor one more name."""
+        if tensor in self.constants:
+            self.constants[name] = self.constants[tensor]
+            return
+        (self.planned if tensor in self.planned else self.types)[name] = self.dtype(tensor)
+        self.renamed[name] = self.renamed.get(tensor, tensor)
+
+    def graph(self, inputs: Sequence[Port], outputs: Sequence[Port], results: list[Name]) -> Graph:
+        results = [self.renamed.get(name, name) for name in results]
+        graph = Graph(tuple(inputs), tuple(outputs), tuple(results), tuple(self.nodes), {})
+        constants = {}
+        for name in graph.uses.keys() & self.constants.keys():
+            if isinstance(held := self.constants[name], QuantisedTensor):
+                self.budget.spend(f"{name!r} in float32", held.shape, 4)
+            constants[name] = real(held).copy()  # a view would keep the whole file in memory
+        return graph.rebuilt(self.nodes, constants)
