@@ -31,9 +31,7 @@ def trial(function: str, a: Array, out: Array, first: float = 0.25, second: floa
     if function in ("clamp", "hardsigmoid"):
         make = maps.clamp if function == "clamp" else maps.hard_sigmoid
         return map_trial(make, (first, second), reference, a, out)
-    return map_trial(
-        maps.sigmoid if function == "sigmoid" else maps.hard_swish, (), reference, a, out
-    )
+    return map_trial(maps.activation, (function,), reference, a, out)
 
 
 def draw(d: Draw, kernel: Kernel) -> Trial:

@@ -154,6 +154,7 @@ def file_case(path: str) -> Case:
 
 
 def draw_call(d: Draw) -> Trial:
+    from ukern.networks import onnx  # noqa: F401  it names the extra, if onnx is missing
 
     from .networks.drawing import answer, draw_model
 

@@ -10,7 +10,23 @@ from pathlib import Path
 from ukern.core import cpu
 
 ROOT = Path(__file__).parents[2]
-KEPT_FAMILIES = {"__init__", "probe", "copy", "shuffle", "transpose"}  # the others only cost time
+# The others only cost time.
+KEPT_FAMILIES = {"__init__", "activation", "probe", "copy", "shuffle", "transpose"}
+NEW_OPERATORS = """
+import numpy as np, onnx.parser, ukern
+from onnx.reference import ReferenceEvaluator
+
+source = onnx.parser.parse_model('''
+    <ir_version: 8, opset_import: ["": 17]>
+    new (float[batch, 3, 4, 6] x) => (float[batch, 12, 2, 3] y) {
+        soft = Softsign(x)
+        y = SpaceToDepth<blocksize = 2>(soft)
+    }
+''')
+model, x = ukern.load(source), np.linspace(-9, 9, 144, dtype="f4").reshape(2, 3, 4, 6)
+np.testing.assert_allclose(model(x), ReferenceEvaluator(source).run(None, {"x": x})[0], 1e-6)
+print(ukern.plan(model, x).kernels)
+"""
 
 
 def apply(page, root):
@@ -23,7 +39,7 @@ def apply(page, root):
         (root / name).write_text(text)
 
 
-def test_the_new_tile_family_and_isa_are_tested_timed_tuned_and_exported(tmp_path):
+def test_the_new_tile_family_operators_and_isa_are_tested_timed_tuned_and_exported(tmp_path):
     def run(*arguments):
         environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
         done = subprocess.run(
@@ -54,8 +70,15 @@ def test_the_new_tile_family_and_isa_are_tested_timed_tuned_and_exported(tmp_pat
         names += "uk_x32_transpose_8x8__avx512ymm", "uk_f32_square_1x8__avx512ymm"
     pattern = "|".join(names)
     tested = run(
-        *python, "pytest", "-v", "tests/kernels/test_variants.py", "-k", "square or 16x4 or ymm"
+        *python,
+        "pytest",
+        "-v",
+        "tests/kernels/test_variants.py",
+        "-k",
+        "square or 16x4 or ymm or softsign",
     )
+    assert "_softsign] PASSED" in tested
+    assert "softsign" in run(sys.executable, "-S", "-c", NEW_OPERATORS)
     timed = run(*ukern, "bench", "--filter", pattern)
     run(*ukern, "export", "--filter", pattern, "-o", "exported")
     run("make", "-C", "exported")

@@ -39,26 +39,25 @@ def trap_globals(patch):
                 patch.setattr(module, name, trap)
 
 
-def planned(graph, machine):
-    network = Network(pack_weights(graph, machine), 0, DEFAULT_MAX_BYTES)
+def planned(graph, machine, monkeypatch):
+    network = Network(
+        pack_weights(graph, machine), 0, DEFAULT_MAX_BYTES
+    )  # this CPU moves the bytes
     x = np.empty((1, 3, 224, 224), np.float32)
-    return Request(compile_call, (network, False), (x,), None, None).program(
-        Chooser(target=machine)
-    )
+    request = Request(compile_call, (network, False), (x,), None, None)
+    with monkeypatch.context() as patch:
+        trap_globals(patch)
+        with pytest.raises(AssertionError, match="this machine"):
+            Chooser()
+        return request.program(Chooser(target=machine))
 
 
 @pytest.mark.parametrize("int8", [False, True])
 @pytest.mark.parametrize("isas", [ARM, AVX512], ids=["arm", "avx512"])
 def test_mobilenet_v2_is_planned_from_the_target_alone(monkeypatch, isas, int8):
     graph = optimise(as_graph(built_in("mobilenet_v2", int8)))
-    with monkeypatch.context() as patch:
-        trap_globals(patch)
-        with pytest.raises(AssertionError, match="this machine"):
-            Chooser()
-        small, large = (
-            planned(graph, Target.named(isas, Caches(32 << 10, l2, 32 << 20), 3))
-            for l2 in (128 << 10, 16 << 20)
-        )
+    machines = (Target.named(isas, Caches(32 << 10, l2, 32 << 20), 3) for l2 in (1 << 17, 1 << 24))
+    small, large = (planned(graph, machine, monkeypatch) for machine in machines)
     for program in small, large:
         used = {kernel.isa for step in program.steps for kernel in step.kernels}
         assert used <= set(isas) and isas[-1 if int8 else -2] in used

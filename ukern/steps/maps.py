@@ -28,17 +28,14 @@ def clamp(low: float, high: float) -> Map:
     return Map("activation", "f32", "clamp", {"low": low, "high": high})
 
 
-def hard_swish() -> Map:
-    return Map("activation", "f32", "hardswish", {})
+def activation(strategy: str) -> Map:
+    """One that has no parameters, such as "sigmoid"."""
+    return Map("activation", "f32", strategy, {})
 
 
 def hard_sigmoid(alpha: float, beta: float) -> Map:
     params = {"a_scale": alpha, "b_scale": beta, "low": 0, "high": 1}
     return Map("activation", "f32", "hardsigmoid", params)
-
-
-def sigmoid() -> Map:
-    return Map("activation", "f32", "sigmoid", {})
 
 
 def convert(source: DType, target: DType) -> Map:

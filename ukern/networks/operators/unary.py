@@ -15,16 +15,10 @@ from .numbers import wide
 
 
 class Function(NamedTuple):
-    formula: Callable[
-        ..., Any
-    ]  # of the values and then the attributes, with the same bits anywhere
-    kernel: Callable[..., Map] | None = None  # of the attributes; without one, it only folds
+    formula: Callable[..., Any]  # of the values and then the attributes
+    # A strategy of the activation family, or a function of the attributes. Without one, it only folds.
+    kernel: str | Callable[..., Map] = ""
     attributes: Mapping[str, float] = {}  # with their defaults
-
-
-def activation(strategy: str) -> Callable[[], Map]:
-    """A kernel of the activation family that has no parameters."""
-    return lambda: Map("activation", "f32", strategy, {})
 
 
 def _hard_sigmoid(x: Array, alpha: float, beta: float) -> Any:
@@ -43,15 +37,15 @@ FUNCTIONS = {
     "Exp": Function(lambda x: np.exp(wide(x))),
     "Floor": Function(np.floor),
     "HardSigmoid": Function(_hard_sigmoid, maps.hard_sigmoid, {"alpha": 0.2, "beta": 0.5}),
-    "HardSwish": Function(lambda x: x * _hard_sigmoid(x, 1 / 6, 0.5), activation("hardswish")),
-    "IsInf": Function(_is_inf, None, {"detect_negative": 1, "detect_positive": 1}),
+    "HardSwish": Function(lambda x: x * _hard_sigmoid(x, 1 / 6, 0.5), "hardswish"),
+    "IsInf": Function(_is_inf, "", {"detect_negative": 1, "detect_positive": 1}),
     "IsNaN": Function(np.isnan),
     "Log": Function(lambda x: np.log(wide(x))),
     "Neg": Function(np.negative),
     "Not": Function(np.logical_not),
     "Reciprocal": Function(np.reciprocal),
     "Round": Function(np.rint),
-    "Sigmoid": Function(lambda x: 1 / (1 + np.exp(-wide(x))), activation("sigmoid")),
+    "Sigmoid": Function(lambda x: 1 / (1 + np.exp(-wide(x))), "sigmoid"),
     "Sign": Function(np.sign),
     "Sin": Function(lambda x: np.sin(wide(x))),
     "Sqrt": Function(np.sqrt),
@@ -69,7 +63,7 @@ class Unary(Elementwise, reads=" ".join(FUNCTIONS)):
 
     @classmethod
     def runs(cls, type: str) -> bool:
-        return FUNCTIONS[type].kernel is not None
+        return bool(FUNCTIONS[type].kernel)
 
     @classmethod
     def parse(cls, o: Operation) -> Self:
@@ -83,5 +77,4 @@ class Unary(Elementwise, reads=" ".join(FUNCTIONS)):
 
     def kernel(self) -> Map:
         make = FUNCTIONS[self.function].kernel
-        assert make, "only those that run become nodes"
-        return make(*self.parameters)
+        return maps.activation(make) if isinstance(make, str) else make(*self.parameters)

@@ -26,7 +26,8 @@ def _merged(m: Match) -> Node | None:
 def _untransposed(m: Match, name: Name, perm: Perm) -> Name | None:
     """What gives this tensor when transposed by `perm`."""
     if m.finds(TRANSPOSED, name):
-        return m["x"] if m.op("inner", Transpose).perm == perm else None
+        inner = m.op("inner", Transpose)
+        return m["x"] if inner.perm == perm else None
     value = m.known.values.get(name)
     if value is None or value.ndim > len(perm):
         return None
