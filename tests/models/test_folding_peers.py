@@ -204,7 +204,7 @@ def test_onnxs_node_tests_pass_for_every_type():
         attrs |= {k: v.decode() for k, v in attrs.items() if isinstance(v, bytes)}
         attrs |= {k: as_array(v) for k, v in attrs.items() if isinstance(v, onnx.TensorProto)}
         s, opset = Scope(Budget(2**30), numpy_type), case.model.opset_import[0].version
-        s.constants.update(zip(filter(None, node.input), inputs, strict=True))
+        s.constants.update(zip([value.name for value in graph.input], inputs, strict=True))
         o = Operation(node.op_type, tuple(node.input), tuple(node.output), attrs, case.name, opset)
         results = [s.constants[name] for name in read_operation(s, o, outputs[0].dtype)]
         for result, expected in zip(results, outputs, strict=True):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..core.arrays import Array
 from ..core.lazy import cached_property
 from ..core.views import Shape
-from .nodes import Node
+from .nodes import Node, Operator
 from .tensors import Name, Port
 
 
@@ -23,6 +23,11 @@ class Graph:
     @cached_property
     def uses(self) -> Counter[Name]:
         return Counter([*self.results, *[name for node in self.nodes for name in node.inputs]])
+
+    @cached_property
+    def kinds(self) -> list[Operator]:
+        """One operator of each name."""
+        return list({node.op.name: node.op for node in self.nodes}.values())
 
     @cached_property
     def ranks(self) -> Counter[Name]:

@@ -6,6 +6,12 @@ from .graph import ShapedGraph
 from .nodes import EITHER, IMAGES, ROWS, Node
 from .tensors import Name
 
+# What may come before each kind of layer. A dense layer is a product of its own, and starts a group.
+JOINS: dict[str | None, tuple[str, ...]] = {
+    EITHER: (IMAGES, ROWS, EITHER),
+    IMAGES: (IMAGES, EITHER),
+}
+
 
 @dataclass
 class FusionGroup:
@@ -28,8 +34,7 @@ def find_groups(shaped: ShapedGraph) -> list[FusionGroup]:
         takes = node.op.layer_input(len(shape))
         # An operand that is broadcast cannot be the running tensor of a chain.
         whole = [name for name in node.inputs if takes != EITHER or shapes[name] == shape]
-        # A dense layer is a product of its own, so it starts a group.
-        joins = {EITHER: (IMAGES, ROWS, EITHER), IMAGES: (IMAGES, EITHER)}.get(takes or "", ())
+        joins = JOINS.get(takes, ())
         before = [
             n for n in whole if n in groups and graph.uses[n] == 1 and groups[n].takes in joins
         ]

@@ -1,7 +1,7 @@
 """Operators, and the nodes that apply them to tensors."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
 
 import numpy as np
@@ -49,7 +49,10 @@ class Known(NamedTuple):
 @dataclass_transform(frozen_default=True, eq_default=False)
 class Operator:
     """Each subclass is a frozen dataclass of attributes. Its defaults promise nothing, so an
-    operator that declares no trait is never reordered, fused or cut into chunks."""
+    operator that declares no trait is never reordered, fused or cut into chunks.
+
+    Where a method takes `*inputs, **_`, a subclass may name the inputs that it has.
+    """
 
     # Inputs after this many are parameters, such as axes: constants by the time a graph is sized.
     data_inputs: ClassVar[int | None] = None
@@ -66,7 +69,10 @@ class Operator:
         return type(self).__name__
 
     def having(self, **fields: Any) -> Self:
-        return replace(self, **fields)  # type: ignore[type-var]
+        """As dataclasses.replace, which is too slow for planning."""
+        assert fields.keys() <= vars(self).keys()
+        vars(changed := object.__new__(type(self))).update(vars(self), **fields)
+        return changed
 
     def evaluate(self, c: Context, *inputs: Any, **_: Any) -> Any:
         """The result in NumPy, or a list of them. An input that is left out is None.

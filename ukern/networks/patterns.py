@@ -5,7 +5,7 @@ string occurs again, it must be the same tensor. So x · sigmoid(x) is
 `Op("Mul", "x", Op("Sigmoid", "x"))`, in either order, since Mul is commutative.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from .bounds import Budget
@@ -24,12 +24,14 @@ class Const(NamedTuple):
 
 class Op:
     """The result of an operator of this name or class. Without `inputs`, its data may be anything.
-    With `sole`, nothing else may have used that result before the pass."""
+    With `some`, at least one of its data must fit that. With `sole`, nothing else may have used the
+    result before the pass."""
 
     def __init__(
-        self, kind: str | type, *inputs: "Pattern", name: str = "", sole: bool = False
-    ) -> None:
-        self.kind, self.inputs, self.name, self.sole = kind, inputs, name, sole
+        self, kind: str | type, *inputs: "Pattern", name: str = "", sole: bool = False,
+        some: "Op | None" = None,
+    ) -> None:  # fmt: skip
+        self.kind, self.inputs, self.name, self.sole, self.some = kind, inputs, name, sole, some
 
     def accepts(self, op: Operator) -> bool:
         return op.name == self.kind if isinstance(self.kind, str) else isinstance(op, self.kind)
@@ -80,21 +82,23 @@ class Match:
             if value is not None and not (pattern.scalar and value.ndim):
                 yield from self.search(pattern.name, tensor, bound)
         elif (node := self.producers.get(tensor)) and pattern.accepts(node.op):
-            data = node.data if pattern.inputs else ()
-            if len(data) == len(pattern.inputs) and not (
-                pattern.sole and self.graph.uses[tensor] > 1
-            ):
-                for order in (data, data[::-1]) if data and node.op.commutative else (data,):
-                    yield from self._all(pattern.inputs, order, {**bound, pattern.name: tensor})
+            if pattern.sole and self.graph.uses[tensor] > 1:
+                return
+            bound = {**bound, pattern.name: tensor}
+            if pattern.some:
+                for name in node.data:
+                    yield from self.search(pattern.some, name, bound)
+            elif not pattern.inputs:
+                yield bound
+            elif len(data := node.data) == len(pattern.inputs):
+                for order in (data, data[::-1]) if node.op.commutative else (data,):
+                    yield from self._all(pattern.inputs, order, bound)
 
     def _all(
         self, patterns: Sequence[Pattern], tensors: Sequence[Name], bound: Bindings
     ) -> Iterator[Bindings]:
-        if not patterns:
-            yield bound
-            return
         for more in self.search(patterns[0], tensors[0], bound):
-            yield from self._all(patterns[1:], tensors[1:], more)
+            yield from self._all(patterns[1:], tensors[1:], more) if patterns[1:] else (more,)
 
 
 class Rule(NamedTuple):
@@ -109,19 +113,27 @@ def _roots(pattern: Pattern) -> list[Op]:
     return [pattern] if isinstance(pattern, Op) else []
 
 
+def _may_occur(pattern: Pattern | None, present: Collection[Operator]) -> bool:
+    if not isinstance(pattern, Op):
+        return not isinstance(pattern, list) or any(_may_occur(p, present) for p in pattern)
+    parts = *pattern.inputs, pattern.some
+    return any(map(pattern.accepts, present)) and all(_may_occur(p, present) for p in parts)
+
+
 def rewrite(graph: Graph, rules: Sequence[Rule]) -> Graph:
     """Offers each node to the rules once, producers first. What is no longer used is dropped."""
+    if not any(_may_occur(rule.pattern, graph.kinds) for rule in rules):
+        return graph
     m, nodes, changed = Match(graph), [], False
     roots = [(root, rule) for rule in rules for root in _roots(rule.pattern)]
-    fitting: dict[tuple[type, str], list[tuple[Op, Rule]]] = {}
+    fitting: dict[str, list[tuple[Op, Rule]]] = {}
 
     def replacement(node: Node) -> Node | list[Node] | None:
-        if (kind := (type(node.op), node.op.name)) not in fitting:
-            fitting[kind] = [(root, rule) for root, rule in roots if root.accepts(node.op)]
-        m.node = node
-        for root, rule in fitting[kind]:
+        if (name := node.op.name) not in fitting:
+            fitting[name] = [(root, rule) for root, rule in roots if root.accepts(node.op)]
+        for root, rule in fitting[name]:
             for bound in m.search(root, node.output, {}):
-                m.bound = bound
+                m.node, m.bound = node, bound
                 if found := rule.replace(m):
                     return found
         return None
@@ -129,7 +141,7 @@ def rewrite(graph: Graph, rules: Sequence[Rule]) -> Graph:
     pending = [(node, True) for node in reversed(graph.nodes)]
     while pending:
         node, offered = pending.pop()
-        m.producers[node.output] = node
+        m.producers[node.outputs[0]] = node
         if offered and (found := replacement(node)):
             new, changed = found if isinstance(found, list) else [found], True
             pending += [(part, part is not new[-1]) for part in reversed(new)]

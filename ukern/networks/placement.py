@@ -9,8 +9,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
 from ..core.builder import Builder
 from ..core.views import ARENA, DType, Shape, View
 from ..steps.relayout import staged
@@ -57,7 +55,7 @@ def memory_order(view: View) -> list[int]:
 
 def ordered_temporary(b: Builder, shape: Shape, dtype: DType, order: Sequence[int]) -> View:
     dense = b.temporary(tuple([shape[axis] for axis in order]), dtype)
-    return dense.transposed(np.argsort(order).tolist())
+    return dense.transposed(sorted(range(len(order)), key=order.__getitem__))
 
 
 def coincide(a: View, b: View) -> bool:
@@ -93,7 +91,7 @@ class Placement:
 
 
 class Site(NamedTuple):
-    """One node as it is lowered. Each of its outputs must be given a place, by one of three ways."""
+    """A node as it is lowered. Each output must be given a place, by `make`, `adopt` or `alias`."""
 
     b: Builder
     placement: Placement
@@ -112,6 +110,7 @@ class Site(NamedTuple):
         return self.adopt(view._replace(dtype=dtype), output)  # an int8 output is just bytes
 
     def adopt(self, temporary: View, output: int = 0) -> View:
+        """The output is a temporary that the operator has made."""
         return self.placement.hold(self.outputs[output], temporary)
 
     def alias(self, view: View, output: int = 0) -> View:

@@ -161,7 +161,9 @@ class Scope:
         return list(outputs)
 
     def add(self, o: Operation, op: Operator, *inputs: Name, dtype: DType = FLOAT32) -> Name:
-        return self.add_several(o.label, op, inputs, [dtype])[0]
+        self.types[name := self.new_name()] = dtype
+        self.nodes.append(Node(op, inputs, (name,), (UINT8 if dtype == INT8 else dtype,), o.label))
+        return name
 
     def alias(self, name: Name, tensor: Name) -> None:
         """Gives a tensor one more name."""

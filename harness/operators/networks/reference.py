@@ -36,6 +36,7 @@ class Value(NamedTuple):
     quant: Any = None  # and how: a Quant, or a constant's scales, zero points and axis
     quantised: Callable[[Quant], Array] | None = None  # its exact uint8 form, if it has one
     tabular: bool = False  # it is a constant, or an elementwise function of 8-bit values
+    clamps: bool = False  # `quantised` stays exact with a clamp after it
 
 
 def _as_qdq(step: Step) -> Iterator[Step]:
@@ -174,7 +175,7 @@ def _computed(step: Step, opset: int, inputs: list[Any], constant: bool) -> list
     exact = all(x.exact for x in given) and (tabular or step.op in MOVERS)
     if step.op == "Identity":
         return inputs
-    if step.op in ("Relu", "Clip") and (before := inputs[0].quantised):
+    if step.op in ("Relu", "Clip") and inputs[0].clamps and (before := inputs[0].quantised):
         values = [x and x.real() for x in inputs[1:]]
 
         def quantised(out: Quant) -> Array:
@@ -187,7 +188,8 @@ def _computed(step: Step, opset: int, inputs: list[Any], constant: bool) -> list
     made = [partial(output, index) for index in range(len(step.outputs))]
     if not quantised:  # now, so that no chain of waiting nodes grows long
         made = [_known(y).real for y in results()]  # type: ignore[misc]
-    return [Value(real, exact, quantised=quantised, tabular=tabular) for real in made]
+    clamps = step.op in ("Conv", "Gemm", "MatMul", "Add")
+    return [Value(real, exact, None, None, quantised, tabular, clamps) for real in made]
 
 
 def _run(model: Description, inputs: Sequence[Array], nudge: float) -> tuple[list[Value], bool]:

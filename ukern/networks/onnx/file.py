@@ -16,7 +16,7 @@ from ..tensors import Port
 from . import external, wire
 
 OLDEST_OPSET = 7
-PLAIN_TYPES = TensorProto.FLOAT, TensorProto.UINT8, TensorProto.INT8
+PLAIN_TYPES = TensorProto.FLOAT, TensorProto.UINT8, TensorProto.INT8, TensorProto.INT32
 ONNX_ERRORS = onnx.checker.ValidationError, onnx.shape_inference.InferenceError
 
 
@@ -105,10 +105,12 @@ def array(
             if path is None:
                 raise ValueError("the model was not given by its path")
             raw = external.read(path, entries, size)
+        if tensor.data_type in PLAIN_TYPES and (raw is not None or tensor.HasField("raw_data")):
+            return np.frombuffer(tensor.raw_data if raw is None else raw, dtype).reshape(
+                tensor.dims[:]
+            )
         if raw is None:
             return numpy_helper.to_array(tensor)
-        if tensor.data_type in PLAIN_TYPES:
-            return np.frombuffer(raw, dtype).reshape(tensor.dims[:])
         whole = TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=bytes(raw))
         return numpy_helper.to_array(whole)
     except (*ONNX_ERRORS, OSError, ValueError, TypeError, RuntimeError, OverflowError) as error:

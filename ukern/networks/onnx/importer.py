@@ -159,7 +159,7 @@ class _Importer:
         if "." not in type and kind.checked_by_onnx:
             onnx.checker.check_node(node, self.context)
         attrs = {a.name: self.attribute(a) for a in node.attribute}
-        types = {name: s.dtype(name) for name in inputs if name}
+        types = {name: s.dtype(name) for name in inputs if folds and name}
         dtype = inference.result_type(node, types, self.opset) if folds else None
         results = read_operation(
             s, Operation(type, inputs, outputs, attrs, label, self.opset), dtype

@@ -68,6 +68,8 @@ class _Splitter:
 
 def _varint(data: memoryview, at: int) -> tuple[int, int]:
     """Its value, and where it ends."""
+    if at < len(data) and data[at] < 128:
+        return data[at], at + 1
     value = 0
     for i, byte in enumerate(data[at : at + 10]):
         value |= (byte & 127) << 7 * i

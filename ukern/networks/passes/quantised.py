@@ -7,7 +7,7 @@ from ..operators.lookup import clamping_table
 from ..operators.quantisation import Dequantise, Quantise, quantise
 from ..operators.weighted import Weighted
 from ..patterns import Match, Op, Pattern, Rule
-from ..tensors import real
+from ..tensors import QuantisedTensor, real
 
 
 def _hoisted(m: Match) -> list[Node] | None:
@@ -36,9 +36,11 @@ def _grouped(m: Match) -> Node | list[Node] | None:
     return [first, last.becomes(table, first.output)]
 
 
-def _in_float(m: Match) -> Node:
+def _in_float(m: Match) -> Node | None:
     """For the layers that the file leaves in float, although it stores their weights quantised."""
     op = m.op("layer", Weighted)
+    if not any(isinstance(value, QuantisedTensor) for value in (op.weight, op.bias)):
+        return None
     bias = None if op.bias is None else real(op.bias)
     return m.node.becomes(op.having(weight=real(op.weight), bias=bias), m["x"])
 

@@ -5,7 +5,7 @@ import numpy as np
 from ...core.arrays import UINT8, Array
 from ..bounds import DEFAULT_MAX_BYTES, Budget
 from ..graph import Graph
-from ..nodes import Context, evaluated
+from ..nodes import Context
 from ..operators.base import Elementwise
 from ..operators.identity import Identity
 from ..operators.lookup import Lookup
@@ -18,24 +18,24 @@ def make_tables(graph: Graph) -> Graph:
         name: (None, value) for name, value in graph.constants.items() if not value.ndim
     }
     known |= {port.name: (port.name, BYTES) for port in graph.inputs if port.dtype.itemsize == 1}
+    if not any(node.dtype == UINT8 for node in graph.nodes):
+        return graph
     nodes, budget, computed = [], Budget(DEFAULT_MAX_BYTES), set[Name]()
     for node in graph.nodes:
-        roots = {known[name][0] for name in node.inputs if name in known} - {None}
-        tabulates = isinstance(node.op, Elementwise) and all(name in known for name in node.inputs)
+        inputs = [known[name] for name in node.inputs if name in known]
+        roots, is_bytes = {root for root, _ in inputs} - {None}, node.dtype == UINT8
+        if len(inputs) < len(node.inputs) or len(roots) > 1 or not isinstance(node.op, Elementwise):
+            computed.add(node.output)
         # A table that alone reads a kernel's result will be fused into it, so later ones start anew.
-        fuses = node.dtype == UINT8 and all(
-            n in computed and graph.uses[n] == 1 for n in node.inputs
-        )
-        if tabulates and len(roots) <= 1 and not fuses:
+        elif not (is_bytes and all(n in computed and graph.uses[n] == 1 for n in node.inputs)):
             c = Context(0, node.dtype, 1, "a table", budget)
-            (table,) = evaluated(node.op, c, [known[name][1] for name in node.inputs])
+            table = np.asarray(node.op.evaluate(c, *[values for _, values in inputs]), node.dtype)
             root, _ = known[node.output] = next(iter(roots), None), table
-            if roots and node.dtype == UINT8:
-                op = Identity() if np.array_equal(table, BYTES) else Lookup(table)
-                node = node.becomes(op, root)
-        elif node.dtype == UINT8:
-            known[node.output] = node.output, BYTES
-            if not tabulates or len(roots) > 1:
-                computed.add(node.output)
+            if roots and is_bytes:
+                node = node.becomes(
+                    Identity() if np.array_equal(table, BYTES) else Lookup(table), root
+                )
+        if is_bytes:
+            known.setdefault(node.output, (node.output, BYTES))
         nodes.append(node)
     return graph.rebuilt(nodes)

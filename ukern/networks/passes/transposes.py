@@ -36,9 +36,7 @@ def _untransposed(m: Match, name: Name, perm: Perm) -> Name | None:
 
 
 def _sunk(m: Match) -> list[Node] | None:
-    node = m.node
-    found = (m.op("inner", Transpose) for n in node.data if m.finds(TRANSPOSED, n))
-    perm = next((op.perm for op in found if op.perm), None)
+    node, perm = m.node, m.op("inner", Transpose).perm
     if not perm or len(node.outputs) > 1:
         return None
     data = [_untransposed(m, name, perm) for name in node.data]
@@ -47,4 +45,7 @@ def _sunk(m: Match) -> list[Node] | None:
     return [moved, node.becomes(Transpose(perm), moved.output)] if moved else None
 
 
-RULES = Rule(Op(Transpose, TRANSPOSED, name="outer"), _merged), Rule(Op(Operator), _sunk)
+RULES = (
+    Rule(Op(Transpose, TRANSPOSED, name="outer"), _merged),
+    Rule(Op(Operator, some=TRANSPOSED), _sunk),
+)

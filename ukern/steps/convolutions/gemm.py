@@ -180,9 +180,10 @@ def dense(b: Builder, layer: Layer, x: View, y: View) -> None:
     assert layer.filter
     (*outer, rows, channels), parts = x.shape, layer.filter.packing.parts
     depth, size = layer.filter.format.padded(channels), x.dtype.itemsize
-    source, target = x, y if y.strides[-1] == y.dtype.itemsize else b.temporary(y.shape, y.dtype)
-    # The kernels read whole groups of K. Past the last channel, the weights are zero.
-    if depth > channels or x.strides[-1] != size:
+    has_dense_rows = y.shape[-1] == 1 or y.strides[-1] == y.dtype.itemsize
+    source, target = x, y if has_dense_rows else b.temporary(y.shape, y.dtype)
+    # The 8-bit kernels read whole groups of K. Past the last channel, the weights are zero.
+    if layer.filter.quants and (depth > channels or x.strides[-1] != size):
         source = b.temporary((*outer, rows, depth), x.dtype)
         relayout(b, x, source.sliced(-1, 0, channels))
     left = Operand(source, image=Image((0,) * parts, rows, 0) if parts > 1 else None, padded=True)
