@@ -1,5 +1,6 @@
 """A loaded model as its users meet it."""
 
+import gc
 import pickle
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -231,6 +232,7 @@ def test_memory_does_not_grow_with_each_shape():
     def held_after(widths):
         for width in widths:
             loaded(floats(1, 4, 3, width))
+        gc.collect()  # it empties Python's free lists, which would count as held
         return tracemalloc.get_traced_memory()[0]
 
     tracemalloc.start()
