@@ -23,6 +23,7 @@ from .isa import ISAS
 from .layout import laid_out
 from .tables import Refused
 from .variant import TEMPLATES, Variant
+from .vocabulary.contract import Contract
 
 BUILD_FOLDERS = ("lists", "src", "units")
 
@@ -42,9 +43,8 @@ def collect(explored: str | None = None) -> dict[str, list[Variant]]:
     return table
 
 
-def render(explored: str | None = None) -> dict[str, str]:
-    """The text of every output file, by its path in the output folder."""
-    environment = jinja2.Environment(
+def environment() -> jinja2.Environment:
+    result = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -53,13 +53,19 @@ def render(explored: str | None = None) -> dict[str, str]:
         # So that a macro can stand on a line of its own, or within one.
         finalize=lambda value: value.strip("\n") if isinstance(value, str) else value,
     )
-    environment.globals["activations"] = ACTIVATIONS
-    environment.filters["product"] = lambda a, b: list(product(a, b))
+    result.globals["activations"] = ACTIVATIONS
+    result.filters["product"] = lambda a, b: list(product(a, b))
+    return result
+
+
+def render(explored: str | None = None) -> dict[str, str]:
+    """The text of every output file, by its path in the output folder."""
+    templates = environment()
 
     def fill(template: str, **context: object) -> str:
         comment = "#" if ".cmake" in template else "//"
         banner = f"{comment} Generated from templates/{template}. Do not edit.\n"
-        return banner + environment.get_template(template).render(context)
+        return banner + templates.get_template(template).render(context)
 
     def lists(folder: str, table: dict[str, list[Variant]]) -> dict[str, str]:
         files = {
@@ -77,14 +83,17 @@ def render(explored: str | None = None) -> dict[str, str]:
     files = lists("", committed) | lists("lists/", table)
     for header in sorted(TEMPLATES.glob("*.h")):
         files[f"src/{header.name}"] = fill(header.name)
+    contracts = {}
     for isa in ISAS:
-        files[f"src/isa_{isa.name}.h"] = fill(f"isa/{isa.vocabulary}.h.j2", isa=isa)
+        files[f"src/isa_{isa.name}.h"] = text = fill(f"isa/{isa.vocabulary}.h.j2", isa=isa)
+        contracts[isa.name] = Contract(isa, text)
 
     units: dict[str, list[Variant]] = defaultdict(list)
     for v in (variant for variants in table.values() for variant in variants):
         if f"src/{v.name}.c" in files:
             raise ValueError(f"two variants are named {v.name}")
         files[f"src/{v.name}.c"] = laid_out(fill(v.template_file, v=v, isa=v.isa, **v.context))
+        contracts[v.isa.name].check(v.template_file, files[f"src/{v.name}.c"])
         # Tiles that are only being explored have units of their own, so the rest need no new build.
         explores = "" if v.name in listed else f"_{v.tile[1]}"
         units[f"{v.template or v.family}_{v.isa.name}{explores}"].append(v)

@@ -21,7 +21,7 @@ class Tiles(NamedTuple, Generic[T]):
 
 
 class Refused(ValueError):
-    """A table lists a tile that cannot work."""
+    """The sources ask for what cannot work, such as a tile that does not fit."""
 
 
 def require(holds: bool, family: str, tile: object, isa: Isa, reason: str) -> None:

@@ -1,0 +1,30 @@
+"""The reference page. `make vocabulary` runs this, to rewrite it."""
+
+from dataclasses import replace
+from itertools import groupby
+
+from .isa import CAPABILITIES, ISAS
+from .render import environment
+from .variant import TEMPLATES
+from .vocabulary import topics
+
+PAGE = TEMPLATES.parent / "docs/vocabulary.md"
+
+
+def page() -> str:
+    # Neighbours that are defined through one `via` share an entry.
+    entries = {
+        title: [
+            list(group)
+            for _, group in groupby(
+                steps, lambda s: replace(s, signature="", meaning="") if s.via else s
+            )
+        ]
+        for title, steps in topics().items()
+    }
+    template = environment().get_template("build/vocabulary.md.j2")
+    return template.render(topics=entries, capabilities=CAPABILITIES, isas=ISAS)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
