@@ -85,14 +85,12 @@ class Weighted(OnnxOperator):
         if any(part.size != len(part) for part in weight[1:]):  # not by output channel
             return None
         scales, zeros = weight.scales.ravel(), weight.zero_points.ravel()
-        if not (np.isfinite(scales) & (scales > 0)).all():
+        try:
+            quant = Quant(scales, zeros if (zeros != zeros[0]).any() else zeros[0])
+            largest_sum(weight.values[0].size, UINT8, input, weight.values.dtype, quant)
+        except ValueError:  # a scale is not positive, or the sum too deep for int32
             return None
         unit = input.scales * scales
         if bias is not None and (bias := _integer_bias(bias, unit, out.scale)) is None:
-            return None
-        quant = Quant(scales, zeros if (zeros != zeros[0]).any() else zeros[0])
-        try:
-            largest_sum(weight.values[0].size, UINT8, input, weight.values.dtype, quant)
-        except ValueError:  # too deep for int32, so it runs in float, as the file spells it
             return None
         return self.having(weight=weight.values, bias=bias, quants=Quants(input, quant, out))
