@@ -3,6 +3,7 @@
 UK_ISA(scalar, 0, 4, "", "", "any", "native")
 UK_ISA(sse41, UK_CPU_SSE41, 16, "-msse4.1", "", "x86", "nehalem")
 UK_ISA(avx2, UK_CPU_AVX2, 32, "-mtune=skylake -mavx2 -mfma -mf16c -mbmi2", "fma masked_rows", "x86", "skylake")
+UK_ISA(avxvnni, UK_CPU_AVX2 | UK_CPU_AVXVNNI, 32, "-mtune=skylake -mavx2 -mfma -mf16c -mbmi2 -mavxvnni", "fma masked_rows dot", "x86", "alderlake")
 UK_ISA(avx512, UK_CPU_AVX512, 64, "-mtune=skylake -mavx2 -mfma -mf16c -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl", "fma masked_rows masks", "x86", "icelake-server")
 UK_ISA(avx512vnni, UK_CPU_AVX512 | UK_CPU_AVX512VNNI, 64, "-mtune=skylake -mavx2 -mfma -mf16c -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni", "fma masked_rows masks dot byte_insert", "x86", "icelake-server")
 UK_ISA(avx512vbmi, UK_CPU_AVX512 | UK_CPU_AVX512VBMI, 64, "-mtune=skylake -mavx2 -mfma -mf16c -mbmi2 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vbmi", "fma masked_rows masks permute", "x86", "icelake-server")

@@ -34,6 +34,7 @@ UK_KERNEL(avx2, UK_CPU_AVX2, uk_x8_probe_2x128__avx2_copy, probe, x8, copy, prob
 UK_KERNEL(avx2, UK_CPU_AVX2, uk_x8_probe_3x128__avx2_merge, probe, x8, merge, probe, 1, 3, 128, 1)
 UK_KERNEL(avx2, UK_CPU_AVX2, uk_x8_probe_1x128__avx2_fillstream, probe, x8, fillstream, probe, 1, 1, 128, 1)
 UK_KERNEL(avx2, UK_CPU_AVX2, uk_x8_probe_2x128__avx2_copystream, probe, x8, copystream, probe, 1, 2, 128, 1)
+UK_KERNEL(avxvnni, UK_CPU_AVX2 | UK_CPU_AVXVNNI, uk_u8s8_probe_12x32__avxvnni, probe, u8s8, , probe, 1, 12, 32, 1)
 UK_KERNEL(avx512, UK_CPU_AVX512, uk_u8s8_probe_16x64__avx512, probe, u8s8, , probe, 1, 16, 64, 1)
 UK_KERNEL(avx512, UK_CPU_AVX512, uk_f32_probe_24x16__avx512, probe, f32, , probe, 4, 24, 16, 1)
 UK_KERNEL(avx512, UK_CPU_AVX512, uk_f64_probe_24x8__avx512, probe, f64, , probe, 8, 24, 8, 1)

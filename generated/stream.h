@@ -4,6 +4,8 @@ UK_KERNEL(sse41, UK_CPU_SSE41, uk_u8s8_stream_1x16__sse41, stream, u8s8, , gemm,
 UK_KERNEL(sse41, UK_CPU_SSE41, uk_u8s8_stream_2x16__sse41, stream, u8s8, , gemm, 1, 2, 16, 1)
 UK_KERNEL(avx2, UK_CPU_AVX2, uk_u8s8_stream_1x32__avx2, stream, u8s8, , gemm, 1, 1, 32, 1)
 UK_KERNEL(avx2, UK_CPU_AVX2, uk_u8s8_stream_2x32__avx2, stream, u8s8, , gemm, 1, 2, 32, 1)
+UK_KERNEL(avxvnni, UK_CPU_AVX2 | UK_CPU_AVXVNNI, uk_u8s8_stream_1x32__avxvnni, stream, u8s8, , gemm, 1, 1, 32, 1)
+UK_KERNEL(avxvnni, UK_CPU_AVX2 | UK_CPU_AVXVNNI, uk_u8s8_stream_2x32__avxvnni, stream, u8s8, , gemm, 1, 2, 32, 1)
 UK_KERNEL(avx512, UK_CPU_AVX512, uk_u8s8_stream_1x64__avx512, stream, u8s8, , gemm, 1, 1, 64, 1)
 UK_KERNEL(avx512, UK_CPU_AVX512, uk_u8s8_stream_2x64__avx512, stream, u8s8, , gemm, 1, 2, 64, 1)
 UK_KERNEL(avx512, UK_CPU_AVX512, uk_u8s8_stream_3x64__avx512, stream, u8s8, , gemm, 1, 3, 64, 1)

@@ -33,6 +33,8 @@ class Isa:
     # Those that it adds to the ISA which it extends; none for a base ISA.
     # Families use them to skip extensions that would not change their code.
     adds: tuple[str, ...] = ()
+    # Kinds of variant that it has though their code is its base's, since users' files name them.
+    repeats: tuple[str, ...] = ()
 
     @property
     def model(self) -> str:
@@ -73,13 +75,14 @@ class Isa:
     def extend(self, name: str, flag: str, feature: str, *adds: str) -> "Isa":
         return replace(
             self, name=name, flags=(*self.flags, flag), features=(*self.features, feature),
-            capabilities=(*self.capabilities, *adds), adds=adds,
+            capabilities=(*self.capabilities, *adds), adds=adds, repeats=(),
         )  # fmt: skip
 
 
 # With its generic tuning GCC parks pointers in vector registers, and the moves take vector ports.
 _AVX2_FLAGS = ("-mtune=skylake", "-mavx2", "-mfma", "-mf16c", "-mbmi2")
 _AVX512_FLAGS = (*_AVX2_FLAGS, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl")
+_AVX2 = Isa("avx2", "x86", "avx2", _AVX2_FLAGS, ("AVX2",), 32, 16, ("fma", "masked_rows"))
 _AVX512 = Isa(
     "avx512", "x86", "avx512", _AVX512_FLAGS, ("AVX512",), 64, 32, ("fma", "masked_rows", "masks")
 )
@@ -88,9 +91,13 @@ _NEON = Isa("neon", "arm", "neon", (), ("NEON",), 16, 32, ("fma", "wide_table"))
 ISAS = (
     Isa("scalar", "any", "scalar", (), (), 4, 16),
     Isa("sse41", "x86", "sse41", ("-msse4.1",), ("SSE41",), 16, 16),
-    Isa("avx2", "x86", "avx2", _AVX2_FLAGS, ("AVX2",), 32, 16, ("fma", "masked_rows")),
+    _AVX2,
+    _AVX2.extend("avxvnni", "-mavxvnni", "AVXVNNI", "dot"),
     _AVX512,
-    _AVX512.extend("avx512vnni", "-mavx512vnni", "AVX512VNNI", "dot", "byte_insert"),
+    replace(
+        _AVX512.extend("avx512vnni", "-mavx512vnni", "AVX512VNNI", "dot", "byte_insert"),
+        repeats=("qadd/split",),
+    ),
     _AVX512.extend("avx512vbmi", "-mavx512vbmi", "AVX512VBMI", "permute"),
     _NEON,
     _NEON.extend("neondot", "-march=armv8.2-a+dotprod", "NEONDOT", "dot", "centred_dot"),

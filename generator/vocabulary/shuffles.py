@@ -16,7 +16,7 @@ STEPS = [
     *(Step(f"vi vi_from_byte{first}(vi v)", f"Brings the {first} bytes from byte {first} on to the front.",
            f"each(i, {first}) r.u8[i] = v.u8[{first} + i];", at_least(2 * first))
       for first in (16, 32)),
-    Step("vi vi_from_quarter(vi v, int q)", "Brings a quarter to the front, or from quarter 0 or 2, a half.",
+    Step("vi vi_from_quarter(vi v, int q)", "Brings quarter q to the front, and if q is even, the rest too.",
          "each(i, q % 2 ? N : V - q * N) r.u8[i] = v.u8[q * N + i];", having("masks"),
          given="q = between(0, 3);"),
     Step("vi order_unpacked(vi v)", "Deals the int32 out to the lanes, so that zips leave them in order.",

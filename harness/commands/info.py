@@ -19,7 +19,7 @@ def _tuning_state() -> str:
         cpus = tuning.read(tuning.path())["cpus"]
     except (OSError, ValueError) as error:
         return f"defaults; the file is passed over, because {error}"
-    own = cpus.pop(tuning.cpu_key(), None)
+    own = cpus.pop(tuning.followed_key(cpus), None)
     state = "defaults; `ukern tune` tunes" if own is None else f"tuned, with {len(own)} classes set"
     values = (str(value) for knobs in (own or {}).values() for value in knobs.values())
     if stale := sum(v.startswith("uk_") and v not in kernels.variants() for v in values):

@@ -64,7 +64,7 @@ def save(changes: Changes) -> None:
     with _locked(file.parent):
         document = _document(file)
         cpus = document["cpus"]
-        own = changed(cpus.get(tuning.cpu_key(), {}), changes)
+        own = changed(cpus.get(tuning.followed_key(cpus), {}), changes)
         cpus[tuning.cpu_key()] = dict(sorted(own.items()))
         write(file, json.dumps(document, indent=2) + "\n")
     tuning.reload()

@@ -78,6 +78,9 @@ def test_the_new_tile_family_operators_and_isa_are_tested_timed_tuned_and_export
         "square or 16x4 or ymm or softsign",
     )
     assert "_softsign] PASSED" in tested
+    steps = run(*python, "pytest", "-rsp", "tests/kernels/test_vocabulary.py", "-k", "ymm")
+    assert re.search(r"PASSED.*avx512ymmvnni|it compiles, but.* avx512ymmvnni", steps)
+    assert "_mm256_maskz_loadu_epi8" in (tmp_path / "generated/src/isa_avx512ymm.h").read_text()
     assert "softsign" in run(sys.executable, "-S", "-c", NEW_OPERATORS)
     timed = run(*ukern, "bench", "--filter", pattern)
     run(*ukern, "export", "--filter", pattern, "-o", "exported")

@@ -59,6 +59,7 @@ def test_detection_agrees_with_linux(python):
         "scalar": set(),
         "sse41": {"sse4_1"},
         "avx2": {"avx2", "fma", "f16c", "bmi2"},
+        "avxvnni": {"avx_vnni"},
         "avx512": {"avx512f", "avx512bw", "avx512dq", "avx512vl"},
         "avx512vnni": {"avx512_vnni"},
         "avx512vbmi": {"avx512vbmi"},

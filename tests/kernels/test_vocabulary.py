@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -38,7 +39,20 @@ def promised(isa):
     return [step for step in vocabulary.steps() if step.needs.holds(isa)]
 
 
-def build(isa, folder, steps, text, options=()):
+def runs_here(*features):
+    return all(getattr(lib, f"UK_CPU_{name}") & lib.uk_cpu_features() for name in features)
+
+
+def with_stand_in(isa):
+    """A record that this CPU can run, where that takes no more than a stand-in for AVX-VNNI."""
+    if "AVXVNNI" not in isa.features or runs_here("AVXVNNI"):
+        return isa
+    flags = "-include", str(ROOT / "tests/build/avxvnni_stand_in.h")
+    flags += ("-DUK_HAS_AVX512VNNI",) * runs_here("AVX512VNNI")
+    return replace(isa, flags=(*isa.flags, *flags), features=("AVX2",))
+
+
+def build(isa, folder, steps, text):
     """Returns the command that runs the check, which is none if this CPU cannot."""
     machine = MACHINES[isa.arch]
     native = machine == platform.machine()
@@ -54,10 +68,9 @@ def build(isa, folder, steps, text, options=()):
             pointer_types=pointer_types,
         )
     )  # fmt: skip
-    flags = "-O2", "-ffp-contract=off", "-static", f"-I{HERE}", f"-I{SOURCES}", *isa.flags, *options
+    flags = "-O2", "-ffp-contract=off", "-static", f"-I{HERE}", f"-I{SOURCES}", *isa.flags
     subprocess.run([compiler, *flags, "check.c", "-lm", "-o", "check"], cwd=folder, check=True)
-    needed = sum(getattr(lib, f"UK_CPU_{feature}") for feature in isa.features)
-    if needed & ~lib.uk_cpu_features() if native else isa.arch == "x86":
+    if not (runs_here(*isa.features) if native else isa.arch == "arm"):  # qemu's x86 lacks too much
         return None
     return [*emulator, folder / "check", str(SEED), str(CASES)]
 
@@ -68,7 +81,7 @@ def run(command):
 
 @pytest.mark.parametrize("name", ISAS)
 def test_every_step_matches_its_definition(name, tmp_path):
-    isa = ISAS[name]
+    isa = with_stand_in(ISAS[name])
     if not (command := build(isa, tmp_path, promised(isa), header(isa))):
         pytest.skip(f"it compiles, but this CPU cannot run {name}")
     done = run(command)

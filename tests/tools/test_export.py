@@ -114,10 +114,18 @@ def test_the_header_holds_the_contract_of_each_template(command, tmp_path):
     assert f"// {contract}" in (tmp_path / "ukern_kernels.h").read_text()
 
 
-def test_an_extension_brings_the_variants_of_the_isa_that_it_extends(command, tmp_path):
-    command("export", "--isa", "avx512vbmi", "--filter", "x(24|32)_transpose", "-o", tmp_path)
+@pytest.mark.parametrize(
+    ("isa", "base", "own"),
+    [("avx512vbmi", "avx512", "x24_transpose"), ("avxvnni", "avx2", "u8s8_stream")],
+)
+def test_an_extension_brings_the_variants_of_the_isa_that_it_extends(
+    command, tmp_path, isa, base, own
+):
+    command("export", "--isa", isa, "--filter", f"{own}|x32_transpose", "-o", tmp_path)
     found = {kernels.variants()[name] for name in exported(tmp_path)}
-    assert {(k.type, k.isa) for k in found} == {("x24", "avx512vbmi"), ("x32", "avx512")}
+    kinds = {(f"{k.type}_{k.family}", k.isa) for k in found if k.family not in ("pack", "finish")}
+    assert kinds == {(own, isa), ("x32_transpose", base)}
+    assert {k.isa for k in found} == {isa, base}
 
 
 def test_tuned_gives_the_librarys_choices(command, tuning_file, tmp_path):

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 import ukern
-from ukern.core import kernels, tuning
+from ukern.core import cpu, kernels, tuning
 from ukern.core.choices import Chooser
 from ukern.core.target import host
+from ukern.harness.tuner import store
 
 X = np.arange(200 * 300, dtype="i4").reshape(200, 300)
 ABSURD = (
@@ -128,3 +129,18 @@ def test_the_default_file_is_in_the_users_config_folder(python, tmp_path):
     script = "from ukern.core import tuning; print(tuning.path())"
     path = python(script, UKERN_PROFILE="", HOME=str(tmp_path), XDG_CONFIG_HOME="")
     assert path.startswith(str(tmp_path)) and path.endswith("ukern/tuning.json")
+
+
+@pytest.mark.parametrize(("earlier", "later"), [("avx2", "avxvnni"), ("neondot", "neoni8mm")])
+def test_entries_from_before_a_cpus_isa_was_added_are_followed_and_kept(
+    tuning_file, monkeypatch, earlier, later
+):
+    old = {"a": {"depth": 256}, "b": {"depth": 64}}
+    tuning_file.write_text(json.dumps({"version": 1, "cpus": {f"{cpu.name()} {earlier}": old}}))
+    monkeypatch.setattr(cpu, "in_use", lambda: ("scalar", earlier, later))
+    assert tuning.in_force() == old
+    store.save({("a", "depth"): None, ("c", "depth"): 32})
+    assert tuning.in_force() == {"b": {"depth": 64}, "c": {"depth": 32}}
+    monkeypatch.setattr(cpu, "in_use", lambda: ("scalar", earlier))
+    tuning.reload()
+    assert tuning.in_force() == old

@@ -19,6 +19,8 @@ Settings = Mapping[str, Mapping[str, Value]]  # key -> knob -> value
 
 FORMAT_VERSION = 1
 MOST_BYTES = 32 << 20
+# Before ukern had these ISAs, it stored the entries of their CPUs under the ISA below.
+LATER_ISAS = ("avxvnni", "neoni8mm")
 
 # Caches of programs, by id. They are emptied when the settings change.
 followers: WeakValueDictionary[int, dict[Any, Any]] = WeakValueDictionary()
@@ -45,6 +47,12 @@ def cpu_key() -> str:
     return f"{cpu.name()} {cpu.in_use()[-1]}"
 
 
+def followed_key(cpus: Mapping[str, object]) -> str:
+    """Whose entries are in force: this CPU's, or until it has some, those from before its ISA."""
+    earlier = f"{cpu.name()} {next(i for i in cpu.in_use()[::-1] if i not in LATER_ISAS)}"
+    return cpu_key() if cpu_key() in cpus else earlier
+
+
 def read(file: str) -> dict[str, Any]:
     """The whole document; an empty one if there is none. Raises ValueError if it is malformed."""
     data = b""
@@ -69,7 +77,7 @@ def read(file: str) -> dict[str, Any]:
     if document["version"] > FORMAT_VERSION:
         raise NewerFormat(f"it has version {document['version']}, from a later release of ukern")
     cpus = document.get("cpus")
-    if not isinstance(cpus, dict) or not isinstance(own := cpus.get(cpu_key(), {}), dict):
+    if not isinstance(cpus, dict) or not isinstance(own := cpus.get(followed_key(cpus), {}), dict):
         raise ValueError('its "cpus" must map each CPU to an object')
     for key, knobs in own.items():
         if not isinstance(knobs, dict):
@@ -85,7 +93,8 @@ def in_force() -> Settings:
     if (settings := _loaded) is None:
         settings = {}
         try:
-            settings = read(path())["cpus"].get(cpu_key(), {})
+            cpus = read(path())["cpus"]
+            settings = cpus.get(followed_key(cpus), {})
         except (ImportError, RuntimeError):
             pass  # without platformdirs or a home folder there is no default file
         except (OSError, ValueError) as error:

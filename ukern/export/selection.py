@@ -26,13 +26,16 @@ def _of_isa(variants: Sequence[Kernel], isa: str) -> list[Kernel]:
     """Its own variants; where an extension changes no code, those of the ISA that it extends."""
     if isa not in cpu.isas():
         raise ValueError(f"--isa is {isa!r}; it must be one of {', '.join(cpu.isas())}")
-    bases = [n for n in cpu.isas() if features(n) and not features(n) & ~features(isa)]
-    kinds = grouped(variants, lambda k: f"{k.family}/{k.type}/{k.strategy}").values()
-    return [
-        k
-        for kind in kinds
-        for k in [k for k in kind if k.isa == isa] or [k for k in kind if k.isa in bases]
+    own, found = cpu.isas()[isa], list[Kernel]()
+    nearest_first = [isa] + [
+        base.name
+        for base in reversed(cpu.isas().values())
+        if base.vector_bytes == own.vector_bytes and not base.features & ~own.features
     ]
+    for kind in grouped(variants, lambda k: f"{k.family}/{k.type}/{k.strategy}").values():
+        by_isa = grouped(kind, lambda k: k.isa)
+        found += next((by_isa[name] for name in nearest_first if name in by_isa), [])
+    return found
 
 
 def _helpers(variants: Sequence[Kernel]) -> Iterator[Kernel]:
