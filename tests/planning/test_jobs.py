@@ -87,7 +87,7 @@ def test_the_targets_costs_decide():
 
 def test_no_modules_import_each_other():
     """Imports inside functions and those for type checkers count too."""
-    root = Path(ukern.__file__).parent
+    root = Path(ukern.__file__).resolve().parent  # other builds are staged as links
     files = [*root.rglob("*.py"), *(root / "harness").rglob("*.py")]
     names = {".".join(p.relative_to(root.parent).with_suffix("").parts): p for p in files}
     names = {name.removesuffix(".__init__"): path for name, path in names.items()}
