@@ -92,8 +92,11 @@ def render(explored: str | None = None) -> dict[str, str]:
     for v in (variant for variants in table.values() for variant in variants):
         if f"src/{v.name}.c" in files:
             raise ValueError(f"two variants are named {v.name}")
-        files[f"src/{v.name}.c"] = laid_out(fill(v.template_file, v=v, isa=v.isa, **v.context))
-        contracts[v.isa.name].check(v.template_file, files[f"src/{v.name}.c"])
+        text = laid_out(fill(v.template_file, v=v, isa=v.isa, **v.context))
+        files[f"src/{v.name}.c"] = text
+        contracts[v.isa.name].check(v.template_file, text)
+        for name in re.findall(r'#include "(?!isa_)(.+)"', text):
+            contracts[v.isa.name].check(name, files[f"src/{name}"])
         # Tiles that are only being explored have units of their own, so the rest need no new build.
         explores = "" if v.name in listed else f"_{v.tile[1]}"
         units[f"{v.template or v.family}_{v.isa.name}{explores}"].append(v)

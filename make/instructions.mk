@@ -7,7 +7,7 @@ test-instructions: build build-arm ## See that each ISA's objects, x86 and Arm, 
 # The native build, but that where the CPU lacks AVX-VNNI, those units have a stand-in for its instruction.
 VNNI = build/avxvnni
 cpu_has = $(shell grep -m1 -ow $1 /proc/cpuinfo)
-STAND_IN = $(if $(call cpu_has,avx_vnni),,-include tests/build/avxvnni_stand_in.h) \
+STAND_IN = $(if $(call cpu_has,avx_vnni),,-mno-avxvnni -include tests/build/avxvnni_stand_in.h) \
 	$(if $(call cpu_has,avx512_vnni),-DUK_HAS_AVX512VNNI)
 on_vnni = UKERN_MAX_ISA=avxvnni PYTHONPATH=$(CURDIR)/$(VNNI)/site:$(DEV_PATH) $(BASE_PYTHON)
 

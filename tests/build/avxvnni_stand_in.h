@@ -1,4 +1,5 @@
 // AVX-VNNI's one instruction, for a CPU that lacks it. Included ahead of the avxvnni vocabulary.
+// Compile with -mno-avxvnni, or the compiler may bring such instructions of its own.
 // tests/kernels/test_vocabulary.py holds it to the definition of vi_dot.
 #include <immintrin.h>
 

@@ -47,7 +47,7 @@ def with_stand_in(isa):
     """A record that this CPU can run, where that takes no more than a stand-in for AVX-VNNI."""
     if "AVXVNNI" not in isa.features or runs_here("AVXVNNI"):
         return isa
-    flags = "-include", str(ROOT / "tests/build/avxvnni_stand_in.h")
+    flags = "-mno-avxvnni", "-include", str(ROOT / "tests/build/avxvnni_stand_in.h")
     flags += ("-DUK_HAS_AVX512VNNI",) * runs_here("AVX512VNNI")
     return replace(isa, flags=(*isa.flags, *flags), features=("AVX2",))
 
@@ -132,6 +132,16 @@ def test_a_template_may_use_only_what_is_listed_for_its_isa(call, reason, monkey
     monkeypatch.setattr(render, "collect", lambda explored=None: {"copy": [variant]})
     monkeypatch.setattr(render, "laid_out", lambda source: source.replace("vi_load(", f"{call}("))
     with pytest.raises(Refused, match=rf"templates/copy.c.j2 uses {call}, which .*{reason}"):
+        render.render()
+
+
+def test_so_may_a_header_that_a_template_includes(tmp_path, monkeypatch):
+    header = shutil.copytree(ROOT / "templates", tmp_path / "templates") / "gemm_panels.h"
+    header.write_text(header.read_text().replace("vi_store_n(", "vi_store_some("))
+    variant = render.collect()["gemm"][0]
+    monkeypatch.setattr(render, "collect", lambda explored=None: {"gemm": [variant]})
+    monkeypatch.setattr(render, "TEMPLATES", header.parent)
+    with pytest.raises(Refused, match=r"templates/gemm_panels.h uses vi_store_some"):
         render.render()
 
 
