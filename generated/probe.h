@@ -61,3 +61,4 @@ UK_KERNEL(neon, UK_CPU_NEON, uk_x8_probe_3x64__neon_merge, probe, x8, merge, pro
 UK_KERNEL(neon, UK_CPU_NEON, uk_x8_probe_1x64__neon_fillstream, probe, x8, fillstream, probe, 1, 1, 64, 1)
 UK_KERNEL(neon, UK_CPU_NEON, uk_x8_probe_2x64__neon_copystream, probe, x8, copystream, probe, 1, 2, 64, 1)
 UK_KERNEL(neondot, UK_CPU_NEON | UK_CPU_NEONDOT, uk_u8s8_probe_24x16__neondot, probe, u8s8, , probe, 1, 24, 16, 1)
+UK_KERNEL(neoni8mm, UK_CPU_NEON | UK_CPU_NEONI8MM, uk_u8s8_probe_24x32__neoni8mm, probe, u8s8, , probe, 1, 24, 32, 1)

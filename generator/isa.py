@@ -9,6 +9,8 @@ CAPABILITIES = {
     "masked_rows": "a float load can leave out any of its lanes: see templates/isa/rows.h.j2",
     "dot": "one instruction adds four products of bytes to each int32",
     "centred_dot": "that instruction sees its unsigned operand less 128: see VI_DOT_OFFSET",
+    "matrix_dot": "one instruction multiplies 2 × 8 bytes by 8 × 2: see vi_matrix_dot",
+    "by_lane": "a multiply-add takes one factor from any lane of a vector, at no cost",
     "byte_insert": "loading bytes into place for that instruction costs less than it saves",
     "permute": "a byte shuffle reaches across the whole vector",
     "wide_table": "a byte shuffle picks among four vectors",
@@ -86,7 +88,9 @@ _AVX2 = Isa("avx2", "x86", "avx2", _AVX2_FLAGS, ("AVX2",), 32, 16, ("fma", "mask
 _AVX512 = Isa(
     "avx512", "x86", "avx512", _AVX512_FLAGS, ("AVX512",), 64, 32, ("fma", "masked_rows", "masks")
 )
-_NEON = Isa("neon", "arm", "neon", (), ("NEON",), 16, 32, ("fma", "wide_table"))
+# Scheduling before it allocates registers, GCC hoists loads until tiles spill. Clang ignores the flag.
+_NEON_FLAGS = ("-fno-schedule-insns", "-Wno-ignored-optimization-argument")
+_NEON = Isa("neon", "arm", "neon", _NEON_FLAGS, ("NEON",), 16, 32, ("fma", "wide_table", "by_lane"))
 
 ISAS = (
     Isa("scalar", "any", "scalar", (), (), 4, 16),
@@ -101,6 +105,7 @@ ISAS = (
     _AVX512.extend("avx512vbmi", "-mavx512vbmi", "AVX512VBMI", "permute"),
     _NEON,
     _NEON.extend("neondot", "-march=armv8.2-a+dotprod", "NEONDOT", "dot", "centred_dot"),
+    _NEON.extend("neoni8mm", "-march=armv8.2-a+i8mm", "NEONI8MM", "dot", "matrix_dot"),
 )
 
 

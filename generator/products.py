@@ -46,10 +46,32 @@ class Arithmetic(NamedTuple):
         return [Tile(height, vectors, size, most // vectors) for height, most in fitting]
 
     @property
+    def by_lane(self) -> bool:
+        return self.isa.has("by_lane") and self.operand_registers == 1
+
+    def method_of(self, tile: Tile) -> tuple[str, int]:
+        """How a GEMM tile multiplies, and how many steps of K it then takes at once."""
+        if self.format.is_integer and self.isa.has("matrix_dot"):
+            pairs, vectors = len(tile.pairs), len(tile.columns)
+            # For two steps: the multiplies, the zips of B and those of A, against two dots for each sum.
+            gains = 2 * pairs * vectors + 2 * vectors + pairs < 2 * len(tile.sums)
+            fits = 2 * pairs * vectors + pairs + 3 <= self.isa.registers
+            if gains and fits and vectors > 1:  # a single vector's gain is lost to latency
+                return "matrix", 2
+        if self.by_lane and len(tile.sums) + tile.height + 1 <= self.isa.registers:
+            return "lane", self.lanes
+        return "broadcast", 1
+
+    @property
     def kind(self) -> str:
         """Names the row of a table of tiles: the registers, and what else a multiply-add takes."""
         if not self.isa.is_vector:
             return "scalar"
+        if self.by_lane:
+            in_pairs = self.format.is_integer and self.isa.has("matrix_dot")
+            return f"{self.isa.registers} registers by {'matrix' if in_pairs else 'lane'}"
+        if self.format.right == "float16" and not self.isa.has("fma"):
+            return f"{self.isa.registers} registers converting"  # in software, with six constants
         extra = ("", " unfused", " widening")[self.spare_registers]
         return f"{self.isa.registers} registers{extra}"
 
@@ -63,7 +85,7 @@ class Arithmetic(NamedTuple):
         context = {
             "format": format, "lanes": self.lanes,
             "operand_registers": self.operand_registers, "tiles_up_to": self.tiles_up_to,
-            "spanning": self.spanning,
+            "spanning": self.spanning, "method_of": self.method_of,
         }  # fmt: skip
         size = format.bits // 8
         return Variant(
@@ -71,8 +93,10 @@ class Arithmetic(NamedTuple):
         )
 
 
-def arithmetics() -> Iterator[Arithmetic]:
+def arithmetics(matrices: bool = True) -> Iterator[Arithmetic]:
+    """Without `matrices`, leaves out an ISA that adds those: a family that cannot use them does
+    better with the centred dot product below it, which takes int8 weights as they lie."""
     for format in FORMATS:
-        yield from (
-            Arithmetic(format, isa) for isa in (isas("dot") if format.is_integer else isas())
-        )
+        for isa in isas("dot") if format.is_integer else isas():
+            if matrices or not isa.has("matrix_dot"):
+                yield Arithmetic(format, isa)

@@ -1,7 +1,7 @@
 """The index arithmetic of a product's tile: its vectors of sums, and where each is stored."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 
@@ -29,6 +29,12 @@ class Tile:
             for i in range(height)
         ]
         self.sums = [sum for row in self.rows for sum in row]
+
+    @property
+    def pairs(self) -> list[tuple[list[Sum], list[Sum]]]:
+        """Its rows, two by two. An odd height gains a row, whose sums are never stored."""
+        rows = [*self.rows, [replace(sum, row=self.height) for sum in self.rows[0]]]
+        return list(zip(rows[::2], rows[1::2], strict=False))
 
     @property
     def narrowings(self) -> list[list[Sum]]:

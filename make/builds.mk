@@ -1,6 +1,6 @@
 # The tests on other builds and other CPUs. docs/testing.md describes the targets.
 .PHONY: test-clang test-sanitize test-pool test-build wheel test-wheel
-.PHONY: build-arm test-arm test-neondot test-neon test-x86 test-nehalem test-haswell
+.PHONY: build-arm test-arm test-neoni8mm test-neondot test-neon test-x86 test-nehalem test-haswell
 
 # The tests that run kernels, drivers and the pool. The rest test tools, which no build changes.
 KERNEL_TESTS = tests/kernels
@@ -69,7 +69,13 @@ build/arm/has-root: make/arm-root.sh | $(VENV)/has-dev
 build-arm: sources build/arm/has-root
 	$(call build_in,build/arm,$(ARM_OPTIONS))
 
-test-arm: test-neondot test-neon ## Run them under qemu on Arm, with and without the dot product
+test-arm: test-neondot test-neoni8mm test-neon ## Run them under qemu on Arm, as three generations of CPU
+
+# No kernel uses SVE, and with it NumPy's references can come out NaN under qemu.
+I8MM_CPU = max,sve=off,sme=off
+
+test-neoni8mm: build-arm build/host-bits
+	$(call emulated,$(call on_arm,$(I8MM_CPU)),neoni8mm,tests/kernels/test_variants.py -k "neoni8mm or operator")
 
 test-neondot: build-arm build/host-bits
 	$(call emulated,$(call on_arm,neoverse-n1),neondot,$(KERNEL_TESTS))

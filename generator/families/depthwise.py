@@ -20,6 +20,20 @@ PIXELS = {
     "any filter": Tiles(defaults=(2, 4, 7, 8)),
     "scalar": Tiles(defaults=(4,)),
 }
+# Arm's floats, by filter size: pixels by vectors. Four multiply ports want a dozen sums or more.
+_SHORT = ((4, 1), (7, 1), (8, 1), (14, 1))
+BY_LANE = {
+    3: Tiles(defaults=((4, 4), (7, 2), (8, 2)), candidates=_SHORT),
+    5: Tiles(defaults=((4, 3), (7, 2), (8, 2)), candidates=_SHORT),
+    7: Tiles(defaults=((7, 2), (8, 2)), candidates=_SHORT),
+}
+
+
+def _unrolled_tiles(format: Format, isa: Isa, kernel: int) -> Tiles[tuple[int, int]]:
+    if isa.has("by_lane") and not format.is_integer:
+        return BY_LANE[kernel]
+    table = PIXELS["widening" if format.is_integer and not isa.has("dot") else isa.registers]
+    return Tiles(*(tuple((pixels, 1) for pixels in row) for row in table))
 
 
 def _variant(
@@ -50,12 +64,10 @@ def variants(wide: bool) -> Iterator[Variant]:
         if not isa.adds:
             algorithms.append((F32, "depthwise", isa.lanes(4), UNROLLED + LARGE))
         for format, template, channels, filters in algorithms:
-            widens = format.is_integer and not isa.has("dot")
-            table = PIXELS["widening" if widens else isa.registers]
             for kernel, step in filters:
-                more = range(1, min(17, isa.registers - kernel - 1) * wide)
-                for pixels, default in table.listed(more):
-                    tile, strategy = (pixels, channels), f"{kernel}x{kernel}s{step}"
+                more = product(range(1, min(17, isa.registers - kernel - 1) * wide), [1])
+                for (pixels, vectors), default in _unrolled_tiles(format, isa, kernel).listed(more):
+                    tile, strategy = (pixels, vectors * channels), f"{kernel}x{kernel}s{step}"
                     yield _variant(
                         format, tile, default, isa, strategy, template, kernel=kernel, step=step
                     )

@@ -9,13 +9,18 @@ from ..variant import Variant
 TILES = {
     "32 registers": Tiles(defaults=((1, 8), (2, 8), (5, 4), (8, 1))),
     "16 registers": Tiles(defaults=((1, 8), (2, 4), (3, 4), (4, 1))),
+    "32 registers widening": Tiles(defaults=((1, 8), (2, 8), (4, 4), (8, 1)), candidates=((5, 4),)),
+    "16 registers widening": Tiles(defaults=((1, 8), (2, 4), (4, 1)), candidates=((3, 4),)),
+    "16 registers converting": Tiles(
+        defaults=((1, 4), (4, 1)), candidates=((1, 8), (2, 4), (3, 4))
+    ),
     "scalar": Tiles(defaults=((2, 4),)),
 }
 ALL_TILES = [(rows, columns) for columns in (1, 4, 8) for rows in range(1, 9)]
 
 
 def variants(wide: bool) -> Iterator[Variant]:
-    for math in arithmetics():
+    for math in arithmetics(matrices=False):
         isa, free = math.isa, math.isa.registers - math.spare_registers
         more = [(m, n) for m, n in ALL_TILES if m * n + (m + 1) * math.operand_registers <= free]
         for (rows, columns), default in math.row(TILES).listed(more * wide):

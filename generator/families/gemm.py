@@ -8,10 +8,15 @@ from ..variant import Variant
 
 # Rows by vectors. The first default is the main tile, and the others serve narrower or flatter shapes.
 TILES = {
-    "32 registers": Tiles(defaults=((6, 4), (8, 3), (10, 2), (8, 1)), candidates=()),
-    "32 registers widening": Tiles(defaults=((7, 3), (5, 4), (10, 2), (8, 1))),
+    "32 registers": Tiles(defaults=((6, 4), (8, 3), (8, 2), (8, 1)), candidates=((10, 2),)),
+    "32 registers by lane": Tiles(((6, 4), (7, 3), (10, 2), (15, 1)), candidates=((8, 3), (8, 1))),
+    "32 registers by matrix": Tiles(defaults=((6, 4), (8, 3), (10, 2), (8, 1))),
+    "32 registers widening": Tiles(
+        defaults=((7, 3), (5, 4), (8, 2), (8, 1)), candidates=((10, 2),)
+    ),
     "16 registers": Tiles(defaults=((6, 2), (4, 3), (2, 4), (8, 1))),
     "16 registers unfused": Tiles(defaults=((6, 2), (3, 3), (2, 4), (8, 1))),
+    "16 registers converting": Tiles(defaults=((8, 1),), candidates=((6, 2), (3, 3), (2, 4))),
     "16 registers widening": Tiles(defaults=((4, 2), (2, 3), (1, 4), (8, 1))),
     "scalar": Tiles(defaults=((2, 4), (4, 2))),
 }

@@ -17,8 +17,10 @@ VECTORS = 4  # of each stream, in one iteration
 def _arithmetic(isa: Isa, format: Format, operation: str, chains: int) -> Variant:
     type = format.name if operation == "muladd" else operation
     size = format.left_size if operation == "muladd" else format.sum_size
+    matrices = type == U8S8.name and isa.has("matrix_dot")  # with twice the products of a dot
+    tile = chains, isa.lanes(size) * (1 + matrices)
     context = {"format": format, "operation": operation}
-    return Variant("probe", type, (chains, isa.lanes(size)), isa, "probe", size, context=context)
+    return Variant("probe", type, tile, isa, "probe", size, context=context)
 
 
 def variants(wide: bool) -> Iterator[Variant]:

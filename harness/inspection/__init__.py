@@ -24,7 +24,8 @@ class Estimate(NamedTuple):
 
 
 def loop_of(kernel: Kernel) -> Loop:
-    loop = inner_loop(programs.assembly(kernel), programs.architecture(kernel))
+    whole_tile = f"{kernel.name}_{kernel.rows}"  # a product has a function for each height
+    loop = inner_loop(programs.assembly(kernel), programs.architecture(kernel), whole_tile)
     if not loop:
         raise ValueError(f"{kernel.name} compiles to no loop")
     return loop

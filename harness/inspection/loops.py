@@ -74,8 +74,11 @@ def _registers(pattern: str, body: list[str]) -> int:
     return len({"".join(found) for line in body for found in re.findall(pattern, line)})
 
 
-def inner_loop(assembly: str, arch: str) -> Loop | None:
-    """Of all innermost loops, the one with the most multiplies, or else the most work on vectors."""
+def inner_loop(assembly: str, arch: str, preferred: str = "") -> Loop | None:
+    """Of all innermost loops, the one with the most multiplies, or else the most work on vectors.
+
+    If the function `preferred` has any, the others do not count.
+    """
     syntax, loops = SYNTAXES[arch], []
     for name, lines in _functions(assembly):
         framed = any(re.match(syntax.sets_frame, line) for line in lines)
@@ -86,9 +89,13 @@ def inner_loop(assembly: str, arch: str) -> Loop | None:
             registers = _registers(syntax.vector, body), _registers(syntax.general, body)
             loops.append(Loop(name, body, multiplies, *registers, spills))
 
-    def weight(loop: Loop) -> tuple[int, int, int]:
+    def weight(loop: Loop) -> tuple[bool, int, int, int]:
         vectors = sum(bool(re.search(syntax.vector, line)) for line in loop.instructions)
-        length = len(loop.instructions)
-        return len(loop.multiplies), 0 if loop.multiplies else vectors, -length
+        # A loop of matrix multiplies has a tail with as many, which feeds half of each with zeros.
+        loads = sum(line.startswith("ld") for line in loop.instructions)
+        matrices = any("mmla" in line for line in loop.multiplies)
+        work = loads * matrices if loop.multiplies else vectors
+        named = loop.function.partition(".")[0] == preferred
+        return named, len(loop.multiplies), work, -len(loop.instructions)
 
     return max(loops, key=weight, default=None)

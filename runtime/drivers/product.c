@@ -82,6 +82,35 @@ static inline block stage(task *t, const uk_staging *s, memo *last, const char *
   return last->staged = b;
 }
 
+// Copies whole groups of four bytes, and flips their top bits. Returns the end of the copy.
+static inline char *centre_run(char *to, const char *from, size_t bytes) {
+  typedef uint8_t vector __attribute__((vector_size(16), aligned(1), may_alias));
+  typedef uint32_t group __attribute__((aligned(1), may_alias));
+  if (bytes < 16) {
+    for (size_t i = 0; i < bytes; i += 4) *(group *)(to + i) = *(const group *)(from + i) ^ 0x80808080;
+    return to + bytes;
+  }
+  for (size_t i = 0; i + 16 < bytes; i += 16) *(vector *)(to + i) = *(const vector *)(from + i) ^ 0x80;
+  *(vector *)(to + bytes - 16) = *(const vector *)(from + bytes - 16) ^ 0x80;
+  return to + bytes;
+}
+
+// The same product, with A centred into plain rows at `to`. A row's segments become one.
+static uk_gemm_args *centre(const uk_gemm_args *p, uk_gemm_args *plain, char *to, ptrdiff_t stride) {
+  static const ptrdiff_t no_offset;
+  const size_t run = (p->k + 3) / 4 * 4;
+  *plain = *p;
+  plain->a = to, plain->a_stride = stride, plain->k = run * p->segments, plain->segments = 1;
+  plain->a_offsets = &no_offset, plain->a_column = 0, plain->a_width = SIZE_MAX, plain->a_jump = 0;
+  const char *row = p->a;
+  for (size_t i = 0, column = p->a_column; i < plain->m; i++, to += stride, row += p->a_stride) {
+    char *end = to;
+    for (size_t s = 0; s < p->segments; s++) end = centre_run(end, row + p->a_offsets[s], run);
+    if (++column == p->a_width) column = 0, row += p->a_jump;
+  }
+  return plain;
+}
+
 static inline uk_vector along(const task *t, int operand, size_t m, size_t n) {
   const uk_operand *o = &t->job->operands[operand];
   return (uk_vector){element(t, operand, m, n), o->row + o->column};
@@ -132,7 +161,7 @@ static const char *column_terms(const task *t, size_t m, size_t n, size_t column
 static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t k) {
   const uk_product_job *j = t->job;
   const uk_operand *a = &j->operands[UK_A], *bias = &j->operands[UK_BIAS];
-  uk_gemm_args *args = &t->args;
+  uk_gemm_args *args = &t->args, centred;
   const size_t rows = uk_min(j->m_block, j->args.m - m),
                columns = uk_min(j->n_block, j->args.n - n);
   args->k = uk_min(j->k_block, j->args.k - k);
@@ -165,6 +194,7 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
   const char *terms = j->term_factor && last ? column_terms(t, m, n, columns) : NULL;
   for (size_t above = 0; above < rows; above += j->strip) {
     const size_t y = m + above;
+    args = &t->args;
     args->m = uk_min(j->strip, rows - above);
     args->a = t->bases[UK_A] + (ptrdiff_t)y * a->row + (ptrdiff_t)k * a->depth,
     args->a_stride = a->row;
@@ -174,6 +204,10 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
       const block staged =
           stage(t, &j->a, &t->a, args->a, a->row, a->depth, args->m, above, !first);
       args->a = staged.at, args->a_stride = staged.stride;
+      uk_lap(t->frame, UK_PHASE_A);
+    }
+    if (j->centred_stride) {
+      args = centre(args, &centred, t->frame->scratch + j->centred, j->centred_stride);
       uk_lap(t->frame, UK_PHASE_A);
     }
     char *const c = j->tile_stride ? t->frame->scratch + j->tile + (ptrdiff_t)above * j->tile_row
@@ -206,8 +240,8 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
 static int is_direct(const uk_product_job *j) {
   const int one_block = j->m_blocks * j->n_blocks == 1 && j->strip >= j->args.m &&
                         j->k_block >= j->args.k && j->args.segments == 1;
-  const int stages =
-      j->a.count || j->parts[0].b.count || j->tile_stride || j->term_factor || j->table.kernel;
+  const int stages = j->a.count || j->centred_stride || j->parts[0].b.count || j->tile_stride ||
+                     j->term_factor || j->table.kernel;
   return j->batches && one_block && j->part_count == 1 && !stages &&
          !j->batches->stride[UK_START] && !j->batches->stride[UK_BIAS] &&
          !j->batches->stride[UK_SCALES];

@@ -63,6 +63,8 @@ typedef struct {
   uk_part parts[UK_PARTS];
   size_t part_count;
   uk_staging a, c;
+  // Unless the stride is 0, each strip of a uint8 A is copied to `centred` in scratch as int8, less 128.
+  ptrdiff_t centred, centred_stride;
   // Unless the stride is 0, the kernel writes to scratch. Strips after the first lie `tile_row` on.
   ptrdiff_t tile, tile_stride, tile_row;
   size_t sum_size;

@@ -17,7 +17,7 @@ from ukern import _native
 from ukern.core.choices import Chooser
 from ukern.core.cpu import Caches, in_use
 from ukern.core.linking import link
-from ukern.core.target import Target, host
+from ukern.core.target import ARM_COSTS, Costs, Target, host
 from ukern.harness.operators import network
 
 
@@ -76,6 +76,29 @@ def test_a_program_for_another_cpu_is_never_run_here(call):
     assert all(f"__{isa}" in name for name in program.kernels)
     with pytest.raises(ValueError, match=f"needs {isa}"):
         link(program)
+
+
+@pytest.mark.parametrize(
+    ("isa", "dtype", "centres", "packs"),
+    [
+        ("neondot", "u1", True, False),
+        ("neondot", "i1", False, False),
+        ("neoni8mm", "u1", False, False),
+        ("neoni8mm", "i1", False, True),
+    ],
+)
+def test_a_changes_its_sign_only_where_the_instruction_needs_that(isa, dtype, centres, packs):
+    request = ukern.plan(ukern.qmatmul, np.ones((96, 64), dtype), np.ones((64, 96), "i1")).request
+    target = Target.named(["scalar", "neon", "neondot", isa], Caches())
+    (step,) = request.program(Chooser(target=target)).steps
+    fields = step.job.fields
+    assert f"gemm_6x16__{isa}" in fields["parts"][0]["kernel"]
+    assert ("centred_stride" in fields, "moves" in fields["a"]) == (centres, packs)
+
+
+def test_an_architecture_has_its_own_costs():
+    costs = [Target.named(["scalar", isa], Caches()).costs for isa in ("avx2", "neon")]
+    assert costs == [Costs(), ARM_COSTS] and Costs() != ARM_COSTS
 
 
 def test_the_targets_costs_decide():

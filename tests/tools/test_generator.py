@@ -156,8 +156,8 @@ def test_an_8_bit_tile_of_any_width_requantises(tree, vectors):
     random = np.random.default_rng(vectors)
     a, b = random.integers(0, 256, (3, 4), "u1"), random.integers(-128, 128, (nr, 4), "i1")
     scales = random.uniform(0.001, 0.005, nr).astype("f4")
-    offset = 128 * (host().best("gemm", "u8s8")[0].strategy == "centred")
-    sums = (a.astype("f4") - offset) @ b.T.astype("f4")
+    centred = host().best("gemm", "u8s8")[0].strategy == "centred"
+    sums = a.view("i1" if centred else "u1").astype("f4") @ b.T.astype("f4")
     for n in nr, nr - 1, 3:
         c = np.zeros((3, nr), "u1")
         gemm(

@@ -52,6 +52,16 @@ def test_the_busiest_innermost_loop_is_found_and_counted(text, arch, counts):
     assert name == "kernel" and not any("comment" in line for line in instructions)
 
 
+def test_the_whole_tile_wins_over_a_busier_one_and_a_matrix_loop_over_its_tail():
+    def loop(label, *lines):
+        return "\n".join([f".L{label}:", *lines, f"bne .L{label}", ""])
+
+    dot, matrix = "sudot v0.4s, v1.16b, v2.4b[0]", "usmmla v0.4s, v1.16b, v2.16b"
+    main, tail = loop(2, "ldr q1, [x0]", "ldr q2, [x1]", matrix), loop(3, "ldr q1, [x0]", matrix)
+    found = inner_loop(f"k_3:\n{loop(1, dot, dot)}k_6.isra.0:\n{tail}{main}", "arm", "k_6")
+    assert found.instructions[-1] == "bne .L2"
+
+
 @tools
 @pytest.mark.parametrize(
     ("variant", "cpu", "multiply", "cycles"),

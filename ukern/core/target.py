@@ -12,7 +12,7 @@ from .threads import planned_threads, run_time_caps
 
 
 class Costs(NamedTuple):
-    """The constants of the cost model, fitted on Zen 4. A cycle is one vector multiply-add."""
+    """The constants of the cost model, by default as fitted on Zen 4. A cycle is one vector multiply-add."""
 
     # Rough rates, which size jobs for threads.
     cycles_per_ns: float = 4
@@ -79,6 +79,39 @@ class Costs(NamedTuple):
     plane_prefetch_bytes: int = 16384
 
 
+# For Neoverse N1 to V2, which start two or four multiply-adds of 16 bytes in a clock, at 2.5 to 3 GHz.
+# None of these was timed. Those that are left alone count elements or rows, which suit any core.
+ARM_COSTS = Costs(
+    cycles_per_ns=8,
+    # From llvm-mca's models of the kernels' loops: their clocks, times the multiply ports.
+    transpose_vector_cycles=4.5,
+    pass_vector_cycles=5,
+    finish_vector_cycles=30,
+    map_vector_cycles=5,
+    softmax_elements_per_ns=1,
+    window_taps_per_ns=24,
+    # Estimates: a core moves 16 bytes a nanosecond beyond its L2, and thrice that within it.
+    copied_bytes_per_ns=16,
+    mapped_bytes_per_ns=48,
+    memory_bytes_per_cycle=2,
+    far_byte_cycles=0.5,
+    shared_byte_cycles=0.1,
+    # Scalar code takes a quarter longer than on Zen 4, and a nanosecond holds twice the cycles.
+    transpose_start_cycles=250,
+    pass_start_cycles=150,
+    step_cycles=625,
+    barrier_cycles=7500,
+    # L1 is 64 KiB in four ways, so the same number of rows collide at twice the stride.
+    narrow_aliasing_stride=1024,
+    aliasing_stride=2048,
+    window_aliasing_stride=4096,
+)
+
+
+def _costs_of(isas: Iterable[Isa]) -> Costs:
+    return ARM_COSTS if any(isa.arch == "arm" for isa in isas) else Costs()
+
+
 @dataclass(frozen=True, eq=False)
 class Target:
     isas: tuple[Isa, ...]  # those that its kernels may use, lowest first
@@ -90,7 +123,8 @@ class Target:
     @classmethod
     def named(cls, isas: Iterable[str], caches: Caches, threads: int = 1) -> "Target":
         wanted = {cpu.isas()[name] for name in isas}
-        return cls(tuple(isa for isa in cpu.isas().values() if isa in wanted), caches, threads)
+        ordered = tuple(isa for isa in cpu.isas().values() if isa in wanted)
+        return cls(ordered, caches, threads, _costs_of(ordered))
 
     @cache  # noqa: B019 (targets are few)
     def usable(self, family: str, type: str, strategy: str | None = None) -> tuple[Kernel, ...]:
@@ -114,7 +148,8 @@ class Target:
 @cache
 def _host(threads: int) -> Target:
     isas = tuple(cpu.isas()[name] for name in cpu.in_use())
-    costs = Costs(splits_vectors="AMD" in cpu.name() and "family 25," in cpu.name())
+    splits = "AMD" in cpu.name() and "family 25," in cpu.name()
+    costs = _costs_of(isas)._replace(splits_vectors=splits)
     return Target(isas, cpu.caches(), threads, costs, run_time_caps())
 
 

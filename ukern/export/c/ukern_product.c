@@ -117,7 +117,7 @@ ukern_status ukern_qmatmul(const ukern_weights *b, size_t m, const void *a, ptrd
   uk_product_job job = plain_job(b, l, m, a, a_stride, c, c_stride, narrow ? 1 : 4);
   const uk_move move = {.pack = (uk_pack_fn *)prepare->function, .scratch = offsetof(scratch, a),
                         .stride = sizeof memory.a[0], .unit = 1, .to_signed = to_signed, .sums = 1,
-                        .flip = l.dot ? to_signed : 0x80 - to_signed};
+                        .flip = to_signed ^ a_shift};
   if (k) job.a = (uk_staging){.moves = {move}, .count = 1, .sums = offsetof(scratch, row_sums)};
   job.tile = offsetof(scratch, sums), job.tile_stride = job.tile_row = sizeof memory.sums[0];
   job.finish = (uk_finish_fn *)finish->function;

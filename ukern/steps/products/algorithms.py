@@ -7,6 +7,7 @@ from ...core.choices import Chooser
 from ...core.formats import Format
 from ...core.target import Target
 from ...core.views import View, ceil_div, round_up
+from .finish import unsigned_shift
 from .operands import Operand, format_of, is_column_major
 from .tiles import dot_edge, unpacked_rows
 
@@ -70,7 +71,8 @@ class _Estimate:
             far = side.matrix_bytes > self.target.caches.l3 // 4
             if far and side.runs_along_k and not side.panels:
                 total += side.matrix_bytes / self.costs.memory_bytes_per_cycle
-        if integer and (not a.to_signed or k % self.format.group):
+        shift = unsigned_shift(self.target.best("gemm", self.format.name)[0]) if integer else 0
+        if integer and (a.to_signed != shift or k % self.format.group):
             total += self._passing(m, k, 1)
         if b.panels:
             return total

@@ -64,7 +64,7 @@ def corrections(
 ) -> tuple[Corrections, Epilogue]:
     """Also returns the epilogue, with the requantisation inline if that can be."""
     gemm, shift, r = kernel.family == "gemm", unsigned_shift(kernel), e.requantisation
-    c = Corrections(0x80 - a.to_signed, shift, 0) if gemm else Corrections(a.to_signed, 0, shift)
+    c = Corrections(a.to_signed ^ shift, shift, 0) if gemm else Corrections(a.to_signed, 0, shift)
     if r.corrected:
         return c._replace(finishes=not r.inline), e
     zeros, deep = a.signed_zeros + c.a_shift, a.view.shape[-1] > 0

@@ -26,6 +26,7 @@ class GemmPlan(NamedTuple):
     pads_a: bool  # A's rows end within a group of K, which the kernel reads whole
     steps_a: bool  # a column-major A is read where it lies
     stages_a: bool
+    centres_a: bool  # all that A needs is to become int8, which the driver does even to an image
     stages_b: bool
     stages_c: bool
     streams: bool  # few rows pass once over a row-major B
@@ -75,12 +76,15 @@ def gemm_plan(
 ) -> GemmPlan:
     format = format_of(a, w)
     parts = tiles.parts(b.choose, key, family, format, a, w)
-    fix, pads_a, steps_a = Corrections(), False, False
+    fix, pads_a, steps_a, centres_a = Corrections(), False, False, False
     if format.is_integer:
         fix, e = corrections(b, parts[0].kernel, a, w, c.dtype, e)
         reads_past = family == "stream" or (family == "gemm" and not a.padded)
         pads_a = reads_past and a.view.shape[-1] % format.group != 0
-        alters_a = pads_a or fix.a_flip != 0 or (fix.sums_a and not a.sums)
+        alters_a = pads_a or (fix.sums_a and not a.sums)
+        lowers = family == "gemm" and bool(fix.a_flip and a.to_signed)
+        centres_a = lowers and a.runs_along_k and not alters_a
+        alters_a = alters_a or (fix.a_flip != 0 and not centres_a)
     else:
         alters_a = a.view.dtype != format.left
         if not (alters_a or a.runs_along_k) and all(p.kernel.family == "gemm" for p in parts):
@@ -90,5 +94,6 @@ def gemm_plan(
     converts = c.dtype != format.accumulator and not e.requantisation.inline
     stages_c = is_column_major(c) or fix.finishes or converts
     return GemmPlan(
-        key, a, w, c, e, parts, fix, format, pads_a, steps_a, stages_a, stages_b, stages_c, streams
-    )
+        key, a, w, c, e, parts, fix, format,
+        pads_a, steps_a, stages_a, centres_a, stages_b, stages_c, streams,
+    )  # fmt: skip

@@ -100,6 +100,9 @@ def _integer_fields(
         along(p.a.sums if fix.sums_a else None, True),
         along(p.w.sums if fix.sums_b else None, False),
     ]
+    if p.centres_a and p.k:
+        stride = line_stride(p.format.padded(min(blocks.kc, p.k)) * blocks.segments)
+        fields |= {"centred": stager.take(stride * blocks.strip), "centred_stride": stride}
     if fix.term_factor:
         fields |= {"term_factor": fix.term_factor, "terms": stager.take(4 * blocks.nc)}
     if fix.finishes:
