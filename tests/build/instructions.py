@@ -57,8 +57,8 @@ def foreign(objects, arch, isa):
     allowed = (text for name, text in ALLOWED.items() if features & getattr(lib, f"UK_CPU_{name}"))
     lines = instructions(objects, arch)
     assert lines
-    # The dot product came with Armv8.2, and the assembler knows it.
-    march = "".join([BASELINES[arch], *allowed]).replace("8-a+dotprod", "8.2-a+dotprod")
+    # Both of Arm's extensions presume Armv8.2, and the assembler knows it.
+    march = "".join([BASELINES[arch], *allowed]).replace("armv8-a+", "armv8.2-a+")
     command = f"{TOOLS[arch]}as", f"-march={march}", "-o", "/dev/null"
     done = subprocess.run(command, input="\n".join(lines) + "\n", capture_output=True, text=True)
     refused = sorted({int(n) for n in re.findall(r":(\d+): Error", done.stderr)})
