@@ -9,7 +9,7 @@ from .tables import T, Tiles
 from .tiles import Tile
 from .variant import Variant
 
-SPANS = {1: 8, 2: 4}  # by rows: the vectors that a tile of so few may span
+SPANS = {1: 12, 2: 4}  # by rows: the vectors that a tile of so few may span
 
 
 class Arithmetic(NamedTuple):

@@ -16,7 +16,7 @@ from .views import View
 Fields = dict[str, Any]
 Operations = tuple[tuple[str, float], ...]  # counts, by the probe whose rate bounds them
 
-MULTIPLYING = frozenset({"gemm", "dot", "depthwise", "planar"})  # families of kernels
+MULTIPLYING = frozenset({"gemm", "dot", "axpy", "depthwise", "planar"})  # families of kernels
 
 
 class Work(NamedTuple):

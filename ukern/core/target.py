@@ -57,6 +57,7 @@ class Costs(NamedTuple):
         16,
     )  # rows of B to read at once from memory: for 1 or 2 of A, for more
     narrow_streams: tuple[int, int] = (16, 32)  # the same from L3, where panels are narrow
+    axpy_vectors: tuple[int, int] = (8, 1)  # in a row of B that is worth it: whole ones, ragged
     column_major_columns: int = 64  # of B; up to this many, a column-major A is read about once
     shallow_steps: int = 32  # of K; up to this many, writing C to memory is most of the work
     dot_edge_rows: int = 24  # from this M and K on, a dot product beats a mostly empty vector

@@ -9,11 +9,11 @@ from ...core.target import Target
 from ...core.views import View, ceil_div, round_up
 from .finish import unsigned_shift
 from .operands import Operand, format_of, is_column_major
-from .tiles import dot_edge, unpacked_rows
+from .tiles import dot_edge, has_narrow_panels, unpacked_rows
 
 
 class Algorithm(NamedTuple):
-    family: str  # "gemm", "dot" or "stream"
+    family: str  # "gemm", "dot", "stream" or "axpy"
     swapped: bool  # it computes the transposed result
 
     @property
@@ -22,7 +22,7 @@ class Algorithm(NamedTuple):
 
 
 ALGORITHMS = {
-    a.name: a for a in starmap(Algorithm, product(("gemm", "dot", "stream"), (False, True)))
+    a.name: a for a in starmap(Algorithm, product(("gemm", "dot", "stream", "axpy"), (False, True)))
 }
 
 
@@ -95,6 +95,22 @@ class _Estimate:
         total = ceil_div(n, 4 * self.lanes) * (self.steps * each_step + 30 * m)
         return total + (self._passing(m, k, 1) if a.to_signed or k % self.format.group else 0)
 
+    def axpy(self) -> float:
+        """As gemm, but long rows of B come faster than narrow panels do. A ragged end needs no staging."""
+        m, n, _ = self.sizes
+        long = n >= self.costs.axpy_vectors[n % self.lanes != 0] * self.lanes
+        gains = long and m == 1 and has_narrow_panels(self.target)
+        return self.gemm() * (0.9 if gains else 1.1)
+
+    def serves(self, family: str, forced: bool) -> bool:
+        """The kernels that read a row-major B where it lies take no other."""
+        if family in ("gemm", "dot"):
+            return True
+        if not (self.b.runs_across_k and self.target.usable(family, self.format.name)):
+            return False
+        plain = not self.a.image and self.b.view.dtype == self.format.right
+        return family == "stream" or (plain and (self.sizes[0] == 1 or forced))
+
     def cycles(self, family: str) -> float:
         """The kernel's, and those of bringing the operands into its form."""
         (m, n, k), a, c, format = self.sizes, self.a, self.c, self.format
@@ -112,19 +128,19 @@ class _Estimate:
         return total + (self._transposing(m, n, c.dtype.itemsize) if is_column_major(c) else 0)
 
 
-def _costs(target: Target, left: Operand, right: Operand, out: View) -> dict[str, float]:
+def _costs(choose: Chooser, left: Operand, right: Operand, out: View) -> dict[str, float]:
     """The algorithms that can serve, by name, with their cycles."""
+    target = choose.target
     if right.panels:
         return {"gemm": _Estimate(target, left, right, out).cycles("gemm")}
     swapped = _Estimate(target, right, left, out.mT)
     if left.panels:
         return {"gemm_swapped": swapped.cycles("gemm")}
     sides = _Estimate(target, left, right, out), swapped
-    streams = target.usable("stream", swapped.format.name) if swapped.format.is_integer else ()
     return {
         name: sides[a.swapped].cycles(a.family)
         for name, a in ALGORITHMS.items()
-        if a.family != "stream" or (streams and sides[a.swapped].b.runs_across_k)
+        if sides[a.swapped].serves(a.family, bool(choose.forces(a.family)))
     }
 
 
@@ -132,7 +148,7 @@ def chosen(
     choose: Chooser, key: str, left: Operand, right: Operand, out: View
 ) -> tuple[Algorithm, float]:
     """The cheapest one, or the one that a forced kernel belongs to, and its cycles."""
-    costs, forced = _costs(choose.target, left, right, out), choose.forced
+    costs, forced = _costs(choose, left, right, out), choose.forced
     name = forced and ("gemm" if forced.strategy in ("panels", "groups") else forced.family)
     if not name or name not in costs:
         name = min(costs, key=costs.__getitem__)

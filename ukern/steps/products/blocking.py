@@ -28,7 +28,7 @@ class Blocks(NamedTuple):
 def _unit(p: GemmPlan) -> int:
     """Blocks of N are whole panels, and threads do not share a line of C."""
     kernel = p.parts[0].kernel
-    return p.w.panels.width if p.w.panels else max(kernel.columns, 16 * (kernel.family == "dot"))
+    return p.w.panels.width if p.w.panels else max(kernel.columns, 16 * (kernel.family != "gemm"))
 
 
 def _depth(choose: Chooser, p: GemmPlan) -> int:
@@ -39,6 +39,8 @@ def _depth(choose: Chooser, p: GemmPlan) -> int:
         # One long row at a time is fine, but what is staged must fit scratch.
         rows = max(min(p.m, kernel.rows), min(p.n, _unit(p)) * p.stages_b)
         return even(p.k, max(l2 // 8 * group // (rows * p.sum_size), 1024), 64)
+    if kernel.family == "axpy" and not p.stages_a:  # it blocks K by itself
+        return max(p.k, 1)
     if p.streams:
         # From memory, B must come as a few long streams. From a cache, any order will do,
         # unless a panel is so narrow that going down it defeats the prefetchers.

@@ -58,7 +58,7 @@ def _b_staging(
 ) -> tuple[bool, bool]:
     """Whether B is staged, and whether it is streamed."""
     converts = not format.is_integer and w.view.dtype != format.right
-    if w.panels:
+    if w.panels or family == "axpy":
         return False, False
     if family == "stream":
         return wants_sums, True

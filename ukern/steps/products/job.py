@@ -57,7 +57,7 @@ def _parts(stager: Stager, p: GemmPlan, blocks: Blocks) -> list[Fields]:
             far = w.view.nbytes > stager.b.target.caches.l3 // 8 and not written
             part["b_stride"] = written[-1] if written else column
             part["b_panel"] = stager.b.choose.pick(p.key, "spreads", int(far), (0, 1))
-        elif kernel.family == "stream":
+        elif kernel.family in ("stream", "axpy"):
             part["b"] = stager.column_sums(w, sums) if sums >= 0 else NO_STAGING
         elif p.stages_b or not tiles.reads_exactly(p.format, kernel, end - first):
             part["b"], part["b_panel"] = stager.panels(w, count, k, kernel.columns, sums)
