@@ -10,9 +10,7 @@ T = TypeVar("T")
 
 class Tiles(NamedTuple, Generic[T]):
     defaults: tuple[T, ...]  # what the planners choose among, untuned; their order may matter
-    candidates: tuple[
-        T, ...
-    ] = ()  # built, tested and timed, and taken only where the tuner finds a gain
+    candidates: tuple[T, ...] = ()  # built, tested and timed; only the tuner takes one
 
     def listed(self, more: Iterable[T] = ()) -> Iterator[tuple[T, bool]]:
         """Each tile once, and whether it is a default. `more` are further candidates."""

@@ -52,10 +52,8 @@ class Costs(NamedTuple):
     streamed_rows: int = 16  # of A; up to this many, even a B from memory is read where it lies
     # The same for a B in the caches: under wide tiles, narrow ones, and narrow ones off a line.
     unpacked_rows: tuple[int, int, int] = (128, 48, 16)
-    far_streams: tuple[int, int] = (
-        8,
-        16,
-    )  # rows of B to read at once from memory: for 1 or 2 of A, for more
+    # Rows of B to read at once from memory: for one or two rows of A, and for more.
+    far_streams: tuple[int, int] = (8, 16)
     narrow_streams: tuple[int, int] = (16, 32)  # the same from L3, where panels are narrow
     axpy_vectors: tuple[int, int] = (8, 1)  # in a row of B that is worth it: whole ones, ragged
     column_major_columns: int = 64  # of B; up to this many, a column-major A is read about once
