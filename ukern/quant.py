@@ -13,7 +13,7 @@ def _numbers(value: Any, name: str, kinds: str, wanted: str) -> Array:
     array = as_array(value, name)
     if array.dtype.kind not in kinds:
         raise TypeError(f"{name} must be {wanted}, not {value!r}")
-    if array.size == 0 or max(array.shape, default=1) != array.size:
+    if array.size == 0 or array.size not in (1, *array.shape):
         raise ValueError(f"{name} must be one number or a vector, not of shape {array.shape}")
     return array.reshape(-1)
 
@@ -33,11 +33,10 @@ class Quant:
         given = _numbers(scale, "scale", "fiu", "a real number")
         with np.errstate(over="ignore", under="ignore"):
             scales = given.astype(FLOAT32)
-        good = np.isfinite(scales) & (scales > 0)
-        if not good.all():
+        if np.count_nonzero(good := np.isfinite(scales) & (scales > 0)) < good.size:
             raise ValueError(f"scale must be positive and finite in float32, not {given[~good][0]}")
         zero_points = _numbers(zero_point, "zero_point", "iu", "an integer")
-        if (bad := zero_points[(zero_points < -128) | (zero_points > 255)]).size:
+        if bad := [zero for zero in zero_points.tolist() if not -128 <= zero <= 255]:
             raise ValueError(f"zero_point must fit uint8 or int8, not be {bad[0]}")
         if 1 < scales.size != zero_points.size > 1:
             raise ValueError(f"scale has {scales.size} values, but zero_point {zero_points.size}")

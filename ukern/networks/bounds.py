@@ -24,9 +24,9 @@ class Budget:
         """The bytes of such an array, if there is room for it."""
         if len(shape) > MAX_RANK:
             raise ValueError(f"{what} has rank {len(shape)}; the most is {MAX_RANK}")
-        if min(shape, default=0) < 0:
+        if shape and min(shape) < 0:
             raise ValueError(f"{what} has a negative size: {tuple(shape)}")
-        size = prod([n or 1 for n in shape]) * itemsize
+        size = prod(filter(None, shape)) * itemsize
         if self.spent + size > self.max_bytes:
             raise TooLarge(
                 f"with {what}, the model needs {self.spent + size:,} bytes, "

@@ -129,9 +129,7 @@ def rewrite(graph: Graph, rules: Sequence[Rule]) -> Graph:
     fitting: dict[str, list[tuple[Op, Rule]]] = {}
 
     def replacement(node: Node) -> Node | list[Node] | None:
-        if (name := node.op.name) not in fitting:
-            fitting[name] = [(root, rule) for root, rule in roots if root.accepts(node.op)]
-        for root, rule in fitting[name]:
+        for root, rule in fitting[node.op.name]:
             for bound in m.search(root, node.output, {}):
                 m.node, m.bound = node, bound
                 if found := rule.replace(m):
@@ -142,7 +140,9 @@ def rewrite(graph: Graph, rules: Sequence[Rule]) -> Graph:
     while pending:
         node, offered = pending.pop()
         m.producers[node.outputs[0]] = node
-        if offered and (found := replacement(node)):
+        if (name := node.op.name) not in fitting:
+            fitting[name] = [(root, rule) for root, rule in roots if root.accepts(node.op)]
+        if offered and fitting[name] and (found := replacement(node)):
             new, changed = found if isinstance(found, list) else [found], True
             pending += [(part, part is not new[-1]) for part in reversed(new)]
         else:

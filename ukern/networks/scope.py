@@ -75,7 +75,7 @@ class Scope:
         self._names = 0
 
     def __contains__(self, name: Name) -> bool:
-        return name in self.types or name in self.refused or self.is_known(name)
+        return name in self.types or self.is_known(name) or name in self.refused
 
     def is_known(self, name: Name) -> bool:
         return name in self.constants or name in self.planned

@@ -33,7 +33,7 @@ class Weights(NamedTuple):
         """8-bit values as int8, and each channel's zero point then."""
         assert self.quants
         zeros = self.quants.weight.zero_points - 128 * (self.values.dtype == UINT8)
-        return flipped(self.values, INT8), np.broadcast_to(zeros, len(self.values)).astype(np.int32)
+        return flipped(self.values, INT8), np.full(len(self.values), zeros, np.int32)
 
 
 class Packing(NamedTuple):

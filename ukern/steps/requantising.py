@@ -30,7 +30,8 @@ def totals(values: Array, zeros: Array, bias: Array) -> Totals:
     rows = values.reshape(len(values), -1)
     magnitudes = np.full(len(rows), 255 * rows.shape[1], np.int64)
     risky = np.abs(bias.astype(np.int64)) + 255 * magnitudes >= 2**31
-    magnitudes[risky] = np.abs(rows[risky] - zeros[risky, None]).sum(1)
+    if risky.any():
+        magnitudes[risky] = np.abs(rows[risky] - zeros[risky, None]).sum(1)
     return Totals(zeros, rows.sum(1, INT32) - rows.shape[1] * zeros, magnitudes)
 
 

@@ -1,6 +1,7 @@
 """Parses a file and reads its tensors, within the budget."""
 
 import os
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from . import external, wire
 
 OLDEST_OPSET = 7
 PLAIN_TYPES = TensorProto.FLOAT, TensorProto.UINT8, TensorProto.INT8, TensorProto.INT32
+EXTERNAL = TensorProto.EXTERNAL  # protobuf looks it up slowly
 ONNX_ERRORS = onnx.checker.ValidationError, onnx.shape_inference.InferenceError
 
 
@@ -71,6 +73,7 @@ def opset(model: onnx.ModelProto) -> int:
     return version
 
 
+@cache
 def numpy_type(code: int) -> DType:
     try:
         return np.dtype(helper.tensor_dtype_to_np_dtype(code))
@@ -96,22 +99,20 @@ def array(
 ) -> Array:
     """With `raw`, it may be a view of the file's bytes."""
     what = f"the tensor {tensor.name!r}"
-    dtype, outside = numpy_type(tensor.data_type), tensor.data_location == TensorProto.EXTERNAL
-    size = budget.spend(what, tensor.dims[:], dtype.itemsize)
+    dtype, shape = numpy_type(tensor.data_type), tensor.dims[:]
+    size = budget.spend(what, shape, dtype.itemsize)
     try:
-        if outside:
+        if tensor.data_location == EXTERNAL:
             entries = {entry.key: entry.value for entry in tensor.external_data}
             what += f" in the file {entries.get('location', '')!r}"
             if path is None:
                 raise ValueError("the model was not given by its path")
             raw = external.read(path, entries, size)
         if tensor.data_type in PLAIN_TYPES and (raw is not None or tensor.HasField("raw_data")):
-            return np.frombuffer(tensor.raw_data if raw is None else raw, dtype).reshape(
-                tensor.dims[:]
-            )
+            return np.frombuffer(tensor.raw_data if raw is None else raw, dtype).reshape(shape)
         if raw is None:
             return numpy_helper.to_array(tensor)
-        whole = TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=bytes(raw))
+        whole = TensorProto(dims=shape, data_type=tensor.data_type, raw_data=bytes(raw))
         return numpy_helper.to_array(whole)
     except (*ONNX_ERRORS, OSError, ValueError, TypeError, RuntimeError, OverflowError) as error:
         raise ValueError(f"{what} cannot be read: {error}") from None

@@ -29,9 +29,8 @@ def read(source: Any, max_bytes: int) -> Graph:
     budget = Budget(max_bytes)
     try:
         with np.errstate(all="ignore"):
-            return with_true_outputs(
-                _Importer(file.parse(source, budget), budget).graph(), max_bytes
-            )
+            graph = _Importer(file.parse(source, budget), budget).graph()
+            return with_true_outputs(graph, max_bytes)
     except ValueError as error:
         # onnx quotes names as they are.
         raise ValueError("\n".join(map(printable, str(error).split("\n")))) from None
@@ -75,11 +74,13 @@ class _Importer:
         for value in fed:
             with self.collecting("input", value.name, [value.name]):
                 inputs.append(self.input(value))
-        for node in nodes:
-            label = str(node.name or node.output[0])
-            op = ".".join(map(str, filter(None, (file.domain(node.domain), node.op_type))))
-            with self.collecting(op, label, node.output):
-                self.node(node, op, label)
+        for node, named, made in nodes:
+            label = str(node.name or made[0])
+            op = (
+                f"{domain}.{node.op_type}" if (domain := file.domain(node.domain)) else node.op_type
+            )
+            with self.collecting(op, label, made):
+                self.node(node, Operation(str(op), named, made, {}, label, self.opset))
         outputs, results = [], []
         for value in source.output:
             with self.collecting("output", value.name, ()):
@@ -96,12 +97,13 @@ class _Importer:
         outputs = [inference.merged(port, shapes.get(port.name)) for port in outputs]
         return s.graph(inputs, outputs, results)
 
-    def live_nodes(self) -> list[onnx.NodeProto]:
+    def live_nodes(self) -> list[tuple[onnx.NodeProto, tuple[str, ...], tuple[str, ...]]]:
+        """Each with its inputs and outputs, which protobuf is slow to give again."""
         live = []
         for node in reversed(self.model.graph.node):
-            if not self.needed.isdisjoint(node.output):
-                self.needed.update(filter(None, node.input))
-                live.append(node)
+            if not self.needed.isdisjoint(outputs := tuple(node.output[:])):
+                self.needed.update(filter(None, inputs := tuple(node.input[:])))
+                live.append((node, inputs, outputs))
         return live[::-1]
 
     def input(self, value: onnx.ValueInfoProto) -> Port:
@@ -144,8 +146,8 @@ class _Importer:
             return file.array(value, self.path, self.scope.budget)
         return value.decode(errors="replace") if isinstance(value, bytes) else value
 
-    def node(self, node: onnx.NodeProto, type: str, label: str) -> None:
-        s, inputs, outputs = self.scope, tuple(node.input), tuple(node.output)
+    def node(self, node: onnx.NodeProto, o: Operation) -> None:
+        s, (type, inputs, outputs) = self.scope, o[:3]
         if not (kind := operators().get(type)):
             raise ValueError("the operator is not supported")
         folds = kind.folds(s, inputs)
@@ -154,16 +156,17 @@ class _Importer:
         for name in filter(None, inputs):
             if name not in s:
                 raise ValueError(f"no earlier node produces its input {name!r}")
-        if any(name in s for name in outputs) or len(set(outputs) - {""}) < sum(map(bool, outputs)):
+        if any(map(s.__contains__, outputs)) or len(set(outputs) - {""}) < sum(map(bool, outputs)):
             raise ValueError("the name of its output is already taken")
         if "." not in type and kind.checked_by_onnx:
             onnx.checker.check_node(node, self.context)
-        attrs = {a.name: self.attribute(a) for a in node.attribute}
-        types = {name: s.dtype(name) for name in inputs if folds and name}
-        dtype = inference.result_type(node, types, self.opset) if folds else None
-        results = read_operation(
-            s, Operation(type, inputs, outputs, attrs, label, self.opset), dtype
-        )
+        for attribute in node.attribute[:]:
+            o.attrs[attribute.name] = self.attribute(attribute)
+        dtype = None
+        if folds:
+            types = {name: s.dtype(name) for name in inputs if name}
+            dtype = inference.result_type(node, types, self.opset)
+        results = read_operation(s, o, dtype)
         if not self.needed.isdisjoint(outputs[len(results) :]):
             raise ValueError("only its first output is supported")
         for name, result in zip(outputs, results, strict=False):

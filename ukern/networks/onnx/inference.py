@@ -1,6 +1,7 @@
 """Has onnx check a model's types and shapes, and tell those of its outputs."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import onnx
@@ -13,7 +14,7 @@ from .file import ONNX_ERRORS, numpy_type, port
 SMALL = 64  # elements; shape inference needs the values only of such tensors, which may be shapes
 
 
-def result_type(node: onnx.NodeProto, inputs: Mapping[str, DType], opset: int) -> DType:
+def result_type(node: onnx.NodeProto, inputs: Mapping[Any, DType], opset: int) -> DType:
     """That of a standard operator's outputs. Raises if it does not take inputs of these types."""
     types = {
         name: helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), None)
@@ -26,7 +27,7 @@ def result_type(node: onnx.NodeProto, inputs: Mapping[str, DType], opset: int) -
 
 def _spell_out_ceil_mode(node: onnx.NodeProto) -> None:
     """As further padding. Before opset 22, onnx counts a last window that starts past the image."""
-    attrs = {attribute.name: attribute for attribute in node.attribute}
+    attrs = {attribute.name: attribute for attribute in node.attribute[:]}
     if "ceil_mode" not in attrs or not attrs["ceil_mode"].i:
         return
     attrs["ceil_mode"].i = 0
@@ -66,7 +67,7 @@ def output_shapes(
                 size.Clear()
     for name in {node.domain for node in nodes} | {""}:
         skeleton.opset_import.add(domain=name, version=opset if name in ("", "ai.onnx") else 1)
-    for name in {name for node in nodes for name in node.input if name in constants}:
+    for name in {name for node in nodes for name in node.input[:] if name in constants}:
         value = constants[name]
         dtype = np.dtype(np.float32) if isinstance(value, QuantisedTensor) else value.dtype
         if dtype == np.int64 and isinstance(value, np.ndarray) and value.size <= SMALL:

@@ -28,15 +28,15 @@ def pack_weights(graph: Graph, target: Target | None = None) -> Graph:
     weights = [real(node.op.weight) for node in graph.nodes if isinstance(node.op, Weighted)]
     block = Block(sum({_identity(weight): weight.nbytes for weight in weights}.values()))
     made: dict[Hashable, Filter] = {}
+    machine = Chooser(target=target)
 
     def packed(m: Match) -> Node:
         op = m.op("layer", Weighted)
         weight, bias = real(op.weight), None if op.bias is None else real(op.bias)
         rest = op.groups, op.quants, Window(*op.window[:3])
         if (key := (_identity(weight), _identity(bias), *rest)) not in made:
-            made[key] = pack_filter(
-                Weights(weight, bias, *rest), Chooser(target=target), block.take
-            )
+            chooser = Chooser(machine.settings, target=machine.target)
+            made[key] = pack_filter(Weights(weight, bias, *rest), chooser, block.take)
         return m.node.becomes(op.having(weight=NO_WEIGHT, bias=None, filter=made[key]), m["x"])
 
     return rewrite(graph, [Rule(LAYER, packed)])
