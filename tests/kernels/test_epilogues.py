@@ -83,7 +83,7 @@ def test_a_layer_in_planes_stays_there_with_its_activation(name, gap, multiplier
 
 
 @each_activation
-@pytest.mark.parametrize("family", ["gemm", "dot"])
+@pytest.mark.parametrize("family", ["gemm", "dot", "axpy"])
 @pytest.mark.parametrize(("format", "right"), [("f32", "f4"), ("f16", "f2")])
 def test_every_product_that_sums_in_float32_applies_the_activation(name, family, format, right):
     random = np.random.default_rng(0)

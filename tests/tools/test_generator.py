@@ -110,6 +110,46 @@ def test_all_tiles_leave_the_committed_lists_alone(tree):
     assert not [name for name in rewritten_by(tree, "--tiles", "all") if "/" not in name]
 
 
+def with_candidates(tree, family, rows):
+    """Generates that family alone, with candidates added to each of its tables."""
+    for module in (tree / "generator/families").glob("[a-z]*.py"):
+        module.unlink()
+    text = (ROOT / f"generator/families/{family}.py").read_text()
+    added = f"\nTILES = {{kind: row._replace(candidates={rows}) for kind, row in TILES.items()}}\n"
+    (tree / f"generator/families/{family}.py").write_text(text + added)
+    return generate(tree)
+
+
+@pytest.mark.parametrize(
+    ("family", "tile", "reason"),
+    [
+        ("gemm", (14, 4), "vector registers, and there are 16"),
+        ("gemm", (0, 2), "whole numbers from 1"),
+        ("dot", (9, 8), "needs 74 vector registers"),
+        ("pack", (6, 1), "whole groups of K"),
+        ("transpose", (128, 1, 1), "no more than a vector"),
+    ],
+)
+def test_a_tile_that_cannot_work_is_refused_with_the_reason(tree, family, tile, reason):
+    done = with_candidates(tree, family, [tile])
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert "cannot work on" in done.stderr and reason in done.stderr
+
+
+def test_a_table_holds_two_tiles_of_one_width(tree):
+    assert with_candidates(tree, "gemm", [(3, 1), (5, 1)]).returncode == 0
+    assert {"uk_f32_gemm_3x8__avx2", "uk_f32_gemm_5x8__avx2", "uk_f32_gemm_8x8__avx2"} <= {
+        path.stem for path in (tree / "generated/src").iterdir()
+    }
+
+
+def test_only_adds_the_tiles_that_match(tree):
+    before = stamps(tree).keys()
+    assert generate(tree, "--tiles", "all", "--only", "copy.*avx2").returncode == 0
+    added = [name for name in stamps(tree).keys() - before if name.startswith("src/")]
+    assert added and all(re.search("copy.*avx2", name) for name in added)
+
+
 def test_every_seeded_fault_fits_its_file():
     for name, fault in tomllib.loads((ROOT / "tests/faults/faults.toml").read_text()).items():
         assert (ROOT / fault["file"]).read_text().count(fault["old"]) == 1, name
