@@ -55,6 +55,6 @@ def test_candidates_change_no_plan(operator, monkeypatch):
 
 
 def test_the_same_tiles_as_defaults_would(monkeypatch):
-    request = requests("matmul")
+    drawn = requests("gemm")
     more = with_more_tiles(default=True)
-    assert any(choices(r, monkeypatch, more) != choices(r, monkeypatch, FAMILY) for r in request)
+    assert any(choices(r, monkeypatch, more) != choices(r, monkeypatch, FAMILY) for r in drawn)
