@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..products import arithmetics
-from ..tables import Tiles, require_registers
+from ..tables import Tiles, require, require_registers
 from ..variant import Variant
 
 TILES = {
@@ -24,5 +24,7 @@ def variants(wide: bool) -> Iterator[Variant]:
         isa, free = math.isa, math.isa.registers - math.spare_registers
         more = [(m, n) for m, n in ALL_TILES if m * n + (m + 1) * math.operand_registers <= free]
         for (rows, columns), default in math.row(TILES).listed(more * wide):
+            reason = "it stores four sums at a time, so it has one column or a multiple of four"
+            require(columns == 1 or columns % 4 == 0, "dot", (rows, columns), isa, reason)
             require_registers(rows * columns + 2, "dot", (rows, columns), isa)
             yield math.variant("dot", (rows, columns), default)

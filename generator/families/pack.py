@@ -15,16 +15,20 @@ TILES = {
 }
 
 
+def _obstacle(strategy: str, rows: int, vectors: int) -> str:
+    if strategy == "rows":
+        return "" if rows in (4, 8) else "it stores the sums of four or eight rows"
+    if strategy == "groups" and rows % U8S8.group:
+        return "it takes rows in whole groups of K"
+    return "" if vectors == 1 else "it moves one vector of a row at a time"
+
+
 def variants(wide: bool) -> Iterator[Variant]:
     for strategy, tiles in TILES.items():
         for isa in isas() if strategy == "panels" else isas("dot"):
             for (rows, vectors), default in list(tiles.listed())[: None if isa.is_vector else 1]:
-                one, whole = vectors == 1 or strategy == "rows", rows % U8S8.group == 0
-                require(
-                    one, strategy, (rows, vectors), isa, "it moves one vector of a row at a time"
-                )
-                reason = "it takes rows in whole groups of K"
-                require(whole or strategy == "panels", strategy, (rows, vectors), isa, reason)
+                reason = _obstacle(strategy, rows, vectors)
+                require(not reason, strategy, (rows, vectors), isa, reason)
                 tile = rows, vectors * isa.vector_bytes
                 template, context = f"pack_{strategy}", {"format": U8S8}
                 yield Variant(

@@ -16,12 +16,5 @@ def variants(wide: bool) -> Iterator[Variant]:
         if isa.is_vector and isa.vector_bytes <= 2 * isa.shuffle_bytes:
             for vectors, default in VECTORS.listed():
                 require_registers(vectors + 2, "shuffle", vectors, isa)
-                yield Variant(
-                    "shuffle",
-                    "x8",
-                    (vectors, isa.shuffle_bytes),
-                    isa,
-                    "shuffle",
-                    1,
-                    default=default,
-                )
+                tile = vectors, isa.shuffle_bytes
+                yield Variant("shuffle", "x8", tile, isa, "shuffle", 1, default=default)

@@ -10,7 +10,7 @@ import numpy as np
 
 import ukern
 from ukern import limits
-from ukern.core import kernels
+from ukern.core import cpu, kernels
 from ukern.core.kernels import Kernel
 from ukern.core.program import Work
 from ukern.core.threads import default_threads
@@ -91,11 +91,13 @@ def selected_variants(pattern: str | None) -> list[Kernel]:
 def timed(
     trial: Trial, rows: list[Row], timers: dict[str, Timer], threads: int, visit: Pass
 ) -> list[Row]:
+    l3 = cpu.caches().l3
     timings = timing.race(
         timers,
         visit.repetitions,
         threaded=threads > 1,
         seconds=timing.SAMPLE_SECONDS * min(threads, 3),
+        fills_l3=l3 // 4 < trial.work.bytes <= l3,
     )
     frequency = limits.frequency()
     limit = limits.seconds(trial.work, threads) if visit.first else 0.0  # probes repeat as they go

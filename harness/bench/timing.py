@@ -21,6 +21,8 @@ SAMPLE_SECONDS = 0.001
 REPETITIONS = 9
 SLOW_SECONDS = 0.03  # in a call this long noise averages out, so a third as many samples do
 THREADED_SAMPLES = 3
+# L3 keeps lines that were used again, so a rival's data takes several passes to displace.
+L3_WARMING_CALLS, L3_WARMING_SECONDS = 6, 0.008
 SETTLE_SECONDS = 0.2  # other libraries' idle workers spin for up to this long
 # Larger copies use a string instruction, which a busy sibling thread hardly slows.
 CONTROL_BYTES, CONTROL_COPIES = 2048, 1000
@@ -128,6 +130,7 @@ def race(
     repetitions: int = REPETITIONS,
     threaded: bool = False,
     seconds: float = SAMPLE_SECONDS,
+    fills_l3: bool = False,
 ) -> dict[str, Timing]:
     """Times each in turn, round after round. A turn starts with untimed calls, so caches are warm.
 
@@ -153,7 +156,8 @@ def race(
             if threaded and len(timers) > 1:
                 settle()
             if not slow:
-                timer(2 * iterations if threaded else 1 + iterations // 8)
+                warming = fills_l3 * min(L3_WARMING_CALLS, int(L3_WARMING_SECONDS / each))
+                timer(max(2 * iterations if threaded else 1 + iterations // 8, warming))
             samples[name] += (timer(iterations) / iterations for _ in range(1 if slow else in_turn))
             controls[name] += [control()] * (len(samples[name]) - len(controls[name]))
     return {n: Timing(tuple(samples[n]), paces[n][0], tuple(controls[n])) for n in timers}

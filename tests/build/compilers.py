@@ -11,7 +11,7 @@ from site import getsitepackages
 import pytest
 
 ROOT = Path(__file__).parents[2]
-LACKING, ITS_FLAG = {"x86_64": ("avx512vnni", "vnni"), "aarch64": ("neondot", "dotprod")}[
+LACKING, ITS_FLAG = {"x86_64": ("avx512vnni", "avx512vnni"), "aarch64": ("neondot", "dotprod")}[
     platform.machine()
 ]
 OLD_COMPILER = f"""#!/bin/sh

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 
-import ukern
 from ukern.core import kernels
 from ukern.core.choices import Chooser
 from ukern.core.target import host

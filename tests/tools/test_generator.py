@@ -126,6 +126,7 @@ def with_candidates(tree, family, rows):
         ("gemm", (14, 4), "vector registers, and there are 16"),
         ("gemm", (0, 2), "whole numbers from 1"),
         ("dot", (9, 8), "needs 74 vector registers"),
+        ("dot", (2, 3), "a multiple of four"),
         ("pack", (6, 1), "whole groups of K"),
         ("transpose", (128, 1, 1), "no more than a vector"),
     ],
