@@ -20,7 +20,7 @@ from .core.choices import Chooser
 from .core.linking import Linked, link
 from .core.program import Bound, Interface, Program
 from .core.threads import check_threads
-from .core.views import FIRST_ARRAY, DType, Shape, View, dense_strides
+from .core.views import FIRST_ARRAY, DType, Shape, View, dense_strides, held
 from .steps.relayout import relayout
 
 MAX_CACHED_PROGRAMS = 256
@@ -37,13 +37,10 @@ class CallBuilder(Builder):
 
     def __init__(self, request: "Request", chooser: Chooser, overlaps: bool) -> None:
         super().__init__(check_threads(request.threads), chooser)
-        out = request.out
-        arrays = request.inputs if out is None else (*request.inputs, out)
-        views = [
-            View(FIRST_ARRAY + i, 0, a.shape, a.strides, a.dtype) for i, a in enumerate(arrays)
-        ]
+        slots = enumerate(request.arrays, FIRST_ARRAY)
+        views = [View(slot, 0, a.shape, a.strides, a.dtype) for slot, a in slots]
         self.inputs = views[: len(request.inputs)]
-        self.given_out = None if out is None else views[-1]
+        self.given_out = None if request.out is None else views[-1]
         self.outputs: list[View] = []
         self.staging: View | None = None
         # An operator may set these, which Interface explains.
@@ -67,10 +64,7 @@ class CallBuilder(Builder):
         if out.shape != shape:
             raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
         low, high = out.extent()
-        repeats = 0 in out.strides and any(
-            n > 1 and not s for n, s in zip(shape, out.strides, strict=True)
-        )
-        if out.nbytes and (repeats or high - low < out.nbytes):
+        if out.nbytes and (held(out).shape != shape or high - low < out.nbytes):
             raise ValueError(f"out has strides {out.strides}, so its elements overlap each other")
         self.outputs.append(out)
         if self._overlaps or out.dtype != dtype:

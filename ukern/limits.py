@@ -33,9 +33,8 @@ class Level(NamedTuple):
     probed: int  # a footprint that it holds with ease, and they do not
 
 
-_known: dict[
-    Hashable, tuple[tuple[float, ...], float]
-] = {}  # the best rates, and when to probe again
+# The best rates, and when to probe again.
+_known: dict[Hashable, tuple[tuple[float, ...], float]] = {}
 
 
 def _best(key: Hashable, probe: Callable[[], tuple[float, ...]]) -> tuple[float, ...]:
@@ -99,10 +98,6 @@ def _probe_bytes(size: int) -> Rates:
     return Rates(max(rates["read"], rates["read4"]), max(rates.values()))
 
 
-def _rates(level: Level) -> Rates:
-    return Rates(*_best(level, partial(_probe_bytes, level.probed)))
-
-
 def _levels(threads: int) -> list[Level]:
     """Each thread brings its own L1 and L2. Capacities add up, as they do in victim caches."""
     l1, l2, l3 = cpu.caches()
@@ -121,10 +116,8 @@ def _moving(work: Work, threads: int) -> float:
     for level in _levels(threads):
         held = level.nearer * max(1, work.tiles / threads)
         if work.bytes > held:
-            rates = _rates(level)
-            longest = max(
-                longest, (work.bytes - held) / rates.mixed, (work.read - held) / rates.read
-            )
+            read, mixed = _best(level, partial(_probe_bytes, level.probed))
+            longest = max(longest, (work.bytes - held) / mixed, (work.read - held) / read)
     return longest
 
 

@@ -22,9 +22,8 @@ OPERATOR_HOMES = ("ukern.ops", "ukern.networks", "ukern.harness")
 def _planned(request: Request, chooser: Chooser) -> tuple[Linked, bool]:
     """The program, and whether it allows for an `out` that overlaps an input."""
     linked = link(request.program(chooser))
-    if request.out is None or not request.overlaps(
-        linked.program, _native.check_call(linked.handle, request.arrays)
-    ):
+    status = request.out is not None and _native.check_call(linked.handle, request.arrays)
+    if not (status and request.overlaps(linked.program, status)):
         return linked, False
     again = Chooser(chooser.settings, chooser.forced, chooser.target)
     return link(request.program(again, overlaps=True)), True
@@ -176,10 +175,8 @@ def _is_operator(value: object) -> bool:
     """A subclass of Conv2d is one; what only makes weights is not."""
     if isinstance(value, type) or getattr(value, "__name__", "") in ("pack", "load"):
         return False
-    for owner in (value, *type(value).__mro__):
-        if str(getattr(owner, "__module__", "")).startswith(OPERATOR_HOMES):
-            return True
-    return False
+    homes = [str(getattr(owner, "__module__", "")) for owner in (value, *type(value).__mro__)]
+    return any(home.startswith(OPERATOR_HOMES) for home in homes)
 
 
 def plan(

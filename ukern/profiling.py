@@ -61,9 +61,8 @@ class Profile(Mapping[str, float]):
         for layer in self.layers:
             name, kernels = printable(layer.name), " ".join(layer.kernels)
             lines.append(f"{layer.seconds * 1e6:10.1f} µs {layer.share:5.0%}  {name}  {kernels}")
-            lines += (
-                f"{s * 1e6:10.1f} µs          {printable(p)}" for p, s in layer.phases.items()
-            )
+            for phase, seconds in layer.phases.items():
+                lines.append(f"{seconds * 1e6:10.1f} µs          {printable(phase)}")
         return "\n".join(lines)
 
 
@@ -122,13 +121,9 @@ def profile(program: Program, plan: Any, packing: bool = False) -> Profile:
     layers = _measure(plan.program, program.steps, plan.arrays, batch)
     if program.flush_subnormals:  # a network, whose layers may take several steps each
         layers = [_joined(list(parts)) for _, parts in groupby(layers, lambda layer: layer.name)]
-    times = (
-        item for layer in layers for item in (layer.phases or {layer.name: layer.seconds}).items()
-    )
-    totals = _totals(times)
-    if (
-        repacker := program.interface.repacker
-    ):  # a convolution reports all four phases, idle ones too
+    phases = [layer.phases or {layer.name: layer.seconds} for layer in layers]
+    totals = _totals(item for each in phases for item in each.items())
+    if repacker := program.interface.repacker:  # a convolution reports its idle phases too
         totals = dict.fromkeys(CONVOLUTION, 0.0) | totals
         if packing:
             totals[KERNEL] += min(repeat(repacker(), number=1, repeat=FEWEST_RUNS))

@@ -26,9 +26,8 @@ def _shapes(d: Draw) -> tuple[Shape, Shape]:
     batch = d.choice((1, 1, 2, 8))
     pixels = max(2, round(2 ** d.rng.uniform(FEWEST_BITS, MOST_BITS) / channels / batch))
     whole = batch, pixels, channels
-    other = d.choice(
-        (whole, whole, whole, (1, 1, channels), (batch, 1, channels), (1, pixels, 1), (1, 1, 1))
-    )
+    repeated = (1, 1, channels), (batch, 1, channels), (1, pixels, 1), (1, 1, 1)
+    other = d.choice((whole, whole, whole, *repeated))
     order = d.choice(((0, 1, 2), (0, 2, 1)))
     return tuple(whole[axis] for axis in order), tuple(other[axis] for axis in order)
 

@@ -30,7 +30,7 @@ PADDED = Window((3, 3), padding=(1, 1, 1, 1))
 def compile_layer(b, weights, name, x):
     layer = convolution(b, pack_filter(weights), weights.window, x.shape[1:], x.dtype)
     operation = Map("activation", "f32", name, {"low": -1, "high": 2} if name == "clamp" else {})
-    layers = fused([layer, mapping(operation, layer.shape, x.dtype, None)])
+    layers = fused([layer, mapping(operation, layer.shape, x.dtype)])
     chain(b, layers, x, b.output(b.given_out.shape, x.dtype))
 
 

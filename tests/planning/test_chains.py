@@ -36,7 +36,11 @@ def average(window):
 
 
 def apply(operation, other=None):
-    return lambda b, *image: mapping(operation, *image, None if other is None else b.shared(other))
+    def make(b, shape, dtype):
+        view = None if other is None else b.shared(other).broadcast((len(other), *shape))
+        return mapping(operation, shape, dtype)._replace(other=view)
+
+    return make
 
 
 def drawn_chain(d, x):

@@ -233,7 +233,7 @@ def test_a_packed_layout_is_tuned_and_then_used_by_pack(clock, tuning_file):
     case = Case("packed", lambda: timed(Form(("f4",) * 3, packed="right"), (24, 40, 96)))
     [layout] = case.build().args[1].decisions
     width = next(value for value in layout.values if value != layout.default)
-    clock(lambda plan: 1 + (plan.request.options[1].layout.panels.width != width))
+    clock(lambda plan: 1 + (plan.request.options[0][1].layout.panels.width != width))
     search.search([subjects.of_case(case)], 60)
     assert entries(tuning_file) == {layout.key: {layout.knob: width}}
     trial = case.build()

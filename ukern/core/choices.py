@@ -58,9 +58,7 @@ class Chooser:
         if self.forced and any(k.name == self.forced.name for k in options):
             return self.forced
         wanted = self.settings.get(key, _UNSET).get(knob)
-        kernel = (
-            default if wanted is None else next((k for k in options if k.name == wanted), default)
-        )
+        kernel = next((k for k in options if k.name == wanted), default) if wanted else default
         self.decisions.append(Decision(key, knob, kernel.name, default.name, options))
         return kernel
 

@@ -32,10 +32,8 @@ def isas() -> dict[str, Isa]:
     for row in lib.uk_isas[0 : lib.uk_isa_count]:
         texts = row.name, row.arch, row.model, row.flags, row.capabilities
         name, arch, model, flags, can = (ffi.string(text).decode() for text in texts)
-        capabilities = frozenset(can.split())
-        found[name] = Isa(
-            name, arch, model, flags, row.vector_bytes, capabilities, row.features, bool(row.built)
-        )
+        traits = row.vector_bytes, frozenset(can.split()), row.features, bool(row.built)
+        found[name] = Isa(name, arch, model, flags, *traits)
     return found
 
 
@@ -46,10 +44,7 @@ def in_use() -> tuple[str, ...]:
     cap = os.environ.get("UKERN_MAX_ISA", "").strip().lower() or names[-1]
     if cap not in names:
         raise ValueError(f"UKERN_MAX_ISA is {cap!r}; it must be one of {', '.join(names)}")
-    features, allowed = (
-        lib.uk_cpu_features(),
-        map(isas().__getitem__, names[: names.index(cap) + 1]),
-    )
+    features, allowed = lib.uk_cpu_features(), list(isas().values())[: names.index(cap) + 1]
     return tuple(isa.name for isa in allowed if isa.built and not isa.features & ~features)
 
 

@@ -62,10 +62,8 @@ def variants() -> dict[str, Kernel]:
 @cache
 def function(name: str) -> Any:
     """The C function of a variant, which this CPU must be able to run."""
-    kernel = _met.get(name) or variants()[name]
-    if not kernel.supported:
-        raise ValueError(f"kernel {name!r} needs {kernel.isa}, which is not in use here")
-    return kernel.function
+    kernel = _met.get(name)
+    return (kernel if kernel and kernel.supported else named(name)).function
 
 
 def named(name: object) -> Kernel:

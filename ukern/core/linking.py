@@ -25,9 +25,8 @@ class Linked(NamedTuple):
     @property
     def nbytes(self) -> int:
         """Of what lives for its sake alone, once its steps are dropped."""
-        return self.program.constant_bytes + sum(
-            [len(ffi.buffer(item)) + OWNER_BYTES for item in self.keep]
-        )
+        kept = [len(ffi.buffer(item)) + OWNER_BYTES for item in self.keep]
+        return self.program.constant_bytes + sum(kept)
 
 
 class _Linker:

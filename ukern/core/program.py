@@ -66,12 +66,7 @@ class Step(NamedTuple):
     def fields(self) -> Fields:
         """Those that a uk_step and a uk_tile_step share."""
         multiplies = not MULTIPLYING.isdisjoint([kernel.family for kernel in self.kernels])
-        return {
-            "driver": self.job.driver,
-            "job": self.job,
-            "tasks": self.tasks,
-            "multiplies": multiplies,
-        }
+        return dict(driver=self.driver, job=self.job, tasks=self.tasks, multiplies=multiplies)
 
 
 class Bound(NamedTuple):
@@ -89,9 +84,7 @@ class Interface(NamedTuple):
     outputs: Sequence[View] = ()
     given_out: bool = False  # the caller gives the one output
     elementwise: bool = False  # then an input laid out as `out` may be `out` itself
-    wrap: Callable[[Sequence[Array]], Any] | None = (
-        None  # makes the value, unless that is the one output
-    )
+    wrap: Callable[[Sequence[Array]], Any] | None = None  # makes the value from the outputs
     scalar: bool = False  # a plain call's new result of rank 0 is a NumPy scalar
     bound: Bound | None = None
     # Of a convolution: makes a call that packs its weights anew, for a profile to time.

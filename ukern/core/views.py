@@ -48,6 +48,11 @@ class View(NamedTuple):
         shape, strides = self.shape, self.strides
         return self.as_strided(shape[:-2] + shape[:-3:-1], strides[:-2] + strides[:-3:-1])
 
+    def with_axis(self, at: int) -> "View":
+        """With one more axis, of length 1, before this one."""
+        shape, strides, size = self.shape, self.strides, self.dtype.itemsize
+        return self.as_strided((*shape[:at], 1, *shape[at:]), (*strides[:at], size, *strides[at:]))
+
     def sliced(self, axis: int, start: int, stop: int) -> "View":
         shape = list(self.shape)
         shape[axis] = stop - start

@@ -41,9 +41,8 @@ def _of_isa(variants: Sequence[Kernel], isa: str) -> list[Kernel]:
 def _helpers(variants: Sequence[Kernel]) -> Iterator[Kernel]:
     """For each product's ISA, the first packing routine and output stage of each kind."""
     for isa, type in {(k.isa, k.type) for k in variants if k.signature == "gemm"}:
-        for family, kinds in (
-            INTEGER_HELPERS if formats()[type].is_integer else FLOAT_HELPERS
-        ).items():
+        helpers = INTEGER_HELPERS if formats()[type].is_integer else FLOAT_HELPERS
+        for family, kinds in helpers.items():
             own = _of_isa(kernels.family(family), isa)
             yield from (next(k for k in own if (k.type, k.strategy) == kind) for kind in kinds)
 

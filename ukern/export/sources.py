@@ -103,8 +103,7 @@ def sources(variants: Sequence[Kernel], uses: Uses) -> dict[str, str]:
         signatures=_read("signatures.h").partition("\n")[2],
         variants="\n".join(_declarations(variants, uses)),
     )
-    files["ukern_variants.c"] = Template(_read("ukern_variants.c.in")).substitute(
-        rows="\n".join(map(_row, variants))
-    )
+    rows = "\n".join(map(_row, variants))
+    files["ukern_variants.c"] = Template(_read("ukern_variants.c.in")).substitute(rows=rows)
     files = _with_includes(files)
     return files | {"Makefile": _makefile(files, variants)}

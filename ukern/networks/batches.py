@@ -85,6 +85,5 @@ def lower_chunks(
         fields["last"] = programs[1].fields()
     kernels = [k for program in programs for step in program.steps for k in step.kernels]
     b.flush_subnormals = True
-    b.add(
-        Step("batch", Job("chunks", fields), count, threads, kernels, Work(), (), programs[0].steps)
-    )
+    job, parts = Job("chunks", fields), programs[0].steps
+    b.add(Step("batch", job, count, threads, kernels, Work(), parts=parts))

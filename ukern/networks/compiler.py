@@ -1,11 +1,10 @@
 """Plans one call of a network: checks its arrays and its memory, then lowers it."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 from ..calls import CallBuilder
-from ..core.arrays import FLOAT32, FLOAT64, Array, native
+from ..core.arrays import FLOAT32, FLOAT64, native
 from ..core.target import Target
 from ..core.views import Shape, View
 from .batches import batched_tensors, chunk_length, lower_chunks, shortened
@@ -64,17 +63,12 @@ def _check(port: Port, view: View) -> None:
         raise ValueError(f"input {port.name!r} must have shape {port.shape}, not {view.shape}")
 
 
-def _by_name(names: list[str], arrays: Sequence[Array]) -> dict[str, Array]:
-    return dict(zip(names, arrays, strict=True))
-
-
 def compile_call(b: CallBuilder, network: Network, by_name: bool, *inputs: View) -> None:
     graph = network.graph
     for port, view in zip(graph.inputs, inputs, strict=True):
         _check(port, view)
-    shaped, batched, chunk, constant_bytes, budget = sized(
-        b.target, network, [v.shape for v in inputs]
-    )
+    shapes = [view.shape for view in inputs]
+    shaped, batched, chunk, constant_bytes, budget = sized(b.target, network, shapes)
     outputs = [
         b.output(shaped.shapes[name], port.dtype)
         for port, name in zip(graph.outputs, shaped.graph.results, strict=True)
@@ -87,6 +81,7 @@ def compile_call(b: CallBuilder, network: Network, by_name: bool, *inputs: View)
     threads = max([step.threads for step in b.steps], default=1)
     budget.check("its workspace", [b.arena.size + threads * b.scratch_bytes])
     if by_name:
-        b.wrap = partial(_by_name, [port.name for port in graph.outputs])
+        names = [port.name for port in graph.outputs]
+        b.wrap = lambda arrays: dict(zip(names, arrays, strict=True))
     elif len(outputs) > 1:
         b.wrap = tuple

@@ -7,10 +7,7 @@ from .nodes import EITHER, IMAGES, ROWS, Node
 from .tensors import Name
 
 # What may come before each kind of layer. A dense layer is a product of its own, and starts a group.
-JOINS: dict[str | None, tuple[str, ...]] = {
-    EITHER: (IMAGES, ROWS, EITHER),
-    IMAGES: (IMAGES, EITHER),
-}
+JOINS: dict[str | None, set[str]] = {EITHER: {IMAGES, ROWS, EITHER}, IMAGES: {IMAGES, EITHER}}
 
 
 @dataclass
@@ -26,19 +23,14 @@ class FusionGroup:
 def find_groups(shaped: ShapedGraph) -> list[FusionGroup]:
     """The longest groups, in an order in which each finds its inputs made."""
     graph, shapes = shaped
-    groups: dict[
-        Name, FusionGroup
-    ] = {}  # by their results so far, in the order of their last nodes
+    groups: dict[Name, FusionGroup] = {}  # by their results so far, in the order of those
     for node in graph.nodes:
         shape = shapes[node.output]
         takes = node.op.layer_input(len(shape))
         # An operand that is broadcast cannot be the running tensor of a chain.
         whole = [name for name in node.inputs if takes != EITHER or shapes[name] == shape]
-        joins = JOINS.get(takes, ())
-        before = [
-            n for n in whole if n in groups and graph.uses[n] == 1 and groups[n].takes in joins
-        ]
-        if before:
+        sole = [name for name in whole if name in groups and graph.uses[name] == 1]
+        if before := [name for name in sole if groups[name].takes in JOINS.get(takes, ())]:
             group = groups.pop(max(before, key=lambda n: (groups[n].depth, len(groups[n].nodes))))
         else:
             group = FusionGroup([], (whole or node.inputs)[0], takes if whole else ROWS)

@@ -32,9 +32,8 @@ class Model:
     def __init__(self, optimised: Graph, threads: int | None, max_bytes: int) -> None:
         packed = pack_weights(optimised)
         self._graph, self._threads = packed, threads
-        held = sum(
-            [f.nbytes for f in filters(packed)] + [c.nbytes for c in packed.constants.values()]
-        )
+        held = sum(f.nbytes for f in filters(packed))
+        held += sum(constant.nbytes for constant in packed.constants.values())
         self._network = Network(packed, held, max_bytes)
         programs = ProgramCache(CACHED_SHAPES, min(CACHED_BYTES, (max_bytes - held) // 2))
         self._run = remembering(partial(_run, self._network, threads, programs), programs)
@@ -69,9 +68,8 @@ class Model:
         names = [port.name for port in self._graph.inputs]
         if set(inputs) != set(names):
             raise ValueError(f"the model takes the inputs {names}, not {list(inputs)}")
-        outputs: dict[str, Array] = self._run(
-            True, None, *[inputs[n] for n in names], threads=threads
-        )
+        arrays = [inputs[name] for name in names]
+        outputs: dict[str, Array] = self._run(True, None, *arrays, threads=threads)
         return outputs
 
     def __reduce__(self) -> tuple[type, tuple[Graph, int | None, int]]:

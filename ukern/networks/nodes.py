@@ -59,6 +59,8 @@ class Operator:
     is_identity: ClassVar[bool] = False
     commutative: ClassVar[bool] = False
     keeps_rank: ClassVar[bool] = False  # no data input has a higher rank than the result
+    moves_elements: ClassVar[bool] = False  # it only moves or picks them, whatever their type
+    takes: ClassVar[str | None] = None  # IMAGES, ROWS or EITHER, if it can run in a fusion group
 
     def __init_subclass__(cls) -> None:
         dataclass(frozen=True, eq=False, repr=False)(cls)
@@ -95,8 +97,8 @@ class Operator:
         raise NotImplementedError
 
     def layer_input(self, rank: int) -> str | None:
-        """IMAGES, ROWS or EITHER, if it can run in a fusion group."""
-        return None
+        """What it `takes`, for a result of this rank."""
+        return self.takes
 
     def layer(self, b: Builder, node: "Node", image: Image) -> Layer:
         raise NotImplementedError
@@ -119,7 +121,7 @@ class Operator:
 
     def after_quantisation(self, quant: Quant) -> "Operator | None":
         """If it commutes with quantisation: the operator for the quantised data."""
-        return None
+        return self if self.moves_elements else None
 
     def in_integers(self, quants: tuple[Quant, ...], clamped: bool) -> "Operator | None":
         """The 8-bit operator for these quants of the inputs and then the result, if it has one.
@@ -152,9 +154,8 @@ class Node(NamedTuple):
 
     def part(self, why: Name, op: Operator, *inputs: Name, dtype: DType | None = None) -> "Node":
         """A step on the way to its outputs."""
-        return Node(
-            op, inputs, ((self.output, why),), (self.dtype if dtype is None else dtype,), self.label
-        )
+        dtype = self.dtype if dtype is None else dtype
+        return Node(op, inputs, ((self.output, why),), (dtype,), self.label)
 
 
 def evaluated(op: Operator, c: Context, values: Iterable[Array | None]) -> list[Array]:

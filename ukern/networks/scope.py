@@ -12,6 +12,8 @@ from .graph import Graph
 from .nodes import Context, Known, Node, Operator, evaluated
 from .tensors import RUN_TIME_TYPES, Constant, Name, Port, QuantisedTensor, real
 
+Names = Sequence[Name]
+
 
 class Operation(NamedTuple):
     """An ONNX node in plain Python."""
@@ -130,9 +132,8 @@ class Scope:
         return self.renamed.get(name, name)
 
     def fold(
-        self, op: Operator, inputs: Sequence[Name], dtype: DType, label: str, opset: int = 0,
-        count: int = 1,
-    ) -> list[Name]:  # fmt: skip
+        self, op: Operator, inputs: Names, dtype: DType, label: str, opset: int = 0, count: int = 1
+    ) -> list[Name]:
         """Evaluates an operator on known tensors: now if they are constant, else for each shape."""
         if not self.planned.keys().isdisjoint(inputs):
             return self.plan(Folded(op, opset), inputs, [dtype] * count, label)
@@ -140,22 +141,20 @@ class Scope:
         c = Context(opset, dtype, count, f"the result of {label!r}", self.budget)
         return [self.new_constant(y) for y in evaluated(op, c, map(values.get, inputs))]
 
-    def plan(
-        self, op: Operator, inputs: Sequence[Name], dtypes: Sequence[DType], label: str
-    ) -> list[Name]:
+    def plan(self, op: Operator, inputs: Names, dtypes: list[DType], label: str) -> list[Name]:
         """Adds a node that `specialise` will turn into constants."""
         outputs = {self.new_name(): dtype for dtype in dtypes}
-        inputs = [self.renamed.get(name, name) for name in inputs]
-        self.nodes.append(Node(op, tuple(inputs), tuple(outputs), tuple(dtypes), label))
+        named = tuple([self.renamed.get(name, name) for name in inputs])
+        self.nodes.append(Node(op, named, tuple(outputs), tuple(dtypes), label))
         self.planned |= outputs
         return list(outputs)
 
     def add_several(
-        self, label: str, op: Operator, inputs: Sequence[Name], dtypes: Sequence[DType]
+        self, label: str, op: Operator, inputs: Names, types: list[DType]
     ) -> list[Name]:
         """Adds a run-time node with one output of each type, and returns their names."""
-        outputs = {self.new_name(): dtype for dtype in dtypes}
-        held = tuple([UINT8 if dtype == INT8 else dtype for dtype in dtypes])
+        outputs = {self.new_name(): dtype for dtype in types}
+        held = tuple([UINT8 if dtype == INT8 else dtype for dtype in types])
         self.nodes.append(Node(op, tuple(inputs), tuple(outputs), held, label))
         self.types |= outputs
         return list(outputs)

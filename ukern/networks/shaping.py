@@ -31,7 +31,6 @@ def with_shapes(graph: Graph, inputs: Sequence[Shape], budget: Budget) -> Shaped
             raise
         except ValueError as error:
             given = " and ".join(str(shapes[name]) for name in node.inputs[:4] if name)
-            raise ValueError(
-                f"{node.op.name} {node.label!r} cannot take {given}: {error}"
-            ) from None
+            who = f"{node.op.name} {node.label!r}"
+            raise ValueError(f"{who} cannot take {given}: {error}") from None
     return ShapedGraph(graph.rebuilt(nodes, known.values), shapes)

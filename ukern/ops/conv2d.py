@@ -8,17 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..calls import CallBuilder, Compile, ProgramCache, call
-from ..core.arrays import (
-    FLOAT32,
-    INT8,
-    INT32,
-    UINT8,
-    Array,
-    as_array,
-    as_int32,
-    as_quantised,
-    native,
-)
+from ..core.arrays import FLOAT32, INT8, UINT8, Array, as_array, as_int32, as_quantised, native
 from ..core.choices import Decision
 from ..core.views import DType, View
 from ..quant import Clamp, FixedPoint, Quant, check_clamp, largest_sum, stored_clamp
@@ -75,9 +65,7 @@ class Conv2d:
     """
 
     # With no other attributes, setting one that would be ignored is an error.
-    __slots__ = (
-        "__weakref__", "_clamp", "_filter", "_given_quants", "_layout", "_run",
-    )  # fmt: skip
+    __slots__ = ("__weakref__", "_clamp", "_filter", "_given_quants", "_layout", "_run")
 
     def __init__(
         self,
@@ -96,8 +84,7 @@ class Conv2d:
     ) -> None:
         if not isinstance(layout, str) or layout not in AXES:
             raise ValueError(f'layout must be "NCHW" or "NHWC", not {layout!r}')
-        given = input_quant, weight_quant, out_quant
-        quantised = any(quant is not None for quant in given)
+        quantised = any(quant is not None for quant in (input_quant, weight_quant, out_quant))
         array = as_quantised(weight, "weight") if quantised else as_array(weight, "weight")
         if array.dtype in (UINT8, INT8):
             bias = None if bias is None else as_int32(bias, "bias")
@@ -131,16 +118,14 @@ class Conv2d:
         quants = None
         self._given_quants: tuple[Any, ...] = ()
         if array.dtype in (UINT8, INT8):
-            names = "input_quant", "weight_quant"
-            x_quant, w_quant = (
-                as_input_quant(0 if q is None else q, n) for q, n in zip(given, names, strict=False)
-            )
+            x_quant = as_input_quant(0 if input_quant is None else input_quant, "input_quant")
+            w_quant = as_input_quant(0 if weight_quant is None else weight_quant, "weight_quant")
             self._given_quants = x_quant, w_quant, out_quant
             quantised_type(x_quant, w_quant, out_quant, None)
             low = (x_quant.zero_points.min() if isinstance(x_quant, Quant) else x_quant) < 0
             quants = Quants(
-                checked_quant(x_quant, names[0], INT8 if low else UINT8),
-                checked_quant(w_quant, names[1], array.dtype, outputs, "output channel"),
+                checked_quant(x_quant, "input_quant", INT8 if low else UINT8),
+                checked_quant(w_quant, "weight_quant", array.dtype, outputs, "output channel"),
                 out_quant,
             )
         self._filter = pack_filter(Weights(array, bias, groups, quants, window, layout == "NCHW"))
@@ -215,7 +200,7 @@ def _quantised(
     dtype = quantised_type(x_given, w_given, out_quant, b.given_out.dtype if b.given_out else x)
     largest = largest_sum(int(np.prod(f.shape[1:])), x, x_quant, f.dtype, f.quants.weight)
     reach = int(np.abs(f.bias.astype(np.int64)).max())
-    if (dtype == INT32 or isinstance(out_quant, FixedPoint)) and largest + reach >= 2**31:
+    if (dtype == np.int32 or isinstance(out_quant, FixedPoint)) and largest + reach >= 2**31:
         raise ValueError(f"bias reaches {reach} and the sums {largest}, which together pass int32")
     quants = Quants(_unsigned(x_quant, x), f.quants.weight, _unsigned(out_quant, dtype))
     if dtype == INT8:

@@ -11,8 +11,7 @@ from ..quant import Clamp, check_clamp
 from ..repeats import repeatable
 from ..steps.epilogue import Epilogue, clamping
 from ..steps.products import multiply
-from .operands import Side, operand, result
-from .pack import Packing
+from .operands import Packings, Side, operand, result
 
 FLOATS = (FLOAT16, FLOAT32, FLOAT64)
 
@@ -34,9 +33,8 @@ def matmul(
     """
     (a, a_packing), (b, b_packing) = operand(a, "a"), operand(b, "b")
     inputs = (a, b) if bias is None else (a, b, _as_bias(bias))
-    product: Array = call(
-        _compile, (a_packing, b_packing, check_clamp(clamp)), inputs, out, threads
-    )
+    options = (a_packing, b_packing), check_clamp(clamp)
+    product: Array = call(_compile, options, inputs, out, threads)
     return product
 
 
@@ -46,16 +44,8 @@ def _as_bias(bias: Any) -> Array:
     return array.astype(FLOAT64) if spelled_out else array
 
 
-def _compile(
-    builder: CallBuilder,
-    a_packing: Packing | None,
-    b_packing: Packing | None,
-    clamp: Clamp,
-    a_view: View,
-    b_view: View,
-    bias: View | None = None,
-) -> None:
-    a, b = Side(a_view, a_packing), Side(b_view, b_packing)
+def _compile(builder: CallBuilder, packings: Packings, clamp: Clamp, *views: View) -> None:
+    (a, b), bias = map(Side, views, packings), views[2] if views[2:] else None
     for name, side in ("a", a), ("b", b), ("bias", bias and Side(bias, None)):
         if side and side.dtype not in FLOATS:
             advice = ": use qmatmul for uint8 and int8, or convert it with astype"

@@ -11,6 +11,8 @@ from ..quant import Quant
 from ..steps.products.operands import Operand
 from .pack import Packed, Packing
 
+Packings = tuple[Packing | None, Packing | None]  # of a and b
+
 
 def operand(value: Any, name: str, quantised: bool = False) -> tuple[Array, Packing | None]:
     if type(value) is np.ndarray:
@@ -74,7 +76,7 @@ def result(
 
     def matrices(view: View) -> View:
         if len(b) == 1:
-            view = view.as_strided((*view.shape, 1), (*view.strides, view.dtype.itemsize))
+            view = view.with_axis(len(view.shape))
         if len(a) == 1:
             view = view.as_strided((*view.shape, 1), (*view.strides, 0)).mT
         return view

@@ -11,9 +11,8 @@ from ..quant import Clamp, FixedPoint, Quant, check_clamp, largest_sum
 from ..repeats import repeatable
 from ..steps.epilogue import Epilogue, Requantisation, clamping
 from ..steps.products import multiply
-from .operands import Side, operand, result, result_shape
-from .pack import Packing
-from .quants import as_input_quant, check_out_quant, checked_quant, quantised_type
+from .operands import Packings, Side, operand, result, result_shape
+from .quants import GivenQuants, as_input_quant, check_out_quant, checked_quant, quantised_type
 
 
 @repeatable
@@ -40,7 +39,7 @@ def qmatmul(
         a_quant, b_quant = as_input_quant(a_quant, "a_quant"), as_input_quant(b_quant, "b_quant")
     check_out_quant(out_quant)
     inputs = (a, b) if bias is None else (a, b, as_int32(bias, "bias"))
-    options = a_packing, b_packing, a_quant, b_quant, out_quant, check_clamp(clamp)
+    options = (a_packing, b_packing), (a_quant, b_quant, out_quant), check_clamp(clamp)
     product: Array = call(_compile, options, inputs, out, threads)
     return product
 
@@ -53,18 +52,10 @@ def _overflow(largest: int, bias: Array) -> str:
 
 
 def _compile(
-    builder: CallBuilder,
-    a_packing: Packing | None,
-    b_packing: Packing | None,
-    a_given: Quant | int,
-    b_given: Quant | int,
-    out_quant: Quant | FixedPoint | None,
-    clamp: Clamp,
-    a_view: View,
-    b_view: View,
-    bias: View | None = None,
+    builder: CallBuilder, packings: Packings, quants: GivenQuants, clamp: Clamp, *views: View
 ) -> None:
-    a, b = Side(a_view, a_packing), Side(b_view, b_packing)
+    (a, b), bias = map(Side, views, packings), views[2] if views[2:] else None
+    a_given, b_given, out_quant = quants
     for name, side in ("a", a), ("b", b):
         if side.dtype not in (UINT8, INT8):
             advice = ": use matmul for floats" * (side.dtype.kind == "f")
@@ -77,7 +68,7 @@ def _compile(
     dtype = quantised_type(a_given, b_given, out_quant, (builder.given_out or a).dtype)
 
     largest = largest_sum(a.shape[-1], a.dtype, a_quant, b.dtype, b_quant)
-    if bias and not any(isinstance(quant, Quant) for quant in (a_given, b_given, out_quant)):
+    if bias and not any(isinstance(quant, Quant) for quant in quants):
         builder.bound = Bound(2, 2**31 - largest, partial(_overflow, largest))
     out, bias = result(builder, a.shape, b.shape, dtype, bias)
     epilogue = Epilogue(bias, None, clamping(clamp), Requantisation(out_quant))

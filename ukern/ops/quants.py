@@ -6,6 +6,8 @@ from ..core.arrays import FLOAT32, INT8, INT32, UINT8, as_array
 from ..core.views import DType
 from ..quant import FixedPoint, Quant, stored_range
 
+GivenQuants = tuple[Quant | int, Quant | int, Quant | FixedPoint | None]  # a, b and the result
+
 
 def as_input_quant(quant: Any, name: str) -> Quant | int:
     if isinstance(quant, Quant):
@@ -50,7 +52,6 @@ def quantised_type(
         return UINT8
     if wanted not in (UINT8, INT8):
         raise TypeError(f"out must be uint8 or int8 when out_quant is given, not {wanted}")
-    checked_quant(
-        out_quant if isinstance(out_quant, Quant) else out_quant.zero_point, "out_quant", wanted
-    )
+    stage = out_quant if isinstance(out_quant, Quant) else out_quant.zero_point
+    checked_quant(stage, "out_quant", wanted)
     return wanted

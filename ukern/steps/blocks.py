@@ -7,6 +7,8 @@ from ..core.program import Fields
 from ..core.target import Target
 from ..core.views import Axis, View, ceil_div, round_up
 
+Block = tuple[int, int]  # rows and columns
+
 ONE: Axis = (1, 0, 0)
 TASKS_PER_THREAD = 8
 
@@ -22,19 +24,15 @@ def blocks(
     loops: Sequence[Axis],
     rows: Axis,
     columns: Axis,
-    block: tuple[int, int],
+    block: Block,
 ) -> tuple[Fields, int]:
     """The fields of a uk_blocks, and its number of tasks. `loops` are outermost first."""
-    down, across = rows[0] // block[0] or 1, columns[0] // block[1] or 1
+    height, width = block
+    down, across = rows[0] // height or 1, columns[0] // width or 1
     fields: Fields = {
         "operands": [(view.slot, offset) for view, offset in zip(views, offsets, strict=True)],
-        "rows": {"extent": rows[0], "block": block[0], "blocks": down, "stride": rows[1:]},
-        "columns": {
-            "extent": columns[0],
-            "block": block[1],
-            "blocks": across,
-            "stride": columns[1:],
-        },
+        "rows": {"extent": rows[0], "block": height, "blocks": down, "stride": rows[1:]},
+        "columns": {"extent": columns[0], "block": width, "blocks": across, "stride": columns[1:]},
     }
     if not loops:
         return fields, down * across
@@ -42,9 +40,7 @@ def blocks(
     return fields, down * across * prod([axis[0] for axis in loops])
 
 
-def share(
-    threads: int, loops: Sequence[Axis], rows: int, columns: int, unit: int
-) -> tuple[int, int]:
+def share(threads: int, loops: Sequence[Axis], rows: int, columns: int, unit: int) -> Block:
     """The largest block that still gives each thread several tasks. Columns go in `unit`s."""
     if threads == 1:
         return rows, columns

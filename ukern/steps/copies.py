@@ -48,7 +48,5 @@ def add_copy(
         rows, columns, size = loops.pop() if loops else ONE, (size, 1, 1), 0
         block = share(threads, loops, rows[0], columns[0], 4096)
     fields, tasks = blocks(views, offsets, loops, rows, columns, block)
-    job = Job(
-        "copy", {"blocks": fields, "kernel": kernel.name, "size": size, "layers": loop(layers)}
-    )
-    b.add(Step("copy", job, tasks, threads, (kernel,), Work(2 * total)))
+    args = {"blocks": fields, "kernel": kernel.name, "size": size, "layers": loop(layers)}
+    b.add(Step("copy", Job("copy", args), tasks, threads, (kernel,), Work(2 * total)))

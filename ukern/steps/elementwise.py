@@ -65,11 +65,8 @@ def elementwise(b: Builder, operation: Map, out: View, *inputs: View) -> None:
             return
     costs = b.target.costs
     ragged = columns[0] < costs.ragged_row and columns[0] * columns[1] % 64
-    short = (
-        (ragged or columns[0] < costs.short_row)
-        and len(axes) > 1
-        and axes[-2][0] >= costs.fewest_joined_rows
-    )
+    many = len(axes) > 1 and axes[-2][0] >= costs.fewest_joined_rows
+    short = many and (ragged or columns[0] < costs.short_row)
     if not (short and _join_rows(b, operation, [merged(i) for i in range(len(views))])):
         _add_map(b, operation, views, offsets, axes)
 

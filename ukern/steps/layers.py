@@ -94,13 +94,6 @@ def _add_map(b: Builder, layer: Layer, x: View, y: View) -> None:
 ELEMENTWISE = Algorithm("elementwise", _map_cycles, _add_map)
 
 
-def mapping(
-    operation: Map, shape: Image, dtype: DType, other: View | None = None, first: bool = False,
-    label: str = "",
-) -> Layer:  # fmt: skip
-    """An operation on the running tensor, and on `other`, which broadcasts to it and may come `first`."""
-    other = other and other.broadcast((other.shape[0], *shape))
-    return Layer(
-        ELEMENTWISE, shape, shape, dtype, label=label,
-        operation=operation, other=other, other_first=first,
-    )  # fmt: skip
+def mapping(operation: Map, shape: Image, dtype: DType, label: str = "") -> Layer:
+    """An operation on the running tensor. If it has a second operand, that is set as `other`."""
+    return Layer(ELEMENTWISE, shape, shape, dtype, label=label, operation=operation)

@@ -11,11 +11,7 @@ from ..core.views import DType
 from ..quant import Clamp, Quant, stored_clamp
 from .elementwise import Map
 
-QADD_STRATEGIES = {
-    lib.UK_QADD_FIXED: "fixed",
-    lib.UK_QADD_SPLIT: "split",
-    lib.UK_QADD_DOUBLE: "double",
-}
+QADD_STRATEGIES = {getattr(lib, f"UK_QADD_{s.upper()}"): s for s in ("fixed", "split", "double")}
 
 
 def binary(operation: str, clamp: Clamp = None) -> Map:

@@ -36,9 +36,7 @@ def operations(target: Target, family: str, strategy: str, elements: int) -> Ope
     if family == "lookup":
         kernel = target.best(family, "x8")[0]
         most = MOST_TABLE_PIECES if kernel.vector_bytes >= 16 else 1
-        pieces = min(
-            [most, *(n for name, n in TABLE_PIECES.items() if name in kernel.capabilities)]
-        )
-        return (("alu", elements * (2 * pieces - 1) / 4),)
+        offered = [count for name, count in TABLE_PIECES.items() if name in kernel.capabilities]
+        return (("alu", elements * (2 * min([most, *offered]) - 1) / 4),)
     each = EACH.get((family, strategy)) or EACH.get((family, None), {})
     return tuple([(name, count * elements) for name, count in each.items()])

@@ -21,9 +21,7 @@ class Totals(NamedTuple):
 
     zeros: Array
     sums: Array  # their sum,
-    magnitudes: (
-        Array  # and a bound on the sum of their magnitudes, which is exact where a bias is huge
-    )
+    magnitudes: Array  # and a bound on the sum of their magnitudes, exact where a bias is huge
 
 
 def totals(values: Array, zeros: Array, bias: Array) -> Totals:
@@ -70,15 +68,13 @@ def shrink_bias(bias: Array, scales: Array, reach: Array) -> tuple[Array, Array]
 
 def requantising(target: Target, quants: Quants, bias: Array, totals: Totals) -> Requantising:
     zero, out, (_, sums, magnitudes) = quants.input.zero_point, quants.out, totals
-    scales = ratios(
-        quants.input.scales, quants.weight.scales, out.scale if isinstance(out, Quant) else 1
-    )
+    out_scale = out.scale if isinstance(out, Quant) else 1
+    scales = ratios(quants.input.scales, quants.weight.scales, out_scale)
     scales = np.ascontiguousarray(np.broadcast_to(scales, bias.shape))
     seen_zero = zero - 128 + unsigned_shift(target.best("gemm", "u8s8")[0])
     start = -seen_zero * sums.astype(np.int64)
     shrunk = shrink_bias(bias.astype(np.int64), scales, magnitudes * max(zero, 255 - zero))
     if isinstance(out, Quant) and shrunk and (shrunk[1] < 1).all():
-        return Requantising(
-            shrunk[0].astype(INT32), shrunk[1], (start + shrunk[0]).astype(INT32), True
-        )
+        bias, scales = shrunk
+        return Requantising(bias.astype(INT32), scales, (start + bias).astype(INT32), True)
     return Requantising(bias, scales, start.astype(INT32), False)

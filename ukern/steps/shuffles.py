@@ -86,7 +86,7 @@ def add_shuffle(
     b: Builder, views: tuple[View, View], offsets: list[int], shuffle: Shuffle, threads: int
 ) -> None:
     kernel, loops, run, group, size, planar = shuffle
-    span, elements = kernel.columns, shuffle.elements
+    span, elements, total = kernel.columns, shuffle.elements, views[0].nbytes
     block_axes = [(elements, *run[1:]), *group, (size, 1, 1)]
     strides, starts, moves = [], [], []
     for side in (TARGET, SOURCE):
@@ -105,11 +105,9 @@ def add_shuffle(
     fields, tasks = blocks(views, starts, loops[:-1], rows, run, block)
     # Lines must be filled in one go, by runs long enough to be worth a fence.
     whole_lines = (span == 64 or planar != TARGET) and block[1] >= 256 * elements
-    streams = whole_lines and beyond_caches(b.target, views[0].nbytes)
+    streams = whole_lines and beyond_caches(b.target, total)
     params = {"indices": table, "streams": streams}
     for name, (stride, step) in zip(("output", "input"), moves, strict=True):
         params |= {f"{name}_stride": stride, f"{name}_step": step}
-    job = Job(
-        "shuffle", {"blocks": fields, "kernel": kernel.name, "params": params, "elements": elements}
-    )
-    b.add(Step("shuffle", job, tasks, threads, (kernel,), Work(2 * views[0].nbytes)))
+    args = {"blocks": fields, "kernel": kernel.name, "params": params, "elements": elements}
+    b.add(Step("shuffle", Job("shuffle", args), tasks, threads, (kernel,), Work(2 * total)))

@@ -41,9 +41,8 @@ def _is_cache_aliased(target: Target, layer: Layer, x: View) -> bool:
 
 
 def _reads_in_place(target: Target, layer: Layer, x: View) -> bool:
-    return (
-        has_dense_channels(x) and layer.keeps_channels and not _is_cache_aliased(target, layer, x)
-    )
+    fits = has_dense_channels(x) and layer.keeps_channels
+    return fits and not _is_cache_aliased(target, layer, x)
 
 
 def _repeated(b: Builder, layer: Layer, x: View) -> tuple[Layer, View]:
@@ -88,10 +87,7 @@ def add_strips(
         block = min(channels, max(1, channels // wanted // WIDEST_TILE) * WIDEST_TILE)
     if far and channels // block == 1:
         first_new = (strip - 1) * window.stride[0] + window.reach(0) - window.padding[0]
-        args = args | {
-            "input_ahead": first_new * x.strides[1],
-            "output_ahead": strip * y.strides[1],
-        }
+        args = dict(args, input_ahead=first_new * x.strides[1], output_ahead=strip * y.strides[1])
     tasks = Tasks(threads, strip, ceil_div(height, strip), block, (spacing, spacing))
     add_step(b, layer, kernel, args, tasks, x, y)
 

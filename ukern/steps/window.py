@@ -53,10 +53,8 @@ class Window(NamedTuple):
     def output(self, height: int, width: int) -> Pair:
         """Under 1 if the window does not fit."""
         rows, columns = self.padded(height, width)
-        return (
-            (rows - self.reach(0)) // self.stride[0] + 1,
-            (columns - self.reach(1)) // self.stride[1] + 1,
-        )
+        down, across = self.stride
+        return (rows - self.reach(0)) // down + 1, (columns - self.reach(1)) // across + 1
 
     def settled(self, height: int, width: int) -> "Window":
         """The same windows on an image of this size, by `padding` and `counted` alone."""

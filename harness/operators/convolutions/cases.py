@@ -30,8 +30,7 @@ class Layer(NamedTuple):
 
     @property
     def name(self) -> str:
-        usual = {"k": 1, "s": 1, "g": 1, "d": 1, "n": 1}
-        rest = (f"_{key}{n}" for key, n in zip(usual, self[3:], strict=True) if n != usual[key])
+        rest = (f"_{key}{n}" for key, n in zip("ksgdn", self[3:], strict=True) if n != 1)
         return f"{self.channels}to{self.outputs}_{self.side}x{self.side}{''.join(rest)}"
 
     @property
@@ -43,12 +42,10 @@ class Layer(NamedTuple):
 
 def timed(layer: Layer, layout: str, type: str = "f32") -> Trial:
     window, dtype = layer.window, "f4" if type == "f32" else "u1"
+    sides = (layer.side,) * 2, window.output(layer.side, layer.side)
     x, out = (
-        random_array((layer.images, *((*sides, n) if layout == "NHWC" else (n, *sides))), dtype)
-        for sides, n in (
-            ((layer.side,) * 2, layer.channels),
-            (window.output(layer.side, layer.side), layer.outputs),
-        )
+        random_array((layer.images, *((*size, n) if layout == "NHWC" else (n, *size))), dtype)
+        for size, n in zip(sides, (layer.channels, layer.outputs), strict=True)
     )
     shape = layer.outputs, layer.channels // layer.groups, *window.kernel
     if type == "f32":
@@ -75,17 +72,11 @@ class _Tracer(Sketch):
         return Tensor("", np.empty((0, channels, side, side)))
 
     def conv(
-        self,
-        x: Tensor,
-        channels: int,
-        size: int,
-        stride: int,
-        activation: str = "",
-        groups: int = 1,
+        self, x: Tensor, outputs: int, size: int, stride: int, activation: str = "", groups: int = 1
     ) -> Tensor:
         side = x.sample.shape[2]
-        self.layers.append(Layer(x.channels, channels, side, size, stride, groups))
-        return self._tensor(channels, -(-side // stride))
+        self.layers.append(Layer(x.channels, outputs, side, size, stride, groups))
+        return self._tensor(outputs, -(-side // stride))
 
     def mean(self, x: Tensor) -> Tensor:
         return self._tensor(x.channels, 1)
@@ -133,19 +124,9 @@ def swept(d: Draw) -> Case:
     kernel = 1 if kind == "pointwise" else d.choice((3, 3, 3, 5, 7))
     dilation = d.choice((1, 1, 1, 2, 4)) if kernel == 3 else 1
     side = d.choice((7 << d.integer(0, 5), 8 << d.integer(0, 7), d.integer(5, 300)))
-    layer = Layer(
-        inputs,
-        outputs,
-        side,
-        kernel,
-        d.choice((1, 1, 2)),
-        groups,
-        dilation,
-        d.choice((1, 1, 1, 2, 8)),
-    )
-    each_pixel = max(
-        outputs * inputs // groups * kernel**2 / layer.stride**2, 100 * max(inputs, outputs)
-    )
+    stride, images = d.choice((1, 1, 2)), d.choice((1, 1, 1, 2, 8))
+    layer = Layer(inputs, outputs, side, kernel, stride, groups, dilation, images)
+    each_pixel = max(outputs * inputs // groups * kernel**2 / stride**2, 100 * max(inputs, outputs))
     while layer.images * layer.side**2 * each_pixel > MOST_SWEPT_PRODUCTS and layer.side > 7:
         layer = layer._replace(side=layer.side * 2 // 3)
     layout, type = d.choice(("NCHW", "NHWC")), d.choice(("f32", "f32", "f32", "u8"))

@@ -68,9 +68,8 @@ def convolution(
     types = ("f4", "f4") if type == "float" else (d.choice(BYTES), d.choice(BYTES))
 
     def images(shape: Shape, dtype: Any) -> Array:
-        return d.array(
-            shape if layout == "NHWC" else (shape[0], shape[3], *shape[1:3]), dtype, dense
-        )
+        laid_out = shape if layout == "NHWC" else (shape[0], shape[3], *shape[1:3])
+        return d.array(laid_out, dtype, dense)
 
     x = images(image, types[0])
     d.spike(x)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 import ukern
-from ukern import FixedPoint, Quant
+from ukern import Quant
 from ukern.core.arrays import Array
 from ukern.steps.requantising import Quants
 from ukern.steps.window import Window
 
 from ...trial import Trial
-from ..products.references import dot_tolerance, fixed_point, requantised, stored
+from ..products.references import dot_tolerance, finished, stored
 
 
 def taps(x: Array, window: Window, fill: float = 0) -> Iterator[tuple[int, int, Array]]:
@@ -51,13 +51,7 @@ def model(
     total += 0 if bias is None else bias
     with np.errstate(over="ignore", under="ignore"):
         scales = quants.input.scales * quants.weight.scales
-    if isinstance(quants.out, FixedPoint):
-        total = fixed_point(total, quants.out)
-    elif quants.out:
-        total = requantised(total, scales, quants.out)
-    elif np.dtype(dtype).kind == "f":
-        total = total.astype(np.float32) * scales
-    return stored(total, clamp, dtype)
+    return finished(total, scales, quants.out, clamp, dtype)
 
 
 @dataclass(frozen=True)
@@ -83,16 +77,14 @@ def trial(
         if quants:
             given = [q if isinstance(q, Quant) else Quant(1, q) for q in quants[:2]]
             own, dtype = Quants(given[0], given[1], quants[2]), out.dtype.newbyteorder("=")
-            return model(image, weight, bias, groups, window, own, clamp, dtype).transpose(
-                back
-            ), None
+            result = model(image, weight, bias, groups, window, own, clamp, dtype)
+            return result.transpose(back), None
         result = model(image, weight, bias, groups, window, None, clamp)
         size = model(abs(image), abs(weight), None if bias is None else abs(bias), groups, window)
         tolerance = dot_tolerance(weight[0].size, size, result, np.float32, np.float32)
         return result.transpose(back), tolerance.transpose(back)
 
     work = window.work(x.transpose(axes).shape, len(weight), x.itemsize, weight.shape[1])
-    work = work._replace(
-        bytes=work.read + weight.nbytes + out.nbytes, read=work.read + weight.nbytes
-    )
+    read = work.read + weight.nbytes
+    work = work._replace(bytes=read + out.nbytes, read=read)
     return ConvTrial(ukern.Conv2d(**layer), (x,), {"out": out}, reference, out.size, work, layer)

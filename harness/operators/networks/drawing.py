@@ -13,7 +13,7 @@ import onnx
 from onnx.reference import ReferenceEvaluator
 
 from ukern.core.arrays import FLOAT32, INT8, INT32, UINT8, Array
-from ukern.core.views import DType, Shape
+from ukern.core.views import DType, Shape, broadcast_shape, ceil_div
 from ukern.networks.tensors import Port
 
 from ...draws import Draw
@@ -52,22 +52,19 @@ class _Drawing:
         if not self.stored:
             return x
         quant = x.scale, np.array(np.iinfo(self.stored).min + self.d.integer(0, 255), self.stored)
-        return x._replace(
-            name=self.w("DequantizeLinear", self.w("QuantizeLinear", x.name, *quant), *quant)
-        )
+        stored = self.w("QuantizeLinear", x.name, *quant)
+        return x._replace(name=self.w("DequantizeLinear", stored, *quant))
 
     def weights(self, x: Value, shape: Shape, axis: int) -> list[Any]:
         """A weight, and perhaps a bias, for output channels along `axis`."""
         d, count = self.d, shape[axis]
         depth = prod(shape) // count
         if not self.stored:
-            return [self.floats(*shape) / np.float32(depth**0.5), self.floats(count)][
-                : d.integer(1, 2)
-            ]
+            both = [self.floats(*shape) / np.float32(depth**0.5), self.floats(count)]
+            return both[: d.integer(1, 2)]
         dtype, each = d.choice((INT8, UINT8)), d.choice(((), (count,)))
-        scales = np.asarray(
-            2.0 ** (d.rng.integers(-8, -6, each) - depth.bit_length() // 2), FLOAT32
-        )
+        exponents = d.rng.integers(-8, -6, each) - depth.bit_length() // 2
+        scales = np.asarray(2.0**exponents, FLOAT32)
         zeros = np.asarray(d.rng.integers(-3, 4, each) * d.flag() + 128 * (dtype == UINT8), dtype)
         weight = self.w("DequantizeLinear", d.values(shape, dtype), scales, zeros, axis=axis)
         sums = d.rng.integers(-4000, 4000, count).astype(INT32)
@@ -83,23 +80,16 @@ class _Drawing:
             span = (kernel - 1) * dilation + 1
             before, after = d.integer(0, span - 1), d.integer(0, span - 1)
             after = max(after, span - n - before)
-            rows.append(
-                (kernel, stride, dilation, before, after, (before + n + after - span) // stride + 1)
-            )
+            count = (before + n + after - span) // stride + 1
+            rows.append((kernel, stride, dilation, before, after, count))
         kernels, strides, dilations, befores, afters, size = zip(*rows, strict=True)
-        attrs: dict[str, Any] = {
-            "kernel_shape": kernels,
-            "strides": strides,
-            "pads": befores + afters,
-        }
+        attrs: dict[str, Any] = dict(kernel_shape=kernels, strides=strides, pads=befores + afters)
         if dilates:
             attrs["dilations"] = dilations
             if same := d.choice(("", "", "SAME_UPPER", "SAME_LOWER")):
                 del attrs["pads"]
                 attrs["auto_pad"] = same
-                size = tuple(
-                    -(-n // stride) for n, stride in zip(x.shape[2:], strides, strict=True)
-                )
+                size = tuple(map(ceil_div, x.shape[2:], strides))
         return attrs, size
 
     def conv(self, x: Value) -> Value | None:
@@ -135,9 +125,9 @@ class _Drawing:
             name = self.w("MatMul", x.name, self.weights(x, (depth, out), 1)[0])
         else:
             weights = self.weights(x, (out, depth) if transposed else (depth, out), 1 - transposed)
-            factors: dict[str, Any] = (
-                {} if self.stored else {"alpha": d.choice((1.0, 0.5)), "beta": d.choice((1.0, 2.0))}
-            )
+            factors: dict[str, Any] = {}
+            if not self.stored:
+                factors = {"alpha": d.choice((1.0, 0.5)), "beta": d.choice((1.0, 2.0))}
             name = self.w("Gemm", x.name, *weights, transB=transposed, **factors)
         return Value(name, (*x.shape[:-1], out))
 
@@ -188,13 +178,7 @@ class _Drawing:
     def join(self, x: Value) -> Value:
         """With an earlier tensor that broadcasts to it, or that it broadcasts to."""
         d = self.d
-        fitting = [
-            v
-            for v in self.values
-            if all(
-                m == n or 1 in (m, n) for m, n in zip(x.shape[::-1], v.shape[::-1], strict=False)
-            )
-        ]
+        fitting = [v for v in self.values if broadcast_shape(x.shape, v.shape) is not None]
         other, op = d.choice(fitting), d.choice(("Add", "Mul", "Sub", "Sum"))
         names = (x.name, other.name) if d.flag() else (other.name, x.name)
         shape = np.broadcast_shapes(x.shape, other.shape)
@@ -202,11 +186,8 @@ class _Drawing:
 
     def mean(self, x: Value) -> Value | None:
         d, rank = self.d, len(x.shape)
-        axes = (
-            list(range(2, rank))
-            if rank > 2 and d.flag()
-            else list(d.permutation(rank)[: d.integer(1, 2)])
-        )
+        spatial = rank > 2 and d.flag()
+        axes = list(range(2, rank) if spatial else d.permutation(rank)[: d.integer(1, 2)])
         if self.stored and prod([x.shape[axis] for axis in axes]).bit_count() > 1:
             return None
         keep = len(axes) == rank or d.flag()
@@ -234,23 +215,18 @@ class _Drawing:
     def concat(self, x: Value) -> Value:
         axis = self.axis(x)
 
-        def rest(shape: Shape) -> list[int]:
-            return [n for a, n in enumerate(shape) if a != axis % len(x.shape)]
+        def rest(shape: Shape) -> list[int | None]:
+            return [None if a == axis % len(x.shape) else n for a, n in enumerate(shape)]
 
-        others = [
-            v
-            for v in self.values
-            if len(v.shape) == len(x.shape) and rest(v.shape) == rest(x.shape)
-        ]
+        others = [v for v in self.values if rest(v.shape) == rest(x.shape)]
         other, shape = self.d.choice(others), list(x.shape)
         shape[axis] += other.shape[axis]
         return Value(self.w("Concat", other.name, x.name, axis=axis), tuple(shape))
 
     def transpose(self, x: Value) -> Value:
         perm = self.d.permutation(len(x.shape))
-        return Value(
-            self.w("Transpose", x.name, perm=perm), tuple(x.shape[a] for a in perm), x.scale
-        )
+        shape = tuple(x.shape[axis] for axis in perm)
+        return Value(self.w("Transpose", x.name, perm=perm), shape, x.scale)
 
     def reshape(self, x: Value) -> Value:
         d, w, shape = self.d, self.w, x.shape
@@ -258,10 +234,8 @@ class _Drawing:
         if kind == 0:
             name, shape = w("Flatten", x.name, axis=at), (prod(shape[:at]), prod(shape[at:]))
         elif kind == 1 and len(shape) < 6:
-            name, shape = (
-                self.listed("Unsqueeze", x, 13, "axes", [at]),
-                (*shape[:at], 1, *shape[at:]),
-            )
+            name = self.listed("Unsqueeze", x, 13, "axes", [at])
+            shape = *shape[:at], 1, *shape[at:]
         elif kind == 2 and shape[at] == 1 < len(shape):
             name, shape = self.listed("Squeeze", x, 13, "axes", [at]), shape[:at] + shape[at + 1 :]
         else:

@@ -84,9 +84,8 @@ def _softmax(attrs: Attrs, x: Array) -> Any:
 def _pad(attrs: Attrs, x: Array, pads: Any = None, value: Any = None, axes: Any = None) -> Any:
     widths, mode = np.zeros((x.ndim, 2), int), attrs.get("mode", "constant")
     widths[slice(None) if axes is None else axes] = np.reshape(attrs.get("pads", pads), (2, -1)).T
-    x = x[
-        tuple(slice(max(-a, 0), n + min(z, 0)) for n, (a, z) in zip(x.shape, widths, strict=True))
-    ]
+    spans = zip(x.shape, widths, strict=True)
+    x = x[tuple(slice(max(-a, 0), n + min(z, 0)) for n, (a, z) in spans)]
     fill = {"constant_values": attrs.get("value", 0) if value is None else value}
     return np.pad(x, np.maximum(widths, 0), mode, **(fill if mode == "constant" else {}))
 

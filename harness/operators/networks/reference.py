@@ -26,7 +26,7 @@ FLOAT_ERROR = 1e-4  # of the largest result
 NUDGE = 1 / 64
 MOVERS = {"Concat", "Flatten", "MaxPool", "Pad", "Reshape", "Squeeze", "Transpose"}
 MOVERS |= {"Unsqueeze", "Relu", "Clip", "Cast", "Dropout"}  # none of them rounds
-TABULATED = {"Add", "Sub", "Mul", "Div", "HardSigmoid", "HardSwish", "Sigmoid"}
+TABULATED = {"Add", "Sub", "Mul", "Div", "HardSigmoid", "HardSwish", "Sigmoid", "Relu", "Clip"}
 
 
 class Value(NamedTuple):
@@ -75,9 +75,8 @@ def _dequantised(attrs: Any, x: Array, scale: Array, zero: Any = None) -> Value:
     zero, axis = np.zeros((), x.dtype) if zero is None else zero, attrs.get("axis", 1)
     if scale.size == zero.size == x.itemsize == 1:
         quant, stored = Quant(scale, _unsigned(zero)), _unsigned(x)
-        return Value(
-            cache(lambda: dequantise_model(stored, quant)), True, stored, quant, None, True
-        )
+        floats = cache(lambda: dequantise_model(stored, quant))
+        return Value(floats, stored=stored, quant=quant, tabular=True)
 
     def real() -> Array:
         centred = x.astype(np.int64) - _along(zero, x, axis)
@@ -132,16 +131,13 @@ def _layer(step: Step, x: Value, w: Value, bias: Value | None = None) -> Any:
 
 def _mean(step: Step, x: Any, quant: Quant, given: Any, out: Quant) -> Array:
     named = step.attrs.get("axes", [] if given is None else given.real())
-    whole = range(
-        2 * (step.op != "ReduceMean"), x.ndim * (not step.attrs.get("noop_with_empty_axes"))
-    )
-    axes = [axis % x.ndim for axis in named] or list(whole)
+    first, noop = 2 * (step.op != "ReduceMean"), step.attrs.get("noop_with_empty_axes")
+    axes = [axis % x.ndim for axis in named] or list(range(first, 0 if noop else x.ndim))
     rows = np.moveaxis(x, axes, range(-len(axes), 0)).reshape(1, -1, prod(x.shape[a] for a in axes))
     y = pooled("average", {"kernel_shape": rows.shape[2:]}, rows, (quant, out))
     kept = step.attrs.get("keepdims", 1)
-    return y.reshape(
-        [1 if a in axes else n for a, n in enumerate(x.shape) if kept or a not in axes]
-    )
+    shape = [1 if a in axes else n for a, n in enumerate(x.shape) if kept or a not in axes]
+    return y.reshape(shape)
 
 
 def _in_integers(step: Step, x: Any = None, *others: Any) -> Callable[[Quant], Array] | None:
@@ -169,9 +165,7 @@ def _computed(step: Step, opset: int, inputs: list[Any], constant: bool) -> list
     """Floats are worked out only when they are asked for, since most 8-bit layers' never are."""
     results = cache(lambda: apply(step, opset, *[x and x.real() for x in inputs]))
     given, quantised = list(filter(None, inputs)), _in_integers(step, *inputs)
-    tabular = constant or (
-        step.op in TABULATED | {"Relu", "Clip"} and all(x.tabular for x in given)
-    )
+    tabular = constant or (step.op in TABULATED and all(x.tabular for x in given))
     exact = all(x.exact for x in given) and (tabular or step.op in MOVERS)
     if step.op == "Identity":
         return inputs
@@ -208,11 +202,8 @@ def _run(model: Description, inputs: Sequence[Array], nudge: float) -> tuple[lis
             made = [_dequantised(step.attrs, *[x and x.real() for x in given])]
         elif step.op == "QuantizeLinear":
             mixed |= not (given[0].exact or given[0].quantised)
-            made = [
-                _known(
-                    _quantised(step.attrs, nudge, given[0], *[x and x.real() for x in given[1:]])
-                )
-            ]
+            parameters = [x and x.real() for x in given[1:]]
+            made = [_known(_quantised(step.attrs, nudge, given[0], *parameters))]
         else:
             made = _computed(step, model.opset, given, step.outputs[0] in constants)
         values.update(filter(lambda item: item[0], zip(step.outputs, made, strict=False)))
@@ -236,11 +227,7 @@ def evaluate(model: Description, inputs: Sequence[Array]) -> tuple[list[Array], 
     with np.errstate(all="ignore"):
         values, mixed = _run(model, inputs, 0)
         outputs = [value.real() for value in values]
-        floats = [
-            y
-            for y, v in zip(outputs, values, strict=True)
-            if not v.exact or (v.tabular and v.stored is None)
-        ]
+        floats = [v.real() for v in values if not v.exact or (v.tabular and v.stored is None)]
         spread = [
             _largest(value.real().astype(float) - y)
             for nudge in (NUDGE, -NUDGE)[: 2 * mixed]

@@ -55,9 +55,8 @@ class Sketch:
         self.counts[op] += 1
         name = f"{op.lower()}{self.counts[op]}"
         names = [x if isinstance(x, str) else f"{name}_{i}" for i, x in enumerate(inputs)]
-        self.constants |= {
-            n: np.asarray(x) for n, x in zip(names, inputs, strict=True) if n is not x
-        }
+        given = zip(names, inputs, strict=True)
+        self.constants |= {n: np.asarray(x) for n, x in given if n is not x}
         self.steps.append(Step(op, tuple(names), (name,), attrs))
         return name
 
@@ -72,9 +71,8 @@ class Sketch:
     def _activated(self, name: str, sample: Array, activation: str) -> Tensor:
         if activation in CLAMPS:
             op, *bounds = CLAMPS[activation]
-            name = (
-                name if self.int8 else self._node(op, name, *bounds)
-            )  # it vanishes into the range
+            if not self.int8:  # in 8 bits it vanishes into the range
+                name = self._node(op, name, *bounds)
             return self._calibrated(name, _sample(op, {}, sample, *bounds))
         x = self._calibrated(name, sample)
         if activation == "hard_sigmoid":
@@ -106,15 +104,9 @@ class Sketch:
         return self._activated(self._node(op, x.name, *constants, **attrs), sample, activation)
 
     def conv(
-        self,
-        x: Tensor,
-        channels: int,
-        size: int,
-        stride: int,
-        activation: str = "",
-        groups: int = 1,
+        self, x: Tensor, outputs: int, size: int, stride: int, activation: str = "", groups: int = 1
     ) -> Tensor:
-        shape = channels, x.channels // groups, size, size
+        shape = outputs, x.channels // groups, size, size
         return self._layer("Conv", x, shape, activation, group=groups, **square(size, stride))
 
     def depthwise(self, x: Tensor, size: int, stride: int, activation: str) -> Tensor:

@@ -62,9 +62,8 @@ def as_onnx(model: Description) -> onnx.ModelProto:
     w = Writer(model.opset)
     w.nodes = list(map(_node, model.steps))
     w.weights = [numpy_helper.from_array(array, name) for name, array in model.constants.items()]
-    return w.model(
-        model.inputs, [Port(name, ("batch", "classes"), FLOAT32) for name in model.outputs]
-    )
+    outputs = [Port(name, ("batch", "classes"), FLOAT32) for name in model.outputs]
+    return w.model(model.inputs, outputs)
 
 
 def described(proto: onnx.ModelProto, inputs: Sequence[Port]) -> Description:
@@ -83,9 +82,8 @@ def described(proto: onnx.ModelProto, inputs: Sequence[Port]) -> Description:
             needed.update(filter(None, node.input))
             attrs = {attribute.name: value(attribute) for attribute in node.attribute}
             steps.append(Step(node.op_type, tuple(node.input), tuple(node.output), attrs))
-    constants = {
-        t.name: numpy_helper.to_array(t) for t in proto.graph.initializer if t.name in needed
-    }
+    tensors = [tensor for tensor in proto.graph.initializer if tensor.name in needed]
+    constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in tensors}
     opset = next(entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx"))
     return Description(opset, steps[::-1], constants, list(inputs), outputs)
 

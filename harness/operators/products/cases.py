@@ -69,9 +69,8 @@ FORMS = {
 def timed(form: Form, shape: Shape, shared_b: bool = False) -> Trial:
     *batch, m, k, n = shape
     arrays: list[Any] = []
-    for seed, (name, dtype, sides) in enumerate(
-        zip("abc", form.types, ((m, k), (k, n), (m, n)), strict=True)
-    ):
+    matrices = zip("abc", form.types, ((m, k), (k, n), (m, n)), strict=True)
+    for seed, (name, dtype, sides) in enumerate(matrices):
         outer = () if shared_b and name == "b" else batch
         turned = name in form.turned
         array = random_array((*outer, *sides[:: -1 if turned else 1]), dtype, seed)
@@ -84,9 +83,8 @@ def timed(form: Form, shape: Shape, shared_b: bool = False) -> Trial:
 
 def case(form: Form, shape: Shape, group: str, shared_b: bool = False) -> Case:
     group = f"{'qmatmul' if form.quants else 'matmul'}/{group}"
-    return Case(
-        f"{group}/{'x'.join(map(str, shape))}", partial(timed, form, shape, shared_b), group
-    )
+    name = f"{group}/{'x'.join(map(str, shape))}"
+    return Case(name, partial(timed, form, shape, shared_b), group)
 
 
 def standard() -> Iterator[Case]:
@@ -123,9 +121,8 @@ def swept(d: Draw) -> Case:
     form = SWEPT_FORMS[name]._replace(turned=d.choice(("", "", "", "a", "b", "b", "ab", "abc")))
 
     def side() -> int:
-        return d.choice(
-            (round(2 ** (d.integer(20, 120) / 10)), d.choice(PRIMES), 4 << d.integer(0, 10))
-        )
+        any_size = round(2 ** (d.integer(20, 120) / 10))
+        return d.choice((any_size, d.choice(PRIMES), 4 << d.integer(0, 10)))
 
     kind = d.choice(("single", "single", "single", "vector", "batch", "shared", "tiny"))
     shape = [d.integer(2, 24) for _ in range(3)] if kind == "tiny" else [side() for _ in range(3)]

@@ -32,9 +32,8 @@ def matrix(d: Draw, rows: int, columns: int, dtype: Any, turned: bool = False) -
 def factor_types(d: Draw, kernel_type: str) -> tuple[str, str]:
     if kernel_type == "u8s8":
         return d.choice(BYTES), d.choice(BYTES)
-    return {"f32": ("f4", "f4"), "f16": (d.choice(("f4", "f2")), "f2"), "f64": ("f8", "f8")}[
-        kernel_type
-    ]
+    types = {"f32": ("f4", "f4"), "f16": (d.choice(("f4", "f2")), "f2"), "f64": ("f8", "f8")}
+    return types[kernel_type]
 
 
 def _bias(d: Draw, shape: Shape, dtype: Any, dense: int | None) -> Array | None:

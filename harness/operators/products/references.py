@@ -45,12 +45,21 @@ def requantised(sums: Array, scales: Array, quant: Quant) -> Array:
 
 
 def stored(values: Array, clamp: Any, dtype: Any) -> Array:
-    limits = (
-        (-np.inf, np.inf)
-        if np.dtype(dtype).kind == "f"
-        else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    )
+    limits = (-np.inf, np.inf)
+    if np.dtype(dtype).kind != "f":
+        limits = np.iinfo(dtype).min, np.iinfo(dtype).max
     return np.asarray(np.clip(values, *(clamp or limits))).astype(dtype)
+
+
+def finished(sums: Array, scales: Array, out: Any, clamp: Any, dtype: Any) -> Array:
+    """From integer sums to the result, by the output stage `out`."""
+    if isinstance(out, FixedPoint):
+        sums = fixed_point(sums, out)
+    elif out:
+        sums = requantised(sums, scales, out)
+    elif np.dtype(dtype).kind == "f":
+        sums = sums.astype(np.float32) * scales
+    return stored(sums, clamp, dtype)
 
 
 def integer_product(a: Array, b: Array, quants: Any, bias: Any, clamp: Any, dtype: Any) -> Array:
@@ -64,13 +73,7 @@ def integer_product(a: Array, b: Array, quants: Any, bias: Any, clamp: Any, dtyp
     vectors = (-2,) * (a.ndim == 1) + (-1,) * (b.ndim == 1)
     sums, scales = sums.squeeze(vectors), scales.squeeze(vectors)
     sums = np.asarray(sums + (0 if bias is None else bias))
-    if isinstance(quants[2], FixedPoint):
-        sums = fixed_point(sums, quants[2])
-    elif quants[2]:
-        sums = requantised(sums, scales, quants[2])
-    elif np.dtype(dtype).kind == "f":
-        sums = sums.astype(np.float32) * scales
-    return stored(sums, clamp, dtype)
+    return finished(sums, scales, quants[2], clamp, dtype)
 
 
 def trial(

@@ -45,9 +45,8 @@ def parse(source: Any, budget: Budget) -> Parsed:
         except DecodeError:
             raise ValueError(f"{what} is not an ONNX model, or is cut short or corrupt") from None
     if not isinstance(source, onnx.ModelProto):
-        raise TypeError(
-            f"source must be a path, bytes or a ModelProto, not {type(source).__name__}"
-        )
+        kind = type(source).__name__
+        raise TypeError(f"source must be a path, bytes or a ModelProto, not {kind}")
     if not source.graph.output or not source.opset_import:
         raise ValueError(
             f"{what} is not an ONNX model, or is cut short: it lacks outputs or opsets"
@@ -89,9 +88,8 @@ def port(value: onnx.ValueInfoProto) -> Port:
         d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else d.dim_param or None
         for d in tensor.shape.dim
     )
-    return Port(
-        value.name, shape if tensor.HasField("shape") else None, numpy_type(tensor.elem_type)
-    )
+    dtype = numpy_type(tensor.elem_type)
+    return Port(value.name, shape if tensor.HasField("shape") else None, dtype)
 
 
 def array(

@@ -34,16 +34,13 @@ def _spell_out_ceil_mode(node: onnx.NodeProto) -> None:
     if "auto_pad" in attrs and attrs["auto_pad"].s.startswith(b"SAME"):
         return
     kernel = attrs["kernel_shape"].ints
-    strides, dilations = (
-        attrs[name].ints if name in attrs else [1] * len(kernel)
-        for name in ("strides", "dilations")
-    )
+    ones = [1] * len(kernel)
+    strides, dilations = (attrs[n].ints if n in attrs else ones for n in ("strides", "dilations"))
     if "pads" not in attrs:
         node.attribute.append(helper.make_attribute("pads", [0] * 2 * len(kernel)))
     pads = attrs.get("pads", node.attribute[-1]).ints
-    for end, (size, stride, dilation) in enumerate(
-        zip(kernel, strides, dilations, strict=True), len(kernel)
-    ):
+    axes = zip(kernel, strides, dilations, strict=True)
+    for end, (size, stride, dilation) in enumerate(axes, len(kernel)):
         pads[end] = max(pads[end], min(pads[end] + stride - 1, (size - 1) * dilation))
 
 
@@ -83,11 +80,8 @@ def output_shapes(
     except (*ONNX_ERRORS, ValueError, RuntimeError) as error:
         raise ValueError(f"the model's types or shapes do not fit together: {error}") from None
     known = {value.name: value for value in (*inferred.graph.value_info, *inferred.graph.input)}
-    return {
-        name: port(known[name])
-        for name in outputs
-        if name in known and known[name].type.tensor_type.elem_type
-    }
+    found = [known[name] for name in outputs if name in known]
+    return {value.name: port(value) for value in found if value.type.tensor_type.elem_type}
 
 
 def merged(declared: Port, inferred: Port | None) -> Port:

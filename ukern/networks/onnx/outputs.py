@@ -56,8 +56,7 @@ def _upheld(port: Port, found: Shape, named: dict[Any, int]) -> Port:
         return port._replace(shape=None)
 
     def size(claim: int | str | None, true: int) -> int | str | None:
-        return (
-            claim if (claim if isinstance(claim, int) else named.get(claim, true)) == true else None
-        )
+        claimed = claim if isinstance(claim, int) else named.get(claim, true)
+        return claim if claimed == true else None
 
     return port._replace(shape=tuple(map(size, port.shape, found)))

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 # Field numbers in onnx.proto: ModelProto.graph, GraphProto.initializer, TensorProto.raw_data.
 GRAPH, INITIALIZER, RAW_DATA = 7, 5, 9
 VARINT, LENGTH, FIXED_SIZES = 0, 2, {1: 8, 5: 4}
+KINDS = {VARINT, LENGTH, *FIXED_SIZES}
 LARGE = 16 << 10
 MOST_FIELDS = 1 << 18  # past this, a loop in Python costs more than the copies
 
@@ -27,19 +28,15 @@ class _Splitter:
         at = 0
         while at < len(data):
             key, start = _varint(data, at)
-            if key & 7 in FIXED_SIZES:
-                end = start + FIXED_SIZES[key & 7]
+            if (kind := key & 7) in FIXED_SIZES:
+                end = start + FIXED_SIZES[kind]
             else:
                 value, start = _varint(data, start)
-                end = start + value * (key & 7 == LENGTH)
+                end = start + value * (kind == LENGTH)
             self.fields_left -= 1
-            if (
-                key & 7 not in (VARINT, LENGTH, *FIXED_SIZES)
-                or end > len(data)
-                or not self.fields_left
-            ):
+            if kind not in KINDS or end > len(data) or not self.fields_left:
                 raise _Unusual
-            yield (key >> 3) * (key & 7 == LENGTH), data[at:end], data[start:end]
+            yield (key >> 3) * (kind == LENGTH), data[at:end], data[start:end]
             at = end
 
     def model(self, data: memoryview) -> bytes:

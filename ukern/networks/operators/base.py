@@ -105,6 +105,7 @@ class Elementwise(OnnxOperator):
     """One kernel, element by element, with broadcasting. `evaluate` also fills 8-bit tables."""
 
     keeps_rank = True
+    takes: ClassVar[str | None] = EITHER  # only with one or two inputs, of its result's type
 
     def kernel(self) -> Map:
         raise NotImplementedError
@@ -115,10 +116,6 @@ class Elementwise(OnnxOperator):
     def lower(self, site: Site, *inputs: View) -> None:
         largest = max(inputs, key=lambda view: view.nbytes).broadcast(site.shape())
         elementwise(site.b, self.kernel(), site.make(memory_order(largest)), *inputs)
-
-    def layer_input(self, rank: int) -> str | None:
-        """A subclass must return None unless it has one or two inputs, of its result's type."""
-        return EITHER
 
     def layer(self, b: Builder, node: Node, image: Image) -> Layer:
         return mapping(self.kernel(), image, node.dtype, label=node.label)

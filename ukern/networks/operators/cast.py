@@ -52,9 +52,8 @@ class Cast(OnnxOperator, reads="Cast CastLike"):
         if c.dtype.kind in TEXT:
             return x.astype(str)
         if x.dtype.kind in TEXT:
-            x = np.array([_parsed(text, is_whole(c.dtype)) for text in x.flat], object).reshape(
-                x.shape
-            )
+            numbers = [_parsed(text, is_whole(c.dtype)) for text in x.flat]
+            x = np.array(numbers, object).reshape(x.shape)
         elif x.dtype.isbuiltin != 1:  # ml_dtypes cannot cast between all of its own types
             x = x.astype(np.int8 if is_whole(x.dtype) else np.float32)
         if c.dtype.name == "float8_e8m0fnu":

@@ -6,9 +6,8 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.views import Shape, View
-from ...quant import Quant
 from ...steps.relayout import relayout
-from ..nodes import Context, Known, Node, Operator, Perm
+from ..nodes import Context, Known, Node, Perm
 from ..placement import Site, memory_order
 from ..tensors import RUN_TIME_TYPES
 from .axes import axis_of
@@ -17,7 +16,7 @@ from .base import OnnxOperator
 
 class Concat(OnnxOperator, reads="Concat"):
     axis: int
-    types, keeps_rank = RUN_TIME_TYPES, True
+    types, keeps_rank, moves_elements = RUN_TIME_TYPES, True, True
 
     def __post_init__(self) -> None:
         if type(self.axis) is not int:  # onnx has no schema to check QLinearConcat's by
@@ -45,6 +44,3 @@ class Concat(OnnxOperator, reads="Concat"):
     def before_transpose(self, perm: Perm, node: Node, known: Known) -> Node | None:
         fits = -len(perm) <= self.axis < len(perm)
         return node._replace(op=Concat(perm[self.axis])) if fits else None
-
-    def after_quantisation(self, quant: Quant) -> Operator:
-        return self

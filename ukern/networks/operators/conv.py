@@ -1,7 +1,7 @@
 """Conv."""
 
 from ...core.views import Shape
-from ..nodes import IMAGES, Known, Node
+from ..nodes import IMAGES, ROWS, Known, Node
 from ..scope import Operation, Scope
 from ..tensors import Name, rearranged
 from .quantisation import as_tensor
@@ -10,7 +10,7 @@ from .windows import add_windowed, read_window, settled
 
 
 class Conv(Weighted, reads="Conv"):
-    channel_axis = -3
+    channel_axis, takes = -3, IMAGES
 
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name:
@@ -33,5 +33,11 @@ class Conv(Weighted, reads="Conv"):
     def infer(self, x: Shape) -> Shape:
         return x[0], self.output_channels(x), *self.window.output(*x[2:])
 
-    def layer_input(self, rank: int) -> str:
-        return IMAGES
+
+class Dense(Weighted):
+    channel_axis, takes = -1, ROWS
+
+    def infer(self, x: Shape) -> Shape:
+        if not x or self.rank not in (0, len(x)):
+            raise ValueError("it needs a matrix")
+        return *x[:-1], self.output_channels(x)

@@ -27,9 +27,8 @@ class ChannelAffine(OnnxOperator, reads="BatchNormalization"):
             s.constant(o.input(i), role).astype(np.float64) for i, role in enumerate(roles, 1)
         ]
         if gain.ndim != 1 or any(value.shape != gain.shape for value in values):
-            raise ValueError(
-                f"its parameters must be equal vectors, not {[v.shape for v in values]}"
-            )
+            shapes = [value.shape for value in values]
+            raise ValueError(f"its parameters must be equal vectors, not {shapes}")
         scale = gain / np.sqrt(variance + o.attrs.pop("epsilon", 1e-5))
         return s.add(o, cls(scale.astype(FLOAT32), (bias - mean * scale).astype(FLOAT32)), x)
 

@@ -53,11 +53,9 @@ class Pad(OnnxOperator, reads="Pad"):
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name:
         x, dtype = o.input(0), s.dtype(o.input(0))
-        op = cls.parse(o).having(
-            fill=s.number(o.input(2), "constant_value", 0) + 128 * (dtype == INT8)
-        )
+        op, fill = cls.parse(o), s.number(o.input(2), "constant_value", 0) + 128 * (dtype == INT8)
         pads, axes = s.parameter(o.input(1), "pads"), s.parameter(o.input(3), "axes")
-        return s.add(o, op, s.operand(x), pads, axes, dtype=dtype)
+        return s.add(o, op.having(fill=fill), s.operand(x), pads, axes, dtype=dtype)
 
     def evaluate(
         self, c: Context, x: Array, pads: Array, value: Any = None, axes: Any = None
@@ -80,9 +78,8 @@ class Pad(OnnxOperator, reads="Pad"):
     def specialise(self, node: Node, known: Known) -> list[Node]:
         x, pads, axes = node.inputs
         widths = _widths(len(known.shapes[x]), known.values[pads], known.values.get(axes))
-        return [
-            node.becomes(self.having(widths=widths) if any(map(any, widths)) else Identity(), x)
-        ]
+        op = self.having(widths=widths) if any(map(any, widths)) else Identity()
+        return [node.becomes(op, x)]
 
     def infer(self, x: Shape) -> Shape:
         for n, (before, after) in zip(x, self.widths, strict=True):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import KW_ONLY
 from math import prod
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -43,6 +43,8 @@ def _in_float(node: Node, quants: tuple[Quant, Quant], known: Known) -> Iterator
 class Pool(OnnxOperator):
     window: Window
     quants: Quants = None
+    takes = IMAGES
+    kind: ClassVar[str]
 
     def specialise(self, node: Node, known: Known) -> Iterator[Node]:
         window = settled(self.window, node, known)
@@ -56,8 +58,8 @@ class Pool(OnnxOperator):
             raise ValueError("one of its windows holds nothing but padding")
         return *x[:2], *self.window.output(*x[2:])
 
-    def layer_input(self, rank: int) -> str:
-        return IMAGES
+    def layer(self, b: Builder, node: Node, image: Image) -> Layer:
+        return pooling(self.kind, self.window, image, node.dtype, self.quants, node.label)
 
     def least_rank(self, ranks: list[int], parameters: list[Array | None]) -> int:
         return 4
@@ -67,6 +69,8 @@ class Pool(OnnxOperator):
 
 
 class MaxPool(Pool, reads="MaxPool"):
+    kind, moves_elements = "max", True  # quantising is monotonic, so it picks the same ones
+
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name:
         o.expect("storage_order", 0, 1)  # it concerns the indices alone, which are refused
@@ -74,23 +78,16 @@ class MaxPool(Pool, reads="MaxPool"):
         op = cls(read_window(o, kernel, ceil=bool(ceil)))
         return add_windowed(s, o, op, s.operand(o.input(0)), len(kernel))
 
-    def layer(self, b: Builder, node: Node, image: Image) -> Layer:
-        return pooling("max", self.window, image, node.dtype, None, node.label)
-
-    def after_quantisation(self, quant: Quant) -> Operator:
-        return self  # since quantising is monotonic
-
 
 class AveragePool(Pool, reads="AveragePool"):
+    kind = "average"
+
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name:
         kernel, ceil = tuple(o.attrs.get("kernel_shape", ())), o.expect("ceil_mode", 0, 1)
         counts = o.expect("count_include_pad", 0, 1)
         op = cls(read_window(o, kernel, ceil=bool(ceil), count_padding=bool(counts)))
         return add_windowed(s, o, op, as_tensor(s, o, o.input(0)), len(kernel))
-
-    def layer(self, b: Builder, node: Node, image: Image) -> Layer:
-        return pooling("average", self.window, image, node.dtype, self.quants, node.label)
 
     def in_integers(self, quants: tuple[Quant, ...], clamped: bool) -> Operator | None:
         return None if clamped else self.having(quants=quants)
@@ -115,10 +112,9 @@ class ReduceMean(Reduction, reads="ReduceMean"):
     def specialise(self, node: Node, known: Known) -> Iterator[Node]:
         x, *parameters = filter(None, node.inputs)
         shape = known.shapes[x]
-        named = sorted(
-            axes_of([a for n in parameters for a in integers(known.values[n])], len(shape))
-        )
-        axes = named or range(2 * self.spatial, 0 if self.noop_with_empty_axes else len(shape))
+        named = axes_of([a for n in parameters for a in integers(known.values[n])], len(shape))
+        default = range(2 * self.spatial, 0 if self.noop_with_empty_axes else len(shape))
+        axes = sorted(named) or default
         left = {axis: shape[axis] for axis in axes}
         if 0 in left.values():
             raise ValueError("the mean of no elements is not defined")
@@ -145,9 +141,8 @@ class ReduceMean(Reduction, reads="ReduceMean"):
 
     def layer(self, b: Builder, node: Node, image: Image) -> Layer:
         down, across = (image[axis - 2] if axis in self.axes else 1 for axis in (2, 3))
-        return pooling(
-            "average", Window((down, across)), image, node.dtype, self.quants, node.label
-        )
+        window = Window((down, across))
+        return pooling("average", window, image, node.dtype, self.quants, node.label)
 
     def lower(self, site: Site, x: View) -> None:
         """Over any axes, as a pool: they become the width, and the axes inside them the channels."""
@@ -166,13 +161,8 @@ class ReduceMean(Reduction, reads="ReduceMean"):
         result = site.adopt(ordered_temporary(b, site.shape(), x.dtype, order))
         target = reshaped(result.transposed(order), (images, 1, 1, channels))
         assert target, "a dense array takes any shape"
-        image = 1, width, channels
-        chain(
-            b,
-            [pooling("average", Window((1, width)), image, x.dtype, self.quants, b.label)],
-            source,
-            target,
-        )
+        layer = pooling("average", Window((1, width)), (1, width, channels), x.dtype, self.quants)
+        chain(b, [layer._replace(label=b.label)], source, target)
         if source.ref != x.ref:
             b.release(source)
 

@@ -9,7 +9,7 @@ from ...core.views import Shape, View
 from ...steps.epilogue import Epilogue
 from ...steps.products import multiply
 from ...steps.products.operands import Operand
-from ..nodes import ROWS, Context
+from ..nodes import Context
 from ..placement import Site
 from ..scope import Operation, Scope
 from ..tensors import Constant, Name, QuantisedTensor, rearranged
@@ -19,32 +19,13 @@ from .base import OnnxOperator
 from .numbers import wide
 from .quantisation import as_tensor
 from .transpose import MatrixTranspose
-from .weighted import Weighted, read_weights
+from .weighted import Dense, read_weights
 
 
 def _times(value: Constant, factor: float) -> Constant:
     if isinstance(value, QuantisedTensor):
         return value._replace(scales=value.scales * np.float32(factor))
     return value if factor == 1 else value * np.float32(factor)
-
-
-def _with_axis(view: View, at: int) -> View:
-    shape, strides = view.shape, view.strides
-    return view.as_strided(
-        (*shape[:at], 1, *shape[at:]), (*strides[:at], view.dtype.itemsize, *strides[at:])
-    )
-
-
-class Dense(Weighted):
-    channel_axis = -1
-
-    def infer(self, x: Shape) -> Shape:
-        if not x or self.rank not in (0, len(x)):
-            raise ValueError("it needs a matrix")
-        return *x[:-1], self.output_channels(x)
-
-    def layer_input(self, rank: int) -> str:
-        return ROWS
 
 
 class MatMul(OnnxOperator, reads="MatMul"):
@@ -64,9 +45,9 @@ class MatMul(OnnxOperator, reads="MatMul"):
     def lower(self, site: Site, left: View, right: View) -> None:
         out = site.make()
         if len(right.shape) == 1:
-            right, out = _with_axis(right, 1), _with_axis(out, len(out.shape))
+            right, out = right.with_axis(1), out.with_axis(len(out.shape))
         if len(left.shape) == 1:
-            left, out = _with_axis(left, 0), _with_axis(out, len(out.shape) - 1)
+            left, out = left.with_axis(0), out.with_axis(-1)
         multiply(site.b, Operand(left), Operand(right.mT), out, Epilogue())
 
     def keeps_items(self, result: Shape, *shapes: Shape) -> bool:
@@ -94,10 +75,8 @@ class Gemm(OnnxOperator, reads="Gemm"):
         if b in s.constants and len(s.constants[b].shape) == 2:
             weight, bias = _times(read_weights(s, b, "weight"), self.alpha), None
             weight = rearranged(weight, lambda w: (w if self.transB else w.T)[:, :, None, None])
-            if c in s.constants and s.constants[c].shape in (
-                weight.shape[:1],
-                (1, weight.shape[0]),
-            ):
+            outputs = weight.shape[0]
+            if c in s.constants and s.constants[c].shape in ((outputs,), (1, outputs)):
                 bias, c = rearranged(_times(read_weights(s, c, "bias"), self.beta), np.ravel), ""
             y = s.add(o, Dense(weight, bias, rank=rank), a)
         else:

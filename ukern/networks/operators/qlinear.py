@@ -79,10 +79,8 @@ class QLinear(OnnxOperator, reads=" ".join(FORMS)):
         return spell(s, o, "QuantizeLinear", y, o.input(at), zero)
 
 
-DYNAMIC = "DynamicQuantizeLinear ConvInteger MatMulInteger " + " ".join(
-    f"com.microsoft.{name}"
-    for name in ("DynamicQuantizeMatMul", "DynamicQuantizeLSTM", "MatMulIntegerToFloat")
-)
+DYNAMIC = """DynamicQuantizeLinear ConvInteger MatMulInteger com.microsoft.DynamicQuantizeMatMul
+    com.microsoft.DynamicQuantizeLSTM com.microsoft.MatMulIntegerToFloat"""
 
 
 class DynamicQuantisation(OnnxOperator, reads=DYNAMIC):

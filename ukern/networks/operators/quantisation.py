@@ -30,6 +30,7 @@ def quantise(x: Any, scale: Any, zero_point: Any, dtype: DType = UINT8) -> Array
 
 class Quantise(Elementwise):
     quant: Quant
+    takes = None
 
     def evaluate(self, c: Context, x: Array) -> Any:
         return quantise(x, self.quant.scale, self.quant.zero_point)
@@ -37,21 +38,16 @@ class Quantise(Elementwise):
     def kernel(self) -> Map:
         return maps.quantise(self.quant, UINT8)
 
-    def layer_input(self, rank: int) -> None:
-        return None
-
 
 class Dequantise(Elementwise):
     quant: Quant
+    takes = None
 
     def evaluate(self, c: Context, x: Array) -> Any:
         return (x.astype(FLOAT32) - self.quant.zero_point) * self.quant.scales[0]
 
     def kernel(self) -> Map:
         return maps.dequantise(self.quant, UINT8)
-
-    def layer_input(self, rank: int) -> None:
-        return None
 
 
 @lru_cache(maxsize=64)

@@ -44,9 +44,8 @@ class Reduction(OnnxOperator, reads=" ".join(REDUCTIONS)):
     @classmethod
     def parse(cls, o: Operation) -> Self:
         """Runtimes read other values of the flags differently."""
-        return cls(
-            o.expect("keepdims", 1, 0), o.expect("noop_with_empty_axes", 0, 1), function=o.type
-        )
+        flags = o.expect("keepdims", 1, 0), o.expect("noop_with_empty_axes", 0, 1)
+        return cls(*flags, function=o.type)
 
     def reduce(self, x: Array, axes: Axes) -> Any:
         return REDUCTIONS[self.function](x, axes)

@@ -7,7 +7,6 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.views import Shape, View
-from ...quant import Quant
 from ..bounds import MAX_RANK
 from ..nodes import Context, Known, Node, Operator
 from ..placement import Site, reshaped, reshaped_copy
@@ -38,7 +37,7 @@ class Reshaped(Operator):
 
 
 class Reshaping(OnnxOperator):
-    data_inputs, types = 1, RUN_TIME_TYPES
+    data_inputs, types, moves_elements = 1, RUN_TIME_TYPES, True
 
     @classmethod
     def runs(cls, type: str) -> bool:
@@ -54,9 +53,6 @@ class Reshaping(OnnxOperator):
         x, *parameters = node.inputs
         shape = self.target(known.shapes[x], *map(known.values.get, parameters))
         return [node.becomes(Reshaped(shape), x)]
-
-    def after_quantisation(self, quant: Quant) -> Operator:
-        return self
 
 
 class Reshape(Reshaping, reads="Reshape"):

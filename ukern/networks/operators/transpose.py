@@ -6,7 +6,6 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.views import Shape, View
-from ...quant import Quant
 from ..nodes import Context, Known, Node, Operator, Perm
 from ..placement import Site
 from ..scope import Operation, Scope
@@ -16,7 +15,7 @@ from .base import OnnxOperator
 
 class Transpose(OnnxOperator, reads="Transpose"):
     perm: Perm | None = None  # None reverses the axes
-    keeps_rank = True
+    keeps_rank = moves_elements = True
 
     def order(self, rank: int) -> Perm:
         if self.perm is not None and sorted(self.perm) != list(range(rank)):
@@ -50,9 +49,6 @@ class Transpose(OnnxOperator, reads="Transpose"):
 
     def keeps_items(self, result: Shape, *shapes: Shape) -> bool:
         return self.order(len(result))[0] == 0
-
-    def after_quantisation(self, quant: Quant) -> Operator:
-        return self
 
 
 class MatrixTranspose(Operator):

@@ -67,9 +67,8 @@ class Unary(Elementwise, reads=" ".join(FUNCTIONS)):
 
     @classmethod
     def parse(cls, o: Operation) -> Self:
-        return cls(
-            o.type, tuple(o.attrs.pop(*item) for item in FUNCTIONS[o.type].attributes.items())
-        )
+        defaults = FUNCTIONS[o.type].attributes
+        return cls(o.type, tuple(o.attrs.pop(*item) for item in defaults.items()))
 
     def evaluate(self, c: Context, x: Array) -> Any:
         c.check_room(x.shape)

@@ -21,9 +21,8 @@ def read_window(o: Operation, kernel: tuple[int, ...], **options: bool) -> Windo
 
     def sizes(attribute: str, least: int, count: int = rank) -> Any:
         values = tuple(o.attrs.pop(attribute, [least] * count))
-        if len(values) != count or not all(
-            type(v) is int and least <= v <= MAX_WINDOW for v in values
-        ):
+        fits = all(type(v) is int and least <= v <= MAX_WINDOW for v in values)
+        if len(values) != count or not fits:
             wanted = f"{count} numbers from {least} to {MAX_WINDOW}"
             raise ValueError(f"{attribute}={list(values[:8])} must be {wanted}")
         return values if rank == 2 else tuple(x for v in values for x in (least, v))

@@ -49,9 +49,8 @@ def unpack_weights(graph: Graph) -> Graph:
     def unpacked(m: Match) -> Node:
         op = m.op("layer", Weighted)
         weights = plain(op.filter)
-        return m.node.becomes(
-            op.having(weight=weights.values, bias=weights.bias, filter=None), m["x"]
-        )
+        op = op.having(weight=weights.values, bias=weights.bias, filter=None)
+        return m.node.becomes(op, m["x"])
 
     return rewrite(graph, [Rule(LAYER, unpacked)])
 

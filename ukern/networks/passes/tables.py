@@ -32,9 +32,8 @@ def make_tables(graph: Graph) -> Graph:
             table = np.asarray(node.op.evaluate(c, *[values for _, values in inputs]), node.dtype)
             root, _ = known[node.output] = next(iter(roots), None), table
             if roots and is_bytes:
-                node = node.becomes(
-                    Identity() if np.array_equal(table, BYTES) else Lookup(table), root
-                )
+                op = Identity() if np.array_equal(table, BYTES) else Lookup(table)
+                node = node.becomes(op, root)
         if is_bytes:
             known.setdefault(node.output, (node.output, BYTES))
         nodes.append(node)

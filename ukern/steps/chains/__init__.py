@@ -20,12 +20,8 @@ def chain(b: Builder, layers: Sequence[Layer], source: View, target: View) -> No
         return
     x, pieces = source, schedule(b, layers, source, target)
     for piece in pieces:
-        last = piece.layers[-1]
-        y = (
-            target
-            if piece is pieces[-1]
-            else b.temporary((source.shape[0], *last.shape), last.dtype)
-        )
+        shape, dtype = (source.shape[0], *piece.layers[-1].shape), piece.layers[-1].dtype
+        y = target if piece is pieces[-1] else b.temporary(shape, dtype)
         if piece.tile:
             add_tiles(b, piece.layers, piece.tile, x, y)
         else:

@@ -40,17 +40,17 @@ class _Costs:
         worth = self.images * nanoseconds(b.target, layers) // self.costs.ns_per_tile_thread
         self.threads = max(1, min(b.most_threads, int(worth)))
         kind = "u8" if source.dtype.itemsize == 1 else "f32"
-        self.room = (
-            self.l2 // 16 * b.choose.pick(f"tiles/{kind}", "l2_sixteenths", 8, SIXTEENTHS_OF_L2)
-        )
-        # Whether each layer first copies its input, and whether the last one's output is copied.
+        sixteenths = b.choose.pick(f"tiles/{kind}", "l2_sixteenths", 8, SIXTEENTHS_OF_L2)
+        self.room = self.l2 // 16 * sixteenths
+        # Whether each layer first copies its input, and whether its output is copied.
         dense = source.as_strided(source.shape, (0, 0, 0, source.dtype.itemsize))
         self.copies = [
             not layer.algorithm.reads_in_place(b.target, layer, dense if i else source)
             for i, layer in enumerate(layers)
         ]
         heavy = [layer for layer in layers if not layer.is_elementwise]
-        self.copies.append(bool(heavy) and not heavy[-1].algorithm.writes_in_place(target))
+        self.copied = [False] * len(layers)
+        self.copied[-1] = bool(heavy) and not heavy[-1].algorithm.writes_in_place(target)
 
     def _bytes(self, shape: Sequence[int], index: int) -> int:
         return prod(shape) * self.layers[index].dtype.itemsize
@@ -69,20 +69,17 @@ class _Costs:
             total += self.images * prod(layer.shape[:2]) * self.cycles[i] / self.threads
             total += self._stored(self._bytes(layer.shape, i))
             if self.copies[i]:
-                top, left, bottom, right = layer.window.padding
-                height, width, channels = layer.input
-                channels = channels if layer.is_product else layer.shape[2]
-                size = self._bytes((top + height + bottom, left + width + right, channels), i)
+                channels = (layer.input if layer.is_product else layer.shape)[2]
+                size = self._bytes((*layer.window.padded(*layer.input[:2]), channels), i)
                 total, copied = total + self._stored(size), copied + size
-        if last == len(self.layers) and self.copies[-1]:
+        if self.copied[last - 1]:
             size = self._bytes(self.layers[last - 1].shape, last - 1)
             total, copied = total + self._stored(size), copied + size
         return total if self.images * copied <= self.l2 else inf
 
     def _footprint(self, first: int, last: int, tile: Tile) -> int:
         """The most bytes that a tile's tensors hold at once."""
-        (rows, columns, channels), most = tile, 0
-        held = last == len(self.layers) and self.copies[-1]
+        (rows, columns, channels), most, held = tile, 0, self.copied[last - 1]
         for i in reversed(range(first, last)):
             layer = self.layers[i]
             if layer.is_elementwise and i > first:
@@ -127,61 +124,45 @@ class _Costs:
                 columns = ceil_div(width, ceil_div(pieces * rows, height))
         others = self.images * blocks * ceil_div(width, columns)
         down = ceil_div(height, rows)
-        if (
-            self.threads > 1 and last - first == 1
-        ):  # a lone layer repeats nothing, so it is cut finer
-            down = max(
-                down,
-                min(
-                    ceil_div(4 * self.threads, others),
-                    height * columns // self.costs.fewest_tile_pixels,
-                ),
-            )
+        if self.threads > 1 and last - first == 1:  # a lone layer repeats nothing: it is cut finer
+            finest = height * columns // self.costs.fewest_tile_pixels
+            down = max(down, min(ceil_div(4 * self.threads, others), finest))
         if down * others % self.threads and down * others < 8 * self.threads:
             down = round_up(down, self.threads)
         return ceil_div(height, down), columns, channels
 
     def _tiled(self, first: int, last: int, channels: int) -> tuple[float, Tile]:
-        end = self.layers[last - 1]
+        head, end = self.layers[first], self.layers[last - 1]
         blocks = ceil_div(max(end.shape[2] - 15, 1), channels)
         tile = self._fitted(first, last, channels, blocks)
         counts = [ceil_div(end.shape[axis], tile[axis]) for axis in (0, 1)]
         shared, total = [0, 0], 0.0  # pixels that two neighbours both need
         for i in reversed(range(first, last)):
-            layer = self.layers[i]
+            layer, window = self.layers[i], self.layers[i].window
             pixels = prod(layer.shape[a] + (counts[a] - 1) * max(shared[a], 0) for a in (0, 1))
             total += pixels * self.cycles[i] + self.costs.step_cycles * prod(counts) * blocks
-            shared = [
-                (shared[a] - 1) * layer.window.stride[a] + layer.window.reach(a) for a in (0, 1)
-            ]
+            shared = [(shared[a] - 1) * window.stride[a] + window.reach(a) for a in (0, 1)]
         # A planar tile is transposed, which is slow unless its channels hold long runs of pixels.
         run = tile[1] * (tile[0] if counts[1] == 1 else 1)
-        for copied, shape, index in (
-            (self.copies[first], self.layers[first].input, first),
-            (last == len(self.layers) and self.copies[-1], end.shape, last - 1),
-        ):
-            total += copied * self._bytes(shape, index) / self.vector_bytes * 64 / run
+        size, made = self._bytes(head.input, first), self._bytes(end.shape, last - 1)
+        total += self.copies[first] * size / self.vector_bytes * 64 / run
+        total += self.copied[last - 1] * made / self.vector_bytes * 64 / run
         weights = sum(self.weights[first:last])
         if weights > self.l2 // 4:  # each tile fetches them anew
             total += weights * self.costs.far_byte_cycles / 5 * (prod(counts) - 1 / self.images)
-        if (
-            blocks > 1 and self.layers[first].group[1] == end.shape[2]
-        ):  # each block reads, or copies, all of the input
-            size = self._bytes(self.layers[first].input, first)
+        if blocks > 1 and head.group[1] == end.shape[2]:  # each reads, or copies, all of the input
             total += (blocks - 1) * size * (0.1 if self.copies[first] else 0.01)
         total *= max(1, self._footprint(first, last, tile) / self.room)
         tasks = self.images * prod(counts) * blocks
         share = ceil_div(tasks, self.threads) / tasks
-        return self.images * total * share + self._stored(self._bytes(end.shape, last - 1)), tile
+        return self.images * total * share + self._stored(made), tile
 
     def options(self, first: int, last: int) -> Iterator[tuple[float, Tile | None]]:
         layers = self.layers[first:last]
         heavy = [layer for layer in layers if not layer.is_elementwise]
         if len(heavy) <= 1:
             yield self.whole(first, last), None
-            if len(layers) == 1 and not (
-                self.copies[first] or (last == len(self.layers) and self.copies[-1])
-            ):
+            if len(layers) == 1 and not (self.copies[first] or self.copied[first]):
                 return
         if not all(layer.algorithm.tiles for layer in heavy):
             return
@@ -198,10 +179,9 @@ class _Costs:
             elif head.panels:
                 unit = lcm(unit, head.group[1] if head.group[1] < channels else head.panels.width)
             whole = self._footprint(first, last, layers[-1].shape)
-            pieces = max(
-                ceil_div(4 * whole, self._room(first, last)), 2 * self.threads * (self.threads > 1)
-            )
-            block = even(channels, max(channels // max(pieces, 1), unit), unit)
+            fewest = 2 * self.threads if self.threads > 1 else 1
+            pieces = max(ceil_div(4 * whole, self._room(first, last)), fewest)
+            block = even(channels, max(channels // pieces, unit), unit)
             if block < channels - 15:
                 yield self._tiled(first, last, block)
 

@@ -95,9 +95,8 @@ class _Region:
         """Those of the tile's groups, which have `each` channels."""
         along = self.ranges[2]
         start, stop = (channel // each for channel in along.spans[index][:2])
-        return self._slot(
-            view.sliced(0, start, stop), [0, 0, 0, along.moves[index] // each * view.strides[0]]
-        )
+        stride = along.moves[index] // each * view.strides[0]
+        return self._slot(view.sliced(0, start, stop), [0, 0, 0, stride])
 
     def layer(self, layer: Layer, index: int) -> Layer:
         given, made = ([along.spans[i] for along in self.ranges] for i in (index, index + 1))
@@ -153,7 +152,5 @@ def add_tiles(b: Builder, layers: Sequence[Layer], tile: Tile, source: View, tar
     busiest = max((part.work for part in parts.values()), key=lambda work: work.multiply_adds)
     work = busiest._replace(bytes=source.nbytes + target.nbytes, read=0, tiles=1)
     used, label = [kernel for part in parts.values() for kernel in part.kernels], layers[0].label
-    named = list(parts.values()) if label else []
-    b.add(
-        Step(label or "convolution", job, images * tasks, threads, used, work, tuple(parts), named)
-    )
+    label, named = (label, list(parts.values())) if label else ("convolution", [])
+    b.add(Step(label, job, images * tasks, threads, used, work, tuple(parts), named))

@@ -51,9 +51,7 @@ def filter_strategy(window: Window) -> str:
 
 
 @cache
-def _kernels(
-    target: Target, type: str, strategy: str, width: int, channels: int
-) -> tuple[Kernel, ...]:
+def _kernels(target: Target, type: str, strategy: str, width: int, channels: int) -> list[Kernel]:
     """Those that can serve, best first."""
     unrolled = target.usable("depthwise", type, strategy) if strategy else ()
     fitting = [k for k in unrolled if k.rows <= width and k.columns <= channels]
@@ -68,7 +66,7 @@ def _kernels(
         cycles = ceil_div(channels, k.columns) * pixels * each * (1 + slow)
         return not k.default, cycles, -order.index(k.isa)
 
-    return tuple(sorted([*fitting, *target.usable("depthwise", type, "any")], key=cost))
+    return sorted([*fitting, *target.usable("depthwise", type, "any")], key=cost)
 
 
 def _spacing(layer: Layer) -> int:
@@ -92,7 +90,7 @@ def _lower(b: Builder, layer: Layer, x: View, y: View) -> None:
     options = _kernels(b.target, type, strategy, min(width, 256), min(channels, 4 * WIDEST_TILE))
     if not (f.quants or b.choose.forced):  # tiles follow the threads, and the bits must not
         fuses = "fma" in b.target.best("gemm", type)[0].capabilities
-        options = tuple([k for k in options if ("fma" in k.capabilities) == fuses])
+        options = [k for k in options if ("fma" in k.capabilities) == fuses]
     shape = f"{'sevens' if width % 7 == 0 else 'width'}_{size_class(width)}"
     depth = size_class(min(channels + 1, 4 * WIDEST_TILE))
     key = f"depthwise/{type}/{options[0].strategy}/{shape}/{depth}"

@@ -88,11 +88,8 @@ def _taps_inside(layer: Layer, row: int) -> range:
 
 def is_mostly_padding(target: Target, layer: Layer) -> bool:
     """Whether so many of a float product's taps lie above or below the image that bands of rows pay."""
-    (top, _, bottom, _), weights, (height, width, _) = (
-        layer.window.padding,
-        layer.weights,
-        layer.shape,
-    )
+    (top, _, bottom, _), (height, width, _) = layer.window.padding, layer.shape
+    weights = layer.weights
     if 4 * (top + bottom) < layer.input[0] or height > MOST_BANDED_ROWS:
         return False
     if not (layer.panels and weights and weights.dtype == FLOAT32):
@@ -127,9 +124,7 @@ def _weights(layer: Layer, depth: int) -> Operand:
     """As (groups, a group's channels, one run of K)."""
     assert layer.weights
     weights = layer.weights.mT
-    return Operand(
-        weights.as_strided((*weights.shape[:2], depth), weights.strides), layer.panels, padded=True
-    )
+    return Operand(weights._replace(shape=(*weights.shape[:2], depth)), layer.panels, padded=True)
 
 
 def _add_band(b: Builder, layer: Layer, x: View, y: View, taps: range) -> None:
@@ -202,13 +197,7 @@ def _on_planes(w: Weights) -> bool:
     return w.planar and plain and not w.quants
 
 
-PLANES_GEMM = Convolution(
-    Algorithm("planes_gemm", _cycles, _lower, is_product=True, tiles=False),
-    _on_planes,
-    _pack,
-    _unpack,
-)
-IMPLICIT_GEMM = Convolution(
-    Algorithm("gemm", _cycles, _lower, _reads_in_place, padded_input, has_dense_channels, True),
-    lambda _: True, _pack, _unpack,
-)  # fmt: skip
+PLANES = Algorithm("planes_gemm", _cycles, _lower, is_product=True, tiles=False)
+PIXELS = Algorithm("gemm", _cycles, _lower, _reads_in_place, padded_input, has_dense_channels, True)
+PLANES_GEMM = Convolution(PLANES, _on_planes, _pack, _unpack)
+IMPLICIT_GEMM = Convolution(PIXELS, lambda _: True, _pack, _unpack)

@@ -31,15 +31,11 @@ def _fill(b: Builder, layer: Layer, copy: View, runs: Iterable[tuple[int, int, i
     quants, (image, row, *_) = layer.filter.quants, copy.strides
     zeros = b.constant(np.full(ZERO_RUN, quants.input.zero_point if quants else 0, UINT8))
     for start, count, size in runs:
-        for skip, pieces, piece in (
-            (0, size // ZERO_RUN, ZERO_RUN),
-            (size - size % ZERO_RUN, 1, size % ZERO_RUN),
-        ):
+        whole, rest = divmod(size, ZERO_RUN)
+        for skip, pieces, piece in (0, whole, ZERO_RUN), (size - rest, 1, rest):
             shape = copy.shape[0], count, pieces, piece
-            edge = View(
-                copy.slot, copy.offset + start + skip, shape, (image, row, ZERO_RUN, 1), UINT8
-            )
-            relayout(b, zeros.as_strided(shape, (0, 0, 0, 1)), edge)
+            edge = copy.as_strided(shape, (image, row, ZERO_RUN, 1), start + skip)
+            relayout(b, zeros.as_strided(shape, (0, 0, 0, 1)), edge._replace(dtype=UINT8))
 
 
 def _padded(b: Builder, layer: Layer, x: View) -> View:

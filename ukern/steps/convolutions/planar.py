@@ -45,15 +45,11 @@ def _serves(k: Kernel, window: Window, height: int) -> bool:
 @lru_cache(maxsize=64)
 def _kernels(target: Target, window: Window, height: int, width: int) -> dict[Kernel, float]:
     """Those that can serve, with a default's cycles for a plane. Dilated rows make several images."""
-    spacing, found = (
-        window.dilation[0],
-        target.usable("planar", "f32", depthwise.filter_strategy(window)),
-    )
+    spacing, strategy = window.dilation[0], depthwise.filter_strategy(window)
+    rows = ceil_div(height, spacing)
     return {
-        k: spacing * _plane_cycles(target, k, window, ceil_div(height, spacing), width)
-        if k.default
-        else inf
-        for k in found
+        k: spacing * _plane_cycles(target, k, window, rows, width) if k.default else inf
+        for k in target.usable("planar", "f32", strategy)
         if _serves(k, window, height // spacing)
     }
 
@@ -114,9 +110,8 @@ def _lower(b: Builder, layer: Layer, x: View, y: View) -> None:
         row = x.strides[1] * window.stride[0]
         rows = max(kernel.rows, ceil_div(b.target.costs.plane_prefetch_bytes, row))
         args = {"input_ahead": rows * row, "output_ahead": rows * y.strides[1]}
-    add_step(
-        b, layer, kernel, args, Tasks(threads, strip, height // strip, block, (spacing, 1)), x, y
-    )
+    tasks = Tasks(threads, strip, height // strip, block, (spacing, 1))
+    add_step(b, layer, kernel, args, tasks, x, y)
 
 
 PLANAR = Convolution(
