@@ -12,8 +12,8 @@ from ukern.networks.model import Model
 from ukern.networks.onnx.importer import read
 from ukern.networks.operators.unary import Unary
 from ukern.networks.passes import PASSES
+from ukern.networks.passes.folding import fold_padding
 from ukern.networks.passes.packing import filters, pack_weights, unpack_weights
-from ukern.networks.passes.padding import fold_padding
 from ukern.networks.patterns import Op, Rule, rewrite
 from ukern.networks.shaping import with_shapes
 

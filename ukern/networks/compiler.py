@@ -11,7 +11,7 @@ from .batches import batched_tensors, chunk_length, lower_chunks, shortened
 from .bounds import Budget
 from .graph import Graph, ShapedGraph
 from .lowering import lower
-from .passes.padding import fold_padding
+from .passes.folding import fold_padding
 from .shaping import with_shapes
 from .tensors import Name, Port
 

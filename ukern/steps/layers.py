@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ..core.arrays import UINT8, Allocate, Array
 from ..core.builder import Builder
+from ..core.choices import Chooser
 from ..core.target import Target
-from ..core.views import DType, View, ceil_div
+from ..core.views import DType, Shape, View, ceil_div
 from .elementwise import Map, elementwise
 from .epilogue import Epilogue
-from .filters import Filter
+from .filters import Filter, Packing, Weights
 from .products.operands import Panels
+from .products.staging import line_stride
 from .window import Window
 
 Image = tuple[int, int, int]  # height, width, channels
@@ -32,6 +35,18 @@ class Algorithm(NamedTuple):
     writes_in_place: Callable[[View], bool] = lambda _: True
     is_product: bool = False  # it mixes channels, and needs its padding spelled out
     tiles: bool = True  # it can run on part of an image
+
+
+class Convolution(NamedTuple):
+    """A row of the table of convolution algorithms."""
+
+    algorithm: Algorithm  # its name, `cost` and `lower`
+    applies: Callable[[Weights], bool]
+    pack: Callable[[Weights, Chooser, Allocate], Packing]
+    unpack: Callable[[Filter], Array]  # 8-bit values come back as int8 would hold them
+    # One that serves only some layouts shares another's `pack`. It takes a layer that runs alone
+    # from that other wherever this says so, given the input and the output.
+    takes_over: Callable[[Builder, "Layer", View, View], bool] | None = None
 
 
 class Layer(NamedTuple):
@@ -97,3 +112,17 @@ ELEMENTWISE = Algorithm("elementwise", _map_cycles, _add_map)
 def mapping(operation: Map, shape: Image, dtype: DType, label: str = "") -> Layer:
     """An operation on the running tensor. If it has a second operand, that is set as `other`."""
     return Layer(ELEMENTWISE, shape, shape, dtype, label=label, operation=operation)
+
+
+def image_buffer(b: Builder, shape: Shape, dtype: DType, pixel: int, slack: int = 0) -> View:
+    """With dense channels, and `pixel` bytes from one pixel to the next."""
+    images, height, width, _ = shape
+    memory = b.temporary((images * height * width * pixel + slack,), UINT8)
+    strides = (height * width * pixel, width * pixel, pixel, dtype.itemsize)
+    return View(memory.slot, memory.offset, shape, strides, dtype)
+
+
+def buffer_for(b: Builder, shape: Shape, dtype: DType, reader: Layer | None) -> View:
+    """Window kernels walk along a row a vector at a time, so their pixels spread over the cache."""
+    size, walks = shape[3] * dtype.itemsize, reader and not reader.is_product
+    return image_buffer(b, shape, dtype, line_stride(size) if walks and shape[3] > 32 else size)

@@ -9,8 +9,7 @@ from ..core.kernels import Kernel
 from ..core.program import Fields, Job, Step
 from ..core.target import Target
 from ..core.views import View, ceil_div, dense_strides, even
-from .buffers import buffer_for
-from .layers import Algorithm, Layer, has_dense_channels
+from .layers import Algorithm, Layer, buffer_for, has_dense_channels
 from .relayout import relayout, staged
 
 WIDEST_TILE = 64  # channels

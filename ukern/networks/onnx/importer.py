@@ -15,7 +15,7 @@ from ...core.text import printable
 from ..bounds import MAX_RANK, Budget, TooLarge
 from ..graph import Graph
 from ..operators.base import operators, read_operation
-from ..operators.lookup import Lookup
+from ..operators.unary import Lookup
 from ..scope import Operation, Scope, Unknown
 from ..tensors import BYTES, RUN_TIME_TYPES, Name, Port
 from . import file, inference

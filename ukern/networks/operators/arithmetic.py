@@ -16,8 +16,8 @@ from ..scope import Operation, Scope
 from ..tensors import Name
 from .axes import broadcast
 from .base import Elementwise, OnnxOperator
+from .conversions import as_tensor, saturated
 from .numbers import div, is_whole, mod, wide
-from .quantisation import as_tensor, saturated
 
 
 def power(x: Array, y: Array) -> Any:

@@ -1,11 +1,11 @@
-"""Operators that measure a tensor, or make one from sizes."""
+"""Operators that measure a tensor, state one, or make one from sizes."""
 
 from math import ceil, prod
 from typing import Any
 
 import numpy as np
 
-from ...core.arrays import Array
+from ...core.arrays import FLOAT32, Array
 from ...core.views import Shape, ceil_div
 from ..nodes import Context, Known, Node
 from ..scope import Operation, Scope
@@ -13,6 +13,8 @@ from ..tensors import Name
 from .axes import broadcast, integers
 from .base import OnnxOperator
 from .numbers import is_whole
+
+LITERALS = {"value_float": FLOAT32, "value_floats": FLOAT32, "value_int": "i8", "value_ints": "i8"}
 
 
 class ShapeOf(OnnxOperator, reads="Shape"):
@@ -37,6 +39,19 @@ class ShapeOf(OnnxOperator, reads="Shape"):
 class Size(ShapeOf, reads="Size"):
     def measure(self, shape: Shape) -> Any:
         return prod(shape)
+
+
+class Constant(OnnxOperator, reads="Constant"):
+    checked_by_onnx = False  # it would copy the tensor, and look for external data by itself
+
+    @classmethod
+    def read(cls, s: Scope, o: Operation) -> Name:
+        if len(o.attrs) != 1 or not o.attrs.keys() <= {"value", *LITERALS}:
+            raise ValueError(f"the attributes {list(o.attrs)} are not supported")
+        kind, value = o.attrs.popitem()
+        if kind == "value" and not isinstance(value, np.ndarray):
+            raise ValueError("its value is not a tensor")
+        return s.new_constant(value, LITERALS.get(kind))
 
 
 class ConstantOfShape(OnnxOperator, reads="ConstantOfShape"):

@@ -21,10 +21,10 @@ from ..scope import Operation, Scope
 from ..tensors import Name
 from .axes import axes_of, integers, untransposed_axes
 from .base import OnnxOperator
+from .conversions import Dequantise, Quantise, as_tensor
 from .numbers import div
-from .quantisation import Dequantise, Quantise, as_tensor
 from .reductions import Reduction
-from .reshape import Reshaped
+from .views import Reshaped
 from .windows import add_windowed, read_window, settled
 
 LONG_SUM = 1 << 16  # past this, a float mean goes axis by axis, which keeps its error small

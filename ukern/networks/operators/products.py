@@ -16,9 +16,9 @@ from ..tensors import Constant, Name, QuantisedTensor, rearranged
 from .arithmetic import Add, Mul
 from .axes import broadcast
 from .base import OnnxOperator
+from .conversions import as_tensor
 from .numbers import wide
-from .quantisation import as_tensor
-from .transpose import MatrixTranspose
+from .views import MatrixTranspose
 from .weighted import Dense, read_weights
 
 

@@ -1,4 +1,4 @@
-"""What convolutions and dense layers share: constant weights, packed once for every shape."""
+"""Convolutions and dense layers, whose constant weights are packed once for every shape."""
 
 from typing import ClassVar
 
@@ -13,10 +13,12 @@ from ...steps.filters import Filter
 from ...steps.layers import Image, Layer
 from ...steps.requantising import Quants
 from ...steps.window import Window
-from ..nodes import Node, Operator
-from ..scope import Scope
-from ..tensors import Constant, Name, QuantisedTensor, real
+from ..nodes import IMAGES, ROWS, Known, Node, Operator
+from ..scope import Operation, Scope
+from ..tensors import Constant, Name, QuantisedTensor, real, rearranged
 from .base import OnnxOperator
+from .conversions import as_tensor
+from .windows import add_windowed, read_window, settled
 
 NO_WEIGHT = np.empty(0, FLOAT32)
 # A bias that is not in units of the sum is rounded to them, if that moves the result by less than
@@ -94,3 +96,37 @@ class Weighted(OnnxOperator):
         if bias is not None and (bias := _integer_bias(bias, unit, out.scale)) is None:
             return None
         return self.having(weight=weight.values, bias=bias, quants=Quants(input, quant, out))
+
+
+class Conv(Weighted, reads="Conv"):
+    channel_axis, takes = -3, IMAGES
+
+    @classmethod
+    def read(cls, s: Scope, o: Operation) -> Name:
+        x, weight = as_tensor(s, o, o.input(0)), read_weights(s, o.input(1), "weight")
+        bias = read_weights(s, o.input(2), "bias") if o.input(2) else None
+        kernel, groups = weight.shape[2:], o.attrs.pop("group", 1)
+        window, filters = read_window(o, kernel), weight.shape[0]
+        if groups < 1 or filters % groups:
+            raise ValueError(f"group={groups} does not divide its {filters} filters")
+        if bias is not None and bias.shape != (filters,):
+            raise ValueError(f"its bias has shape {bias.shape}, but it has {filters} filters")
+        if len(kernel) == 1:
+            weight = rearranged(weight, lambda a: a[:, :, None])
+        return add_windowed(s, o, cls(weight, bias, groups, window), x, len(kernel))
+
+    def specialise(self, node: Node, known: Known) -> list[Node]:
+        window = settled(self.window, node, known)
+        return [node if window == self.window else node._replace(op=self.having(window=window))]
+
+    def infer(self, x: Shape) -> Shape:
+        return x[0], self.output_channels(x), *self.window.output(*x[2:])
+
+
+class Dense(Weighted):
+    channel_axis, takes = -1, ROWS
+
+    def infer(self, x: Shape) -> Shape:
+        if not x or self.rank not in (0, len(x)):
+            raise ValueError("it needs a matrix")
+        return *x[:-1], self.output_channels(x)

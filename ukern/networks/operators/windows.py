@@ -9,7 +9,7 @@ from ..bounds import MAX_WINDOW
 from ..nodes import Known, Node, Operator
 from ..scope import Operation, Scope
 from ..tensors import Name
-from .reshape import Squeeze, Unsqueeze
+from .views import Squeeze, Unsqueeze
 
 
 def read_window(o: Operation, kernel: tuple[int, ...], **options: bool) -> Window:

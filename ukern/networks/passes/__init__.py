@@ -7,7 +7,7 @@ import numpy as np
 
 from ..graph import Graph
 from ..patterns import rewrite
-from . import normalisation, quantised, scalars, swish, tables, transposes
+from . import folding, quantised, scalars, swish, transposes
 
 PASSES: dict[str, Callable[[Graph], Graph]] = {
     # These settle which arithmetic a file means: the rest only make it faster.
@@ -17,9 +17,9 @@ PASSES: dict[str, Callable[[Graph], Graph]] = {
     "squeeze_scalars": partial(rewrite, rules=scalars.RULES),
     "sink_transposes": partial(rewrite, rules=transposes.RULES),
     # Tables come before the float rewrites, which may change the last bit of what a table rounds.
-    "make_tables": tables.make_tables,
+    "make_tables": quantised.make_tables,
     "find_hard_swish": partial(rewrite, rules=swish.RULES),
-    "fold_normalisation": partial(rewrite, rules=normalisation.RULES),
+    "fold_normalisation": partial(rewrite, rules=folding.NORMALISATION),
 }
 
 

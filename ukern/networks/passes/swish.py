@@ -7,8 +7,7 @@ or on the result, and the gate as a Clip or a HardSigmoid.
 from math import inf, isclose
 
 from ..nodes import Node
-from ..operators.clip import Clip
-from ..operators.unary import Unary
+from ..operators.unary import Clip, Unary
 from ..patterns import Const, Match, Op, Pattern, Rule
 
 

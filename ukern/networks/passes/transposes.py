@@ -7,8 +7,7 @@ channels-last frameworks leave between layers would keep the layers from fusing.
 import numpy as np
 
 from ..nodes import Node, Operator, Perm
-from ..operators.identity import Identity
-from ..operators.transpose import Transpose
+from ..operators.views import Identity, Transpose
 from ..patterns import Match, Op, Rule
 from ..tensors import Name
 

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from ...core.builder import Builder
 from ...core.views import View
-from ..buffers import buffer_for
-from ..layers import Layer
+from ..layers import Layer, buffer_for
 from ..phases import INPUT, MULTIPLICATION, OUTPUT
 from ..relayout import relayout
 

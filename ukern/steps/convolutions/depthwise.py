@@ -12,11 +12,10 @@ from ...core.target import Target
 from ...core.views import View, ceil_div
 from ...quant import Quant
 from ..filters import Filter, Packing, Weights
-from ..layers import Layer
+from ..layers import Convolution, Layer
 from ..products.staging import line_stride
 from ..sliding import SLIDING, WIDEST_TILE, add_strips
 from ..window import Window
-from .row import Convolution
 
 
 def applies(w: Weights) -> bool:

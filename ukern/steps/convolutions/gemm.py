@@ -15,7 +15,7 @@ from ...core.choices import Chooser
 from ...core.target import Target
 from ...core.views import View, ceil_div
 from ..filters import Filter, Packing, Weights
-from ..layers import Algorithm, Layer, has_dense_channels
+from ..layers import Algorithm, Convolution, Layer, has_dense_channels
 from ..phases import CONVOLUTION
 from ..products import multiply
 from ..products.operands import Image, Operand
@@ -23,7 +23,6 @@ from ..products.tiles import panels_for
 from ..products.weights import packed, unpacked
 from ..relayout import relayout
 from .padding import padded_input
-from .row import Convolution
 
 MOST_BANDED_ROWS = 512
 

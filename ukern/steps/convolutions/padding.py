@@ -8,8 +8,7 @@ import numpy as np
 from ...core.arrays import UINT8, native
 from ...core.builder import Builder
 from ...core.views import View
-from ..buffers import image_buffer
-from ..layers import Layer
+from ..layers import Layer, image_buffer
 from ..products.staging import line_stride
 from ..relayout import relayout
 from ..window import Window

@@ -11,11 +11,10 @@ from ...core.program import Fields
 from ...core.target import Target
 from ...core.views import View, ceil_div, round_up
 from ..filters import Weights
-from ..layers import Algorithm, Layer
+from ..layers import Algorithm, Convolution, Layer
 from ..sliding import Tasks, add_step, threads_for
 from ..window import Window
 from . import depthwise
-from .row import Convolution
 
 CHOICES = ("planes", "transposed")
 WIDEST_SPAN = 63  # input pixels under one row of a tile

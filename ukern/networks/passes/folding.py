@@ -1,14 +1,16 @@
-"""Folds batch normalisation, and any scale or shift by channel, into the weights before it."""
+"""Folds into a layer the normalisation, scale or shift by channel after it, and the zeros before it."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from ...core.arrays import FLOAT32, Array
+from ..graph import Graph
 from ..nodes import Node
+from ..operators.copies import Pad
 from ..operators.normalisation import ChannelAffine
-from ..operators.weighted import Weighted
-from ..patterns import Const, Match, Op, Rule
+from ..operators.weighted import Conv, Weighted
+from ..patterns import Const, Match, Op, Rule, rewrite
 from ..tensors import real
 
 ONE, ZERO = np.ones(1, FLOAT32), np.zeros(1, FLOAT32)
@@ -46,7 +48,7 @@ def _by_channel(pattern: Op, as_affine: Callable[[Array], tuple[Array, Array]]) 
     return Rule(pattern, replace)
 
 
-RULES = (
+NORMALISATION = (
     Rule(Op(ChannelAffine, LAYER, name="affine"), _normalisation),
     _by_channel(Op("Add", LAYER, VALUE), lambda value: (ONE, value)),
     _by_channel(Op("Sub", LAYER, VALUE), lambda value: (ONE, -value)),
@@ -54,3 +56,19 @@ RULES = (
     _by_channel(Op("Mul", LAYER, VALUE), lambda value: (value, ZERO)),
     _by_channel(Op("Div", LAYER, VALUE), lambda value: (1 / value, ZERO)),
 )
+
+
+def _padded(m: Match) -> Node | None:
+    conv, pad = m.op("conv", Conv), m.op("pad", Pad)
+    zero = conv.quants.input.zero_point if conv.quants else 0
+    images, channels, (top, bottom), (left, right) = pad.widths
+    extra = top, left, bottom, right
+    if pad.mode != "constant" or pad.fill != zero or any(images + channels) or min(extra) < 0:
+        return None
+    padding = tuple(a + b for a, b in zip(conv.window.padding, extra, strict=True))
+    return m.node.becomes(conv.having(window=conv.window._replace(padding=padding)), m["x"])  # type: ignore[arg-type]
+
+
+def fold_padding(graph: Graph) -> Graph:
+    """It runs on a shaped graph, since pads are often computed from the image's size."""
+    return rewrite(graph, [Rule(Op(Conv, Op(Pad, "x", name="pad"), name="conv"), _padded)])

@@ -1,4 +1,4 @@
-"""Operators that give the same elements another shape."""
+"""Operators that pass the same elements on: as they are, in another shape, or transposed."""
 
 from math import prod
 from typing import Any
@@ -8,15 +8,46 @@ import numpy as np
 from ...core.arrays import Array
 from ...core.views import Shape, View
 from ..bounds import MAX_RANK
-from ..nodes import Context, Known, Node, Operator
+from ..nodes import Context, Known, Node, Operator, Perm
 from ..placement import Site, reshaped, reshaped_copy
-from ..tensors import RUN_TIME_TYPES
+from ..scope import Operation, Scope
+from ..tensors import RUN_TIME_TYPES, Name, QuantisedTensor, rearranged
 from .axes import axes_of, axis_of, flattened, integers
 from .base import OnnxOperator
 
 
+class Identity(OnnxOperator, reads="Identity"):
+    is_identity = True
+
+    @classmethod
+    def folds(cls, s: Scope, inputs: tuple[Name, ...]) -> bool:
+        return not s.planned.keys().isdisjoint(inputs)  # `read` leaves a constant quantised
+
+    @classmethod
+    def read(cls, s: Scope, o: Operation) -> Name:
+        return o.input(0) if o.input(0) in s.constants else s.operand(o.input(0))
+
+    def evaluate(self, c: Context, x: Array) -> Any:
+        return x
+
+    def infer(self, x: Any) -> Any:
+        return x
+
+
+class Dropout(OnnxOperator, reads="Dropout"):
+    ratio: float = 0.5  # these concern training alone
+    seed: int = 0
+
+    @classmethod
+    def read(cls, s: Scope, o: Operation) -> Name:
+        cls.parse(o)
+        if s.number(o.input(2), "training_mode", False):
+            raise ValueError("training_mode is not supported")
+        return Identity.read(s, o)
+
+
 class Reshaped(Operator):
-    """What they all become once shapes are known: a view, or a copy where strides cannot serve."""
+    """What every reshaping becomes once shapes are known: a view, or a copy where strides cannot serve."""
 
     shape: Shape
 
@@ -111,3 +142,53 @@ class Unsqueeze(Reshaping, reads="Unsqueeze"):
         rank, sizes = len(shape) + given.size, iter(shape)
         axes = set(axes_of(integers(given), rank))
         return tuple(1 if axis in axes else next(sizes) for axis in range(rank))
+
+
+class Transpose(OnnxOperator, reads="Transpose"):
+    """It only changes strides."""
+
+    perm: Perm | None = None  # None reverses the axes
+    keeps_rank = moves_elements = True
+
+    def order(self, rank: int) -> Perm:
+        if self.perm is not None and sorted(self.perm) != list(range(rank)):
+            raise ValueError(f"perm={list(self.perm[:64])} is not an order of {rank} axes")
+        return tuple(reversed(range(rank))) if self.perm is None else self.perm
+
+    @classmethod
+    def folds(cls, s: Scope, inputs: tuple[Name, ...]) -> bool:
+        quantised = any(isinstance(s.constants.get(name), QuantisedTensor) for name in inputs)
+        return not quantised and super().folds(s, inputs)
+
+    @classmethod
+    def read(cls, s: Scope, o: Operation) -> Name:
+        op, x = cls.parse(o), o.input(0)
+        op.order(len(op.perm or ()))
+        if x in s.constants:  # quantised weights, which stay so
+            return s.new_constant(rearranged(s.constants[x], lambda a: a.transpose(op.perm)))
+        return s.add(o, op, s.operand(x), dtype=s.dtype(x))
+
+    def evaluate(self, c: Context, x: Array) -> Any:
+        return x.transpose(self.order(x.ndim))
+
+    def infer(self, x: Shape) -> Shape:
+        return tuple(x[axis] for axis in self.order(len(x)))
+
+    def lower(self, site: Site, x: View) -> None:
+        site.alias(x.transposed(self.order(len(x.shape))))
+
+    def input_view(self, result: View, shape: Shape) -> View:
+        return result.transposed(np.argsort(self.order(len(shape))).tolist())
+
+    def keeps_items(self, result: Shape, *shapes: Shape) -> bool:
+        return self.order(len(result))[0] == 0
+
+
+class MatrixTranspose(Operator):
+    """Of the last two axes, if there are two."""
+
+    keeps_rank = True
+
+    def specialise(self, node: Node, known: Known) -> list[Node]:
+        axes = tuple(range(len(known.shapes[node.inputs[0]])))
+        return [node.becomes(Transpose(axes[:-2] + axes[:-3:-1]), *node.inputs)]
