@@ -1,7 +1,9 @@
+import copy
+
 import numpy as np
 import onnx
 import pytest
-from onnx import helper
+from onnx import helper, numpy_helper
 from pretrained import MODELS, exported, onnx_runtime, photographs, quantised
 
 import ukern
@@ -35,6 +37,20 @@ def cut_out(proto, output, values):
     return helper.make_model(graph, opset_imports=proto.opset_import)
 
 
+def with_unsigned_weights(proto):
+    """The same arithmetic, in a form that ONNX Runtime gets right: without VNNI, uint8 × int8 saturates."""
+    proto = copy.deepcopy(proto)
+    tensors = {tensor.name: tensor for tensor in proto.graph.initializer}
+    for node in proto.graph.node:
+        is_product = node.op_type in ("QLinearConv", "QLinearMatMul", "QGemm")
+        if is_product and tensors[node.input[2]].data_type == onnx.TensorProto.UINT8:
+            for i in 3, 5:  # the weights and their zero points
+                shifted = numpy_helper.to_array(tensors[node.input[i]]).view("u1") ^ 128
+                node.input[i] = f"{node.output[0]}/unsigned{i}"
+                proto.graph.initializer.append(numpy_helper.from_array(shifted, node.input[i]))
+    return proto.SerializeToString()
+
+
 # Not V3-Small's operator form: there ONNX Runtime's own sum + bias wraps.
 @pytest.mark.parametrize(("name", "form"), [*ALL_INTEGER, ("v3l", FORMS[1])], ids=str)
 def test_each_operator_is_within_one_step_of_onnx_runtime(name, form):
@@ -42,7 +58,7 @@ def test_each_operator_is_within_one_step_of_onnx_runtime(name, form):
     tensors = [node.output[0] for node in proto.graph.node if node.op_type.startswith("Q")]
     del proto.graph.output[:]
     proto.graph.output.extend(map(helper.make_empty_tensor_value_info, tensors))
-    values = onnx_runtime(proto.SerializeToString(), x, optimised=False) | {"input": x}
+    values = onnx_runtime(with_unsigned_weights(proto), x, optimised=False) | {"input": x}
     assert len(tensors) > 60
     for tensor in tensors:
         part = ukern.load(cut_out(proto, tensor, values))
