@@ -66,12 +66,8 @@ class Quant:
         if self.channels not in (1, channels):
             wanted = f"one, or {channels} (one per {per})" if per else "one"
             raise ValueError(f"{name} has {self.channels} scales or zero points; it needs {wanted}")
-        low, high = stored_range(dtype)
         for zero_point in set(self.zero_points.tolist()):
-            if not low <= zero_point <= high:
-                raise ValueError(
-                    f"{name} has zero point {zero_point}, outside {dtype}'s range {low}..{high}"
-                )
+            check_zero_point(zero_point, name, dtype)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("a Quant cannot be changed; make a new one")
@@ -112,6 +108,12 @@ class FixedPoint:
 def stored_range(dtype: DType) -> tuple[int, int]:
     bits = 8 * dtype.itemsize
     return (0, 2**bits - 1) if dtype.kind == "u" else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
+
+
+def check_zero_point(zero: int, name: str, dtype: DType) -> None:
+    low, high = stored_range(dtype)
+    if not low <= zero <= high:
+        raise ValueError(f"{name} has zero point {zero}, outside {dtype}'s range {low}..{high}")
 
 
 def largest_sum(depth: int, a: DType, a_quant: Quant, b: DType, b_quant: Quant) -> int:

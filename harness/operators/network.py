@@ -68,13 +68,9 @@ def _work(graph: Graph, inputs: Sequence[Array]) -> Work:
 
 
 def _trial(
-    graph: Graph,
-    inputs: Sequence[Array],
-    reference: Callable[[], Expected],
-    onnx: Callable[[], Any],
+    graph: Graph, inputs: list[Array], reference: Callable[[], Expected], onnx: Callable[[], Any]
 ) -> NetworkTrial:
-    work = _work(graph, inputs)
-    elements = sum(x.size for x in inputs)
+    work, elements = _work(graph, inputs), sum(x.size for x in inputs)
     return NetworkTrial(build(graph), tuple(inputs), {}, reference, elements, work, onnx=onnx)
 
 

@@ -18,10 +18,8 @@ OWN_MOUNTS = "/proc/self/mountinfo"
 
 def _quota(folder: str) -> int | None:
     """Whole CPUs that one cgroup allows, in either version's files."""
-    text = read_text(f"{folder}/cpu.max") or (
-        f"{read_text(f'{folder}/cpu.cfs_quota_us')} {read_text(f'{folder}/cpu.cfs_period_us')}"
-    )
-    quota, period, *_ = [*text.split(), "", ""]
+    older = (read_text(f"{folder}/cpu.cfs_{name}_us") for name in ("quota", "period"))
+    quota, period, *_ = [*(read_text(f"{folder}/cpu.max") or " ".join(older)).split(), "", ""]
     return max(1, int(quota) // int(period)) if quota.isdigit() and period.isdigit() else None
 
 

@@ -17,21 +17,13 @@ INTEGER_HELPERS = {
 }
 
 
-def features(isa: str) -> int:
-    """The UK_CPU_ bits that an ISA's kernels need."""
-    return cpu.isas()[isa].features
-
-
 def _of_isa(variants: Sequence[Kernel], isa: str) -> list[Kernel]:
     """Its own variants; where an extension changes no code, those of the ISA that it extends."""
     if isa not in cpu.isas():
         raise ValueError(f"--isa is {isa!r}; it must be one of {', '.join(cpu.isas())}")
     own, found = cpu.isas()[isa], list[Kernel]()
-    nearest_first = [isa] + [
-        base.name
-        for base in reversed(cpu.isas().values())
-        if base.vector_bytes == own.vector_bytes and not base.features & ~own.features
-    ]
+    alike = [base for base in cpu.isas().values() if base.vector_bytes == own.vector_bytes]
+    nearest_first = [isa, *[base.name for base in alike[::-1] if not base.features & ~own.features]]
     for kind in grouped(variants, lambda k: f"{k.family}/{k.type}/{k.strategy}").values():
         by_isa = grouped(kind, lambda k: k.isa)
         found += next((by_isa[name] for name in nearest_first if name in by_isa), [])

@@ -10,7 +10,7 @@ from string import Template
 from ..core import cpu
 from ..core.groups import grouped
 from ..core.kernels import Kernel
-from .selection import Uses, features
+from .selection import Uses
 
 OWN = Path(__file__).resolve().parent / "c"
 # The wheel carries the generated C and the runtime in one folder; a checkout has them at its top.
@@ -76,7 +76,7 @@ def _declarations(variants: Sequence[Kernel], uses: Uses) -> Iterator[str]:
 
 def _row(k: Kernel) -> str:
     names = ", ".join(f'"{name}"' for name in (k.name, k.family, k.type, k.strategy))
-    numbers = f"{k.element_size}, {k.rows}, {k.columns}, {features(k.isa)}"
+    numbers = f"{k.element_size}, {k.rows}, {k.columns}, {cpu.isas()[k.isa].features}"
     return f"    {{{names}, {numbers}, (void (*)(void)){k.name}}},"
 
 

@@ -56,10 +56,9 @@ def _check(port: Port, view: View) -> None:
     dtype = native(view.dtype)
     if dtype != port.dtype and (dtype, port.dtype) != (FLOAT64, FLOAT32):
         raise TypeError(f"input {port.name!r} must be {port.dtype}, not {view.dtype}")
-    if port.shape is not None and (
-        len(view.shape) != len(port.shape)
-        or any(isinstance(n, int) and n != m for n, m in zip(port.shape, view.shape, strict=True))
-    ):
+    wanted = view.shape if port.shape is None else port.shape
+    fixed = tuple(n if isinstance(n, int) else m for n, m in zip(wanted, view.shape, strict=False))
+    if len(wanted) != len(view.shape) or fixed != view.shape:
         raise ValueError(f"input {port.name!r} must have shape {port.shape}, not {view.shape}")
 
 

@@ -59,6 +59,7 @@ class Operator:
     is_identity: ClassVar[bool] = False
     commutative: ClassVar[bool] = False
     keeps_rank: ClassVar[bool] = False  # no data input has a higher rank than the result
+    itemwise: ClassVar[bool] = False  # it `keeps_items`, whatever the shapes
     moves_elements: ClassVar[bool] = False  # it only moves or picks them, whatever their type
     takes: ClassVar[str | None] = None  # IMAGES, ROWS or EITHER, if it can run in a fusion group
 
@@ -109,7 +110,7 @@ class Operator:
 
     def keeps_items(self, result: Shape, *shapes: Shape) -> bool:
         """Whether index i of the results' first axis needs only index i of the inputs'."""
-        return False
+        return self.itemwise
 
     def input_view(self, result: View, shape: Shape) -> View | None:
         """If the result is a view of the input: where the input must lie for the result to lie here."""

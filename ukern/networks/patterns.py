@@ -15,6 +15,7 @@ from .tensors import Name
 
 T = TypeVar("T")
 Bindings = dict[str, Name]
+Ways = Iterator[Bindings]
 
 
 class Const(NamedTuple):
@@ -69,7 +70,7 @@ class Match:
         self.bound = next(self.search(pattern, tensor, {}), {})
         return bool(self.bound)
 
-    def search(self, pattern: Pattern, tensor: Name, bound: Bindings) -> Iterator[Bindings]:
+    def search(self, pattern: Pattern, tensor: Name, bound: Bindings) -> Ways:
         """Every way in which the tensor fits the pattern."""
         if isinstance(pattern, str):
             if bound.get(pattern, tensor) == tensor:
@@ -94,9 +95,7 @@ class Match:
                 for order in (data, data[::-1]) if node.op.commutative else (data,):
                     yield from self._all(pattern.inputs, order, bound)
 
-    def _all(
-        self, patterns: Sequence[Pattern], tensors: Sequence[Name], bound: Bindings
-    ) -> Iterator[Bindings]:
+    def _all(self, patterns: Sequence[Pattern], tensors: Sequence[Name], bound: Bindings) -> Ways:
         for more in self.search(patterns[0], tensors[0], bound):
             yield from self._all(patterns[1:], tensors[1:], more) if patterns[1:] else (more,)
 

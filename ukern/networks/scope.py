@@ -149,13 +149,11 @@ class Scope:
         self.planned |= outputs
         return list(outputs)
 
-    def add_several(
-        self, label: str, op: Operator, inputs: Names, types: list[DType]
-    ) -> list[Name]:
-        """Adds a run-time node with one output of each type, and returns their names."""
-        outputs = {self.new_name(): dtype for dtype in types}
-        held = tuple([UINT8 if dtype == INT8 else dtype for dtype in types])
-        self.nodes.append(Node(op, tuple(inputs), tuple(outputs), held, label))
+    def add_several(self, o: Operation, op: Operator, inputs: Names, dtype: DType) -> list[Name]:
+        """Adds a run-time node with as many outputs as `o`, and returns their names."""
+        outputs = {self.new_name(): dtype for _ in o.outputs}
+        held = (UINT8 if dtype == INT8 else dtype,) * len(outputs)
+        self.nodes.append(Node(op, tuple(inputs), tuple(outputs), held, o.label))
         self.types |= outputs
         return list(outputs)
 

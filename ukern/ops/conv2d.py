@@ -14,7 +14,7 @@ from ..core.views import DType, View
 from ..quant import Clamp, FixedPoint, Quant, check_clamp, largest_sum, stored_clamp
 from ..repeats import remembering
 from ..steps.chains import chain
-from ..steps.convolutions import convolution, pack_filter, repacker, unpack_filter
+from ..steps.convolutions import convolution, pack_filter, unpack_filter
 from ..steps.epilogue import clamping
 from ..steps.filters import Filter, Weights
 from ..steps.fusion import fused
@@ -98,21 +98,15 @@ class Conv2d:
         if array.ndim != 4 or not array.size:
             raise ValueError(f"weight must be (out, in / groups, height, width), not {array.shape}")
         outputs, (groups,) = array.shape[0], _integers(groups, "groups", 1, (1,))
+        has = f"weight has {outputs} output channels"
         if outputs % groups:
-            raise ValueError(
-                f"weight has {outputs} output channels, which {groups} groups do not divide"
-            )
+            raise ValueError(f"{has}, which {groups} groups do not divide")
         if bias is not None and bias.shape != (outputs,):
-            raise ValueError(
-                f"bias has shape {bias.shape}, but weight has {outputs} output channels"
-            )
-        geometry: Any = (
-            array.shape[2:],
-            _integers(stride, "stride", 1, (2,)),
-            _integers(dilation, "dilation", 1, (2,)),
-            _integers(padding, "padding", 0, (2, 4)),
-        )
-        window = Window(*geometry)
+            raise ValueError(f"bias has shape {bias.shape}, but {has}")
+        stride = _integers(stride, "stride", 1, (2,))
+        dilation = _integers(dilation, "dilation", 1, (2,))
+        padding = _integers(padding, "padding", 0, (2, 4))
+        window = Window(array.shape[2:], stride, dilation, padding)
         self._layout, self._clamp = layout, check_clamp(clamp)
 
         quants = None
@@ -121,13 +115,11 @@ class Conv2d:
             x_quant = as_input_quant(0 if input_quant is None else input_quant, "input_quant")
             w_quant = as_input_quant(0 if weight_quant is None else weight_quant, "weight_quant")
             self._given_quants = x_quant, w_quant, out_quant
-            quantised_type(x_quant, w_quant, out_quant, None)
+            quantised_type(self._given_quants, None)
             low = (x_quant.zero_points.min() if isinstance(x_quant, Quant) else x_quant) < 0
-            quants = Quants(
-                checked_quant(x_quant, "input_quant", INT8 if low else UINT8),
-                checked_quant(w_quant, "weight_quant", array.dtype, outputs, "output channel"),
-                out_quant,
-            )
+            x_quant = checked_quant(x_quant, "input_quant", INT8 if low else UINT8)
+            w_quant = checked_quant(w_quant, "weight_quant", array.dtype, outputs, "output channel")
+            quants = Quants(x_quant, w_quant, out_quant)
         self._filter = pack_filter(Weights(array, bias, groups, quants, window, layout == "NCHW"))
         self._start()
 
@@ -192,12 +184,12 @@ def _quantised(
     b: CallBuilder, f: Filter, clamp: Clamp, given: tuple[Any, ...], x: DType
 ) -> tuple[Filter, Clamp, DType]:
     """The filter and the clamp for uint8 images, and the type of the result."""
-    x_given, w_given, out_quant = given
+    x_given, _, out_quant = given
     assert f.quants
     if x not in (UINT8, INT8):
         raise TypeError(f"x must be uint8 or int8, as the weights are 8-bit, not {x}")
     x_quant = checked_quant(x_given, "input_quant", x)
-    dtype = quantised_type(x_given, w_given, out_quant, b.given_out.dtype if b.given_out else x)
+    dtype = quantised_type(given, b.given_out.dtype if b.given_out else x)
     largest = largest_sum(int(np.prod(f.shape[1:])), x, x_quant, f.dtype, f.quants.weight)
     reach = int(np.abs(f.bias.astype(np.int64)).max())
     if (dtype == np.int32 or isinstance(out_quant, FixedPoint)) and largest + reach >= 2**31:
@@ -212,7 +204,8 @@ def _quantised(
 def _compile(
     f: Filter, layout: str, clamp: Clamp, quants: tuple[Any, ...], b: CallBuilder, x: View
 ) -> None:
-    window, dtype, b.repacker = f.window, FLOAT32, partial(repacker, f)
+    window, dtype, packed = f.window, FLOAT32, f
+    b.repacker = lambda: partial(pack_filter, unpack_filter(packed))
     if quants:
         f, clamp, dtype = _quantised(b, f, clamp, quants, x.dtype)
     elif native(x.dtype) != FLOAT32:

@@ -65,7 +65,7 @@ def _compile(
     columns = b.shape[-1] if len(b.shape) > 1 else 1
     b_quant = checked_quant(b_given, "b_quant", b.dtype, columns, "column of b")
 
-    dtype = quantised_type(a_given, b_given, out_quant, (builder.given_out or a).dtype)
+    dtype = quantised_type(quants, (builder.given_out or a).dtype)
 
     largest = largest_sum(a.shape[-1], a.dtype, a_quant, b.dtype, b_quant)
     if bias and not any(isinstance(quant, Quant) for quant in quants):

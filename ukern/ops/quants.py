@@ -4,7 +4,7 @@ from typing import Any
 
 from ..core.arrays import FLOAT32, INT8, INT32, UINT8, as_array
 from ..core.views import DType
-from ..quant import FixedPoint, Quant, stored_range
+from ..quant import FixedPoint, Quant, check_zero_point
 
 GivenQuants = tuple[Quant | int, Quant | int, Quant | FixedPoint | None]  # a, b and the result
 
@@ -25,9 +25,7 @@ def checked_quant(
     if isinstance(quant, Quant):
         quant.check(name, dtype, channels, per)
         return quant
-    low, high = stored_range(dtype)
-    if not low <= quant <= high:
-        raise ValueError(f"{name} has zero point {quant}, outside {dtype}'s range {low}..{high}")
+    check_zero_point(quant, name, dtype)
     return Quant(1, quant)
 
 
@@ -36,10 +34,9 @@ def check_out_quant(quant: object) -> None:
         raise TypeError(f"out_quant must be a Quant or a FixedPoint, not {type(quant).__name__}")
 
 
-def quantised_type(
-    a: Quant | int, b: Quant | int, out_quant: Quant | FixedPoint | None, wanted: DType | None
-) -> DType:
+def quantised_type(quants: GivenQuants, wanted: DType | None) -> DType:
     """`wanted` is the type of `out`, or else of the first input; None if neither is known yet."""
+    a, b, out_quant = quants
     check_out_quant(out_quant)
     scaled = isinstance(a, Quant) or isinstance(b, Quant)
     if not out_quant:

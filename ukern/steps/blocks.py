@@ -7,6 +7,7 @@ from ..core.program import Fields
 from ..core.target import Target
 from ..core.views import Axis, View, ceil_div, round_up
 
+Views = Sequence[View]  # the target, and then the sources
 Block = tuple[int, int]  # rows and columns
 
 ONE: Axis = (1, 0, 0)
@@ -19,12 +20,7 @@ def loop(axis: Axis) -> Fields:
 
 
 def blocks(
-    views: Sequence[View],
-    offsets: Sequence[int],
-    loops: Sequence[Axis],
-    rows: Axis,
-    columns: Axis,
-    block: Block,
+    views: Views, offsets: list[int], loops: list[Axis], rows: Axis, columns: Axis, block: Block
 ) -> tuple[Fields, int]:
     """The fields of a uk_blocks, and its number of tasks. `loops` are outermost first."""
     height, width = block

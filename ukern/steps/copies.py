@@ -6,8 +6,8 @@ from operator import itemgetter
 from ..core.builder import Builder
 from ..core.choices import size_class
 from ..core.program import Job, Step, Work
-from ..core.views import Axis, View
-from .blocks import ONE, blocks, loop, nearness, share
+from ..core.views import Axis
+from .blocks import ONE, Views, blocks, loop, nearness, share
 
 
 def _near_axes(loops: list[Axis]) -> list[Axis]:
@@ -20,9 +20,7 @@ def _near_axes(loops: list[Axis]) -> list[Axis]:
     return loops[-count:]
 
 
-def add_copy(
-    b: Builder, views: tuple[View, View], offsets: list[int], axes: list[Axis], size: int
-) -> None:
+def add_copy(b: Builder, views: Views, offsets: list[int], axes: list[Axis], size: int) -> None:
     total = views[0].nbytes
     key = f"copy/{size_class(size)}/{size_class(total)}"
     default = b.target.best("copy", "x8")[1]

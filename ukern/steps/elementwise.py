@@ -1,18 +1,53 @@
-"""Plans an elementwise kernel over views of any strides, with broadcasting."""
+"""Plans an elementwise kernel over views of any strides, with broadcasting, and counts its work."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
 from ..core.builder import Builder
 from ..core.choices import size_class
 from ..core.kernels import Kernel
-from ..core.program import Fields, Job, Step, Work
+from ..core.program import Fields, Job, Operations, Step, Work
 from ..core.target import Target
 from ..core.views import Axis, View, held, merge_axes
 from .blocks import blocks, share
-from .operations import operations
 from .relayout import relayout
+
+# The arithmetic that each elementwise kernel needs for one element, by the probe that bounds it.
+# "f32" and "f64" count what takes a multiplier, and "alu" every step of the formula, in 32-bit lanes:
+# a step on bytes is a quarter. Where instruction sets differ, the count is the most frugal one's.
+# By family and strategy; a strategy of None stands for the family's others.
+EACH: dict[tuple[str, str | None], dict[str, float]] = {
+    ("activation", "clamp"): {"alu": 2},
+    ("activation", "hardsigmoid"): {"alu": 3},
+    ("activation", "hardswish"): {"alu": 4},
+    ("activation", "sigmoid"): {"f32": 11, "div": 1, "alu": 21},
+    ("arithmetic", "div"): {"div": 1, "alu": 3},
+    ("arithmetic", None): {"alu": 3},
+    ("convert", None): {"alu": 1},
+    ("qadd", "double"): {"f64": 3, "alu": 20},
+    ("qadd", "split"): {"f32": 2, "div": 1, "alu": 10},
+    ("qadd", None): {"alu": 4},
+    ("qmul", None): {"f32": 1, "alu": 6},
+    ("quantise", "f32"): {"alu": 3},
+    ("quantise", "x8"): {"div": 1, "alu": 5},
+    ("softmax", None): {"f32": 12, "alu": 18},
+}
+# A look-up shuffles each piece of its table, and merges what that found.
+TABLE_PIECES = {"wide_table": 4, "permute": 2}  # by capability
+MOST_TABLE_PIECES = 16
+
+
+@lru_cache(256)
+def _operations(target: Target, family: str, strategy: str, elements: int) -> Operations:
+    if family == "lookup":
+        kernel = target.best(family, "x8")[0]
+        most = MOST_TABLE_PIECES if kernel.vector_bytes >= 16 else 1
+        offered = [count for name, count in TABLE_PIECES.items() if name in kernel.capabilities]
+        return (("alu", elements * (2 * min([most, *offered]) - 1) / 4),)
+    each = EACH.get((family, strategy)) or EACH.get((family, None), {})
+    return tuple([(name, count * elements) for name, count in each.items()])
 
 
 class Map(NamedTuple):
@@ -30,7 +65,7 @@ class Map(NamedTuple):
         return b.choose.kernel(key, b.target.best(*name)[1], b.target.usable(*name))
 
     def work(self, target: Target, elements: int, bytes: int) -> Work:
-        return Work(bytes, operations=operations(target, self.family, self.strategy, elements))
+        return Work(bytes, operations=_operations(target, self.family, self.strategy, elements))
 
 
 def elementwise(b: Builder, operation: Map, out: View, *inputs: View) -> None:

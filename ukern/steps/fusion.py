@@ -46,13 +46,10 @@ def _absorbed(layer: Layer, step: Layer) -> Layer | None:
     plain = layer.is_product and layer.dtype == FLOAT32 and e.activation == LINEAR
     adds = operation[:3] == ("arithmetic", "f32", "add") and other and other.strides[-1] == 4
     if plain and adds and not (e.residual or e.requantisation.scales):
-        return layer._replace(epilogue=e._replace(residual=other, activation=_own_clamp(operation)))
+        clamp = Activation("clamp", **operation.params)
+        own = LINEAR if clamp[1:] == LINEAR[1:] else clamp
+        return layer._replace(epilogue=e._replace(residual=other, activation=own))
     return None
-
-
-def _own_clamp(operation: Map) -> Activation:
-    clamp = Activation("clamp", **operation.params)
-    return LINEAR if clamp[1:] == LINEAR[1:] else clamp
 
 
 def fused(layers: Iterable[Layer]) -> list[Layer]:

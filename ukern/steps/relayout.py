@@ -5,7 +5,7 @@ from ..core.builder import Builder
 from ..core.views import Axis, View, merge_axes
 from .copies import add_copy
 from .shuffles import add_shuffle, find_shuffle
-from .transposes import TRANSPOSE_TYPES, add_transpose, fills_tiles
+from .transposes import TRANSPOSE_TYPES, Matrix, add_transpose, fills_tiles
 
 
 def relayout(b: Builder, source: View, target: View) -> None:
@@ -35,7 +35,7 @@ def relayout(b: Builder, source: View, target: View) -> None:
             add_shuffle(b, views, offsets, pattern, threads)
             return
     if matrix and family != "copy" and (family == "transpose" or fills_tiles(size, *matrix)):
-        add_transpose(b, views, offsets, axes, *matrix, size)
+        add_transpose(b, views, offsets, axes, matrix, size)
     else:
         add_copy(b, views, offsets, axes, size)
 
@@ -56,7 +56,7 @@ def _as_bytes(view: View, reverse: bool) -> View:
     return split._replace(dtype=UINT8)
 
 
-def _find_matrix(axes: list[Axis], size: int) -> tuple[Axis, Axis] | None:
+def _find_matrix(axes: list[Axis], size: int) -> Matrix | None:
     """The axes along which the target and the source are contiguous: its rows and columns."""
     if axes and axes[-1][1] == size:
         for axis in axes[:-1]:
@@ -67,7 +67,7 @@ def _find_matrix(axes: list[Axis], size: int) -> tuple[Axis, Axis] | None:
 
 def _thin_matrix(
     axes: list[Axis], size: int, source: View, wanted: int
-) -> tuple[list[Axis], int, tuple[Axis, Axis] | None]:
+) -> tuple[list[Axis], int, Matrix | None]:
     """A matrix of one column, so that a forced kernel serves every shape of its element."""
     itemsize = source.dtype.itemsize
     if size % wanted or wanted not in (itemsize, itemsize * (source.shape or (1,))[-1]):

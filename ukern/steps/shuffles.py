@@ -14,8 +14,8 @@ from ..core.builder import Builder
 from ..core.kernels import Kernel
 from ..core.program import Job, Step, Work
 from ..core.target import Target
-from ..core.views import Axis, View
-from .blocks import ONE, beyond_caches, blocks, nearness, share
+from ..core.views import Axis
+from .blocks import ONE, Views, beyond_caches, blocks, nearness, share
 
 TARGET, SOURCE = 1, 2  # their places in an Axis
 
@@ -83,7 +83,7 @@ def _indices(shape: tuple[int, ...], strides: tuple[tuple[int, ...], ...], span:
 
 
 def add_shuffle(
-    b: Builder, views: tuple[View, View], offsets: list[int], shuffle: Shuffle, threads: int
+    b: Builder, views: Views, offsets: list[int], shuffle: Shuffle, threads: int
 ) -> None:
     kernel, loops, run, group, size, planar = shuffle
     span, elements, total = kernel.columns, shuffle.elements, views[0].nbytes

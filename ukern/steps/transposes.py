@@ -8,8 +8,10 @@ from ..core.choices import size_class
 from ..core.kernels import Kernel
 from ..core.program import Job, Step, Work
 from ..core.target import Target
-from ..core.views import Axis, View, ceil_div, round_up
-from .blocks import beyond_caches, blocks, nearness, share
+from ..core.views import Axis, ceil_div, round_up
+from .blocks import Views, beyond_caches, blocks, nearness, share
+
+Matrix = tuple[Axis, Axis]  # its rows and columns
 
 TRANSPOSE_TYPES = {1: "x8", 2: "x16", 3: "x24", 4: "x32", 8: "x64"}
 BLOCK_BYTES = (32, 256, 1024, 4096, 16384, 1 << 30)
@@ -69,12 +71,10 @@ def _default_kernel(
     # A matrix smaller than a page has nothing to reorder, and a fence after each would cost more.
     if 2 * total <= l1 or rows[0] * columns[0] * size < 4096:
         return plain
-    type, order = TRANSPOSE_TYPES[size], ""
+    type, order, weighed = TRANSPOSE_TYPES[size], "", total * (2 if size == 1 else 1)
     if beyond_caches(target, total) and (rows[0] * size >= 512 or pitch == rows[0] * size):
         order = "stream"
-    elif beyond_caches(target, total * (2 if size == 1 else 1)) or (
-        cache_aliased and 2 * total > l2
-    ):
+    elif beyond_caches(target, weighed) or (cache_aliased and 2 * total > l2):
         order = "prefetch"
     elif cache_aliased and size != 3 and columns[0] >= 128:
         order = "diagonal"
@@ -89,14 +89,9 @@ def _default_kernel(
 
 
 def add_transpose(
-    b: Builder,
-    views: tuple[View, View],
-    offsets: list[int],
-    axes: list[Axis],
-    rows: Axis,
-    columns: Axis,
-    size: int,
+    b: Builder, views: Views, offsets: list[int], axes: list[Axis], matrix: Matrix, size: int
 ) -> None:
+    rows, columns = matrix
     loops = [axis for axis in axes if axis is not rows and axis is not columns]
     loops.sort(key=nearness, reverse=True)
     if columns[2] < 0:  # a mirrored source is read forwards, and the target's rows run backwards

@@ -8,18 +8,8 @@ from .sketch import Sketch, Tensor, square
 
 RE, HS = "relu", "hard_swish"
 
-# Howard et al. 2017: channels and stride of each depthwise separable block.
-V1 = (
-    (64, 1),
-    (128, 2),
-    (128, 1),
-    (256, 2),
-    (256, 1),
-    (512, 2),
-    *[(512, 1)] * 5,
-    (1024, 2),
-    (1024, 1),
-)
+# Howard et al. 2017: channels, depthwise separable blocks, and the first block's stride.
+V1 = (64, 1, 1), (128, 2, 2), (256, 2, 2), (512, 6, 2), (1024, 2, 2)
 # Sandler et al. 2018: expansion, channels, blocks, and the first block's stride.
 V2 = (
     (1, 16, 1, 1), (6, 24, 2, 2), (6, 32, 3, 2), (6, 64, 4, 2), (6, 96, 3, 1), (6, 160, 3, 2),
@@ -50,8 +40,10 @@ def _rounded(channels: float) -> int:
 
 def _v1(s: Sketch, width: float) -> Tensor:
     x = s.conv(s.input, _rounded(32 * width), 3, 2, "relu6")
-    for channels, stride in V1:
-        x = s.conv(s.depthwise(x, 3, stride, "relu6"), _rounded(channels * width), 1, 1, "relu6")
+    for channels, blocks, first in V1:
+        for stride in [first] + [1] * (blocks - 1):
+            x = s.depthwise(x, 3, stride, "relu6")
+            x = s.conv(x, _rounded(channels * width), 1, 1, "relu6")
     return s.mean(x)
 
 

@@ -108,9 +108,5 @@ def any_operands(d: Draw, types: tuple[str, ...]) -> Operands:
         array = d.array((k,) if d.integer(0, 7) == 7 else own + shape, d.choice(types))
         operands.append(ukern.pack(array, side) if d.integer(0, 3) == 3 else array)
     a, b = operands
-    shape = np.matmul(np.empty((*a.shape[:-1], 0)), np.empty(_without_depth(b.shape))).shape
-    return Operands(a, b, shape, None)
-
-
-def _without_depth(shape: Shape) -> Shape:
-    return (0,) if len(shape) == 1 else (*shape[:-2], 0, shape[-1])
+    right = (0,) if len(b.shape) == 1 else (*b.shape[:-2], 0, b.shape[-1])  # without its depth
+    return Operands(a, b, (np.empty((*a.shape[:-1], 0)) @ np.empty(right)).shape, None)

@@ -76,11 +76,10 @@ class _Importer:
                 inputs.append(self.input(value))
         for node, named, made in nodes:
             label = str(node.name or made[0])
-            op = (
-                f"{domain}.{node.op_type}" if (domain := file.domain(node.domain)) else node.op_type
-            )
+            domain = file.domain(node.domain)
+            op = f"{domain}.{node.op_type}" if domain else str(node.op_type)
             with self.collecting(op, label, made):
-                self.node(node, Operation(str(op), named, made, {}, label, self.opset))
+                self.node(node, Operation(op, named, made, {}, label, self.opset))
         outputs, results = [], []
         for value in source.output:
             with self.collecting("output", value.name, ()):
@@ -119,7 +118,8 @@ class _Importer:
 
     def flipped(self, name: Name, label: str) -> Name:
         """Between int8's own bits and the uint8 that stands for it."""
-        return self.scope.add_several(label, Lookup(BYTES ^ 128), [name], [INT8])[0]
+        o = Operation("Lookup", (name,), (), {}, label, self.opset)
+        return self.scope.add(o, Lookup(BYTES ^ 128), name, dtype=INT8)
 
     def output(self, value: onnx.ValueInfoProto) -> Port:
         s, name = self.scope, value.name

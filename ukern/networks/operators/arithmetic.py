@@ -1,8 +1,7 @@
 """Arithmetic, comparisons and logic, on several tensors that broadcast."""
 
-from collections.abc import Callable
 from functools import reduce
-from typing import Any, ClassVar, Self
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +13,7 @@ from ...steps.elementwise import Map
 from ..nodes import Context, Operator
 from ..scope import Operation, Scope
 from ..tensors import Name
-from .axes import broadcast
-from .base import Elementwise, OnnxOperator
+from .base import Elementwise, Function, Tabulated
 from .conversions import as_tensor, saturated
 from .numbers import div, is_whole, mod, wide
 
@@ -33,93 +31,62 @@ def total(*parts: Array) -> Any:
     return reduce(np.add, map(wide, parts))
 
 
-FORMULAS: dict[str, Callable[..., Any]] = {
-    "And": np.logical_and,
-    "Equal": np.equal,
-    "Greater": np.greater,
-    "GreaterOrEqual": np.greater_equal,
-    "Less": np.less,
-    "LessOrEqual": np.less_equal,
-    "Max": lambda *parts: reduce(np.maximum, parts),
-    "Mean": lambda *parts: total(*parts) / len(parts),
-    "Min": lambda *parts: reduce(np.minimum, parts),
-    "Or": np.logical_or,
-    "Pow": power,
-    "Where": np.where,
-    "Xor": np.logical_xor,
+FORMULAS = {
+    "And": Function(np.logical_and),
+    "Equal": Function(np.equal),
+    "Greater": Function(np.greater),
+    "GreaterOrEqual": Function(np.greater_equal),
+    "Less": Function(np.less),
+    "LessOrEqual": Function(np.less_equal),
+    "Max": Function(lambda *parts: reduce(np.maximum, parts)),
+    "Mean": Function(lambda *parts: total(*parts) / len(parts)),
+    "Min": Function(lambda *parts: reduce(np.minimum, parts)),
+    "Mod": Function(mod, "", {"fmod": 0}),
+    "Or": Function(np.logical_or),
+    "Pow": Function(power),
+    "Where": Function(np.where),
+    "Xor": Function(np.logical_xor),
+}
+# These run on data too.
+ARITHMETIC = {
+    "Add": Function(np.add, "add"),
+    "Div": Function(div, "div"),
+    "Mul": Function(np.multiply, "mul"),
+    "Sub": Function(np.subtract, "sub"),
+    "Sum": Function(total, "add"),
 }
 
 
-def _applied(formula: Callable[..., Any], c: Context, *inputs: Array) -> Any:
-    c.check_room(broadcast(*[x.shape for x in inputs]))
-    return formula(*inputs)
+class Formula(Tabulated, reads=" ".join(FORMULAS)):
+    rows = FORMULAS
 
 
-class Formula(OnnxOperator, reads=" ".join(FORMULAS)):
-    function: str
-
-    @property
-    def name(self) -> str:
-        return self.function
-
-    @classmethod
-    def parse(cls, o: Operation) -> Self:
-        return cls(o.type)
-
-    def evaluate(self, c: Context, *inputs: Array) -> Any:
-        return _applied(FORMULAS[self.function], c, *inputs)
-
-
-class Mod(OnnxOperator, reads="Mod"):
-    fmod: int = 0
-
-    def evaluate(self, c: Context, a: Array, b: Array) -> Any:
-        return _applied(lambda a, b: mod(a, b, self.fmod), c, a, b)
-
-
-class Arithmetic(Elementwise):
-    formula: ClassVar[Any]
+class Arithmetic(Tabulated, Elementwise, reads="Sub Div Sum"):
+    rows = ARITHMETIC
 
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name:
-        return s.add(o, cls(), as_tensor(s, o, o.input(0)), as_tensor(s, o, o.input(1)))
-
-    def evaluate(self, c: Context, a: Array, b: Array) -> Any:
-        return _applied(type(self).formula, c, a, b)
+        op = Add() if o.type == "Sum" else cls(o.type)
+        return reduce(lambda a, b: s.add(o, op, a, b), [as_tensor(s, o, n) for n in o.inputs])
 
     def kernel(self) -> Map:
-        return maps.binary(self.name.lower())
+        return maps.binary(str(self.rows[self.function].kernel))
 
 
 class Add(Arithmetic, reads="Add"):
-    formula, commutative = np.add, True
+    function: str = "Add"
+    commutative = True
 
     def in_integers(self, quants: tuple[Quant, ...], clamped: bool) -> Operator:
         return QuantisedAdd(*quants)
 
 
-class Sub(Arithmetic, reads="Sub"):
-    formula = np.subtract
-
-
 class Mul(Arithmetic, reads="Mul"):
-    formula, commutative = np.multiply, True
+    function: str = "Mul"
+    commutative = True
 
     def in_integers(self, quants: tuple[Quant, ...], clamped: bool) -> Operator | None:
         return None if clamped else QuantisedMul(*quants)
-
-
-class Div(Arithmetic, reads="Div"):
-    formula = div
-
-
-class Sum(OnnxOperator, reads="Sum"):
-    @classmethod
-    def read(cls, s: Scope, o: Operation) -> Name:
-        return reduce(lambda a, b: s.add(o, Add(), a, b), [as_tensor(s, o, n) for n in o.inputs])
-
-    def evaluate(self, c: Context, *parts: Array) -> Any:
-        return _applied(total, c, *parts)
 
 
 class QuantisedAdd(Elementwise):

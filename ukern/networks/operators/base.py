@@ -1,20 +1,21 @@
 """Operators that a file can name, and how they are found and read."""
 
 import pkgutil
+from collections.abc import Callable, Mapping
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from ...core.arrays import FLOAT32
+from ...core.arrays import FLOAT32, Array
 from ...core.builder import Builder
 from ...core.lazy import importing
 from ...core.views import DType, Shape, View
 from ...steps.elementwise import Map, elementwise
 from ...steps.layers import Image, Layer, mapping
-from ..nodes import EITHER, Known, Node, Operator, Perm
+from ..nodes import EITHER, Context, Known, Node, Operator, Perm
 from ..placement import Site, memory_order
 from ..scope import Operation, Scope
 from ..tensors import Name
@@ -26,8 +27,8 @@ _BY_NAME: dict[str, type["OnnxOperator"]] = {}
 class OnnxOperator(Operator):
     """`class Name(OnnxOperator, reads="Type1 Type2")` is all the registration that there is.
 
-    With `evaluate` it folds where its inputs depend only on constants and shapes. With `lower`, or a
-    `read` of its own that may add any other operators, it runs on data.
+    With `evaluate` it folds where its inputs depend only on constants and shapes. With `lower`,
+    `specialise`, or a `read` of its own that may add any other operators, it runs on data.
     """
 
     types: ClassVar[tuple[DType, ...]] = (FLOAT32,)  # of the data that it runs on
@@ -51,7 +52,7 @@ class OnnxOperator(Operator):
     @classmethod
     def runs(cls, type: str) -> bool:
         own_reader = cls.read.__func__ is not vars(OnnxOperator)["read"].__func__  # type: ignore[attr-defined]
-        return own_reader or cls.lower is not Operator.lower
+        return own_reader or (cls.lower, cls.specialise) != (Operator.lower, Operator.specialise)
 
     @classmethod
     def parse(cls, o: Operation) -> Self:
@@ -67,7 +68,7 @@ class OnnxOperator(Operator):
         inputs = [s.operand(n, *([dtype] if dtype in cls.types else cls.types)) for n in data]
         roles = iter(cls.later_inputs)
         inputs += [s.parameter(name, next(roles, "parameter")) for name in o.inputs[len(data) :]]
-        return s.add_several(o.label, cls.parse(o), inputs, [dtype] * len(o.outputs))
+        return s.add_several(o, cls.parse(o), inputs, dtype)
 
 
 @cache
@@ -104,7 +105,7 @@ def spell(s: Scope, o: Operation, type: str, /, *inputs: Name, **attrs: Any) -> 
 class Elementwise(OnnxOperator):
     """One kernel, element by element, with broadcasting. `evaluate` also fills 8-bit tables."""
 
-    keeps_rank = True
+    keeps_rank = itemwise = True
     takes: ClassVar[str | None] = EITHER  # only with one or two inputs, of its result's type
 
     def kernel(self) -> Map:
@@ -120,8 +121,37 @@ class Elementwise(OnnxOperator):
     def layer(self, b: Builder, node: Node, image: Image) -> Layer:
         return mapping(self.kernel(), image, node.dtype, label=node.label)
 
-    def keeps_items(self, result: Shape, *shapes: Shape) -> bool:
-        return True
-
     def before_transpose(self, perm: Perm, node: Node, known: Known) -> Node:
         return node
+
+
+class Function(NamedTuple):
+    formula: Callable[..., Any]  # of the values and then the attributes
+    # A strategy of its kernels' family, or a function of the attributes. Without one, it only folds.
+    kernel: str | Callable[..., Map] = ""
+    attributes: Mapping[str, float] = {}  # with their defaults
+
+
+class Tabulated(OnnxOperator):
+    """Operators that differ only in a formula, whose inputs broadcast. Each is one of the `rows`."""
+
+    function: str
+    parameters: tuple[float, ...] = ()
+    rows: ClassVar[Mapping[str, Function]]
+
+    @property
+    def name(self) -> str:
+        return self.function
+
+    @classmethod
+    def runs(cls, type: str) -> bool:
+        return bool(cls.rows[type].kernel)
+
+    @classmethod
+    def parse(cls, o: Operation) -> Self:
+        defaults = cls.rows[o.type].attributes
+        return cls(o.type, tuple(o.attrs.pop(*item) for item in defaults.items()))
+
+    def evaluate(self, c: Context, *inputs: Array) -> Any:
+        c.check_room(broadcast(*[x.shape for x in inputs]))
+        return self.rows[self.function].formula(*inputs, *self.parameters)

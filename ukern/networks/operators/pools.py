@@ -43,7 +43,7 @@ def _in_float(node: Node, quants: tuple[Quant, Quant], known: Known) -> Iterator
 class Pool(OnnxOperator):
     window: Window
     quants: Quants = None
-    takes = IMAGES
+    takes, itemwise = IMAGES, True
     kind: ClassVar[str]
 
     def specialise(self, node: Node, known: Known) -> Iterator[Node]:
@@ -63,9 +63,6 @@ class Pool(OnnxOperator):
 
     def least_rank(self, ranks: list[int], parameters: list[Array | None]) -> int:
         return 4
-
-    def keeps_items(self, result: Shape, *shapes: Shape) -> bool:
-        return True
 
 
 class MaxPool(Pool, reads="MaxPool"):

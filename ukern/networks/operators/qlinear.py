@@ -46,6 +46,7 @@ def _softmax(s: Scope, o: Operation) -> list[Name]:
     return _unary(s, o)
 
 
+UNARY = "GlobalAveragePool", "AveragePool", "Sigmoid"
 # The float operator, its inputs, and the position of the result's scale.
 FORMS: dict[str, tuple[str, Callable[[Scope, Operation], list[Name]], int]] = {
     "QLinearConv": ("Conv", lambda s, o: [_real(s, o, 0), _real(s, o, 3, 0), _bias(s, o, 8)], 6),
@@ -56,10 +57,7 @@ FORMS: dict[str, tuple[str, Callable[[Scope, Operation], list[Name]], int]] = {
     ),
     "com.microsoft.QLinearSoftmax": ("Softmax", _softmax, 3),
     **{f"com.microsoft.QLinear{op}": (op, _binary, 6) for op in ("Add", "Mul")},
-    **{
-        f"com.microsoft.QLinear{op}": (op, _unary, 3)
-        for op in ("GlobalAveragePool", "AveragePool", "Sigmoid")
-    },
+    **{f"com.microsoft.QLinear{op}": (op, _unary, 3) for op in UNARY},
 }  # fmt: skip
 
 

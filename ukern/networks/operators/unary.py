@@ -1,9 +1,8 @@
 """Functions of one tensor. Most are a row of one table."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY
 from math import inf, isnan
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
 
@@ -13,15 +12,8 @@ from ...steps.elementwise import Map
 from ..nodes import Context
 from ..scope import Operation, Scope
 from ..tensors import BYTES, Name
-from .base import Elementwise, OnnxOperator
+from .base import Elementwise, Function, OnnxOperator, Tabulated
 from .numbers import is_whole, largest, wide
-
-
-class Function(NamedTuple):
-    formula: Callable[..., Any]  # of the values and then the attributes
-    # A strategy of the activation family, or a function of the attributes. Without one, it only folds.
-    kernel: str | Callable[..., Map] = ""
-    attributes: Mapping[str, float] = {}  # with their defaults
 
 
 def _hard_sigmoid(x: Array, alpha: float, beta: float) -> Any:
@@ -56,26 +48,8 @@ FUNCTIONS = {
 }
 
 
-class Unary(Elementwise, reads=" ".join(FUNCTIONS)):
-    function: str
-    parameters: tuple[float, ...] = ()
-
-    @property
-    def name(self) -> str:
-        return self.function
-
-    @classmethod
-    def runs(cls, type: str) -> bool:
-        return bool(FUNCTIONS[type].kernel)
-
-    @classmethod
-    def parse(cls, o: Operation) -> Self:
-        defaults = FUNCTIONS[o.type].attributes
-        return cls(o.type, tuple(o.attrs.pop(*item) for item in defaults.items()))
-
-    def evaluate(self, c: Context, x: Array) -> Any:
-        c.check_room(x.shape)
-        return FUNCTIONS[self.function].formula(x, *self.parameters)
+class Unary(Tabulated, Elementwise, reads=" ".join(FUNCTIONS)):
+    rows = FUNCTIONS
 
     def kernel(self) -> Map:
         make = FUNCTIONS[self.function].kernel

@@ -50,6 +50,7 @@ class Reshaped(Operator):
     """What every reshaping becomes once shapes are known: a view, or a copy where strides cannot serve."""
 
     shape: Shape
+    itemwise = True
 
     def infer(self, x: Shape) -> Shape:
         return self.shape
@@ -63,16 +64,9 @@ class Reshaped(Operator):
     def input_view(self, result: View, shape: Shape) -> View | None:
         return reshaped(result, shape)
 
-    def keeps_items(self, result: Shape, *shapes: Shape) -> bool:
-        return True
-
 
 class Reshaping(OnnxOperator):
     data_inputs, types, moves_elements = 1, RUN_TIME_TYPES, True
-
-    @classmethod
-    def runs(cls, type: str) -> bool:
-        return True
 
     def target(self, shape: Shape, given: Any = None) -> Shape:
         raise NotImplementedError

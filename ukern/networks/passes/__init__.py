@@ -7,15 +7,15 @@ import numpy as np
 
 from ..graph import Graph
 from ..patterns import rewrite
-from . import folding, quantised, scalars, swish, transposes
+from . import axes, folding, quantised, swish
 
 PASSES: dict[str, Callable[[Graph], Graph]] = {
     # These settle which arithmetic a file means: the rest only make it faster.
     "hoist_quantise": partial(rewrite, rules=quantised.HOIST),
     "group_quantised": partial(rewrite, rules=quantised.GROUP),
     "dequantise_weights": partial(rewrite, rules=quantised.FLOAT_WEIGHTS),
-    "squeeze_scalars": partial(rewrite, rules=scalars.RULES),
-    "sink_transposes": partial(rewrite, rules=transposes.RULES),
+    "squeeze_scalars": partial(rewrite, rules=axes.SCALARS),
+    "sink_transposes": partial(rewrite, rules=axes.TRANSPOSES),
     # Tables come before the float rewrites, which may change the last bit of what a table rounds.
     "make_tables": quantised.make_tables,
     "find_hard_swish": partial(rewrite, rules=swish.RULES),

@@ -1,8 +1,5 @@
 """The table of convolution algorithms, and the layers that it makes. Each algorithm is one file."""
 
-from collections.abc import Callable
-from functools import partial
-
 import numpy as np
 
 from ...core.arrays import UINT8, Allocate, aligned_empty, native
@@ -41,11 +38,6 @@ def unpack_filter(f: Filter) -> Weights:
     values = TABLE[f.algorithms[0]].unpack(f)
     values = np.ascontiguousarray(values + 128 if f.dtype == UINT8 else values, f.dtype)
     return Weights(values.reshape(f.shape), f.bias, f.groups, f.quants, f.window, f.planar)
-
-
-def repacker(f: Filter) -> Callable[[], Filter]:
-    """A call that packs these weights anew, for timing."""
-    return partial(pack_filter, unpack_filter(f))
 
 
 def _epilogue(b: Builder, f: Filter, is_product: bool, activation: Activation) -> Epilogue:

@@ -113,6 +113,5 @@ def _lower(b: Builder, layer: Layer, x: View, y: View) -> None:
     add_step(b, layer, kernel, args, tasks, x, y)
 
 
-PLANAR = Convolution(
-    Algorithm("planar", _cycles, _lower), _applies, depthwise.pack, depthwise.unpack, _takes_over
-)
+ALGORITHM = Algorithm("planar", _cycles, _lower)
+PLANAR = Convolution(ALGORITHM, _applies, depthwise.pack, depthwise.unpack, _takes_over)

@@ -1,4 +1,4 @@
-"""Moves transposes down past the operators that commute with them, until they cancel.
+"""Rewrites that only change axes: scalars lose theirs, and transposes move down until they cancel.
 
 A transpose costs nothing by itself, since it only changes strides. But those that converters from
 channels-last frameworks leave between layers would keep the layers from fusing.
@@ -7,11 +7,21 @@ channels-last frameworks leave between layers would keep the layers from fusing.
 import numpy as np
 
 from ..nodes import Node, Operator, Perm
+from ..operators.base import Elementwise
 from ..operators.views import Identity, Transpose
-from ..patterns import Match, Op, Rule
+from ..patterns import Const, Match, Op, Rule
 from ..tensors import Name
 
-TRANSPOSED = Op(Transpose, "x", name="inner")
+TRANSPOSED, VALUE = Op(Transpose, "x", name="inner"), Const("value")
+
+
+def _squeezed(m: Match) -> Node | None:
+    """Gives a constant of one element rank 0, so that later passes need not ask how it broadcasts."""
+    value = m.known.values[m["value"]]
+    if value.size != 1 or not 0 < value.ndim <= m.graph.ranks[m["x"]]:
+        return None
+    scalar = m.known.constant((m["value"], "scalar"), value.reshape(()))
+    return m.node.becomes(m.node.op, *[scalar if n == m["value"] else n for n in m.node.inputs])
 
 
 def _merged(m: Match) -> Node | None:
@@ -35,6 +45,7 @@ def _untransposed(m: Match, name: Name, perm: Perm) -> Name | None:
 
 
 def _sunk(m: Match) -> list[Node] | None:
+    """Moves a transpose past an operator that commutes with it."""
     node, perm = m.node, m.op("inner", Transpose).perm
     if not perm or len(node.outputs) > 1:
         return None
@@ -44,7 +55,8 @@ def _sunk(m: Match) -> list[Node] | None:
     return [moved, node.becomes(Transpose(perm), moved.output)] if moved else None
 
 
-RULES = (
+SCALARS = [Rule([Op(Elementwise, "x", VALUE), Op(Elementwise, VALUE, "x")], _squeezed)]
+TRANSPOSES = (
     Rule(Op(Transpose, TRANSPOSED, name="outer"), _merged),
     Rule(Op(Operator, some=TRANSPOSED), _sunk),
 )
