@@ -9,6 +9,7 @@ from calls import every_call
 
 import ukern
 from ukern.core import threads
+from ukern.core.choices import Chooser
 
 CORES = len(os.sched_getaffinity(0))
 needs_two_cores = pytest.mark.skipif(min(CORES, threads.cgroup_cpus()) < 2, reason="one core")
@@ -293,3 +294,16 @@ def test_calls_on_one_plan_take_turns():
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda _: plan(), range(200)))
     assert (total == 200).all()
+
+
+def test_no_tuning_of_one_size_of_tile_changes_a_convolutions_bits():
+    random = np.random.default_rng(0)
+    layer = ukern.Conv2d(random.standard_normal((8, 3, 3, 3), "f4"), padding=1, layout="NHWC")
+    plan = ukern.plan(layer, random.standard_normal((1, 40, 40, 3), "f4"), threads=1)
+    bits = plan().tobytes()
+    choices = [d for d in plan.program.decisions if d.knob == "kernel" and "product" in d.key]
+    assert choices
+    for decision in choices:
+        for value in decision.values:
+            tuned = ukern.Plan(plan.request, Chooser({decision.key: {"kernel": value}}))
+            assert tuned().tobytes() == bits, value

@@ -11,6 +11,12 @@ from ukern.harness.bench import comparison
 
 RELEASED = Path(__file__).with_name("released")
 TUNING = json.loads((RELEASED / "tuning.json").read_text())["cpus"]
+# No tuner would find these faster, and with them a layer's bits would depend on the threads.
+UNFUSED_IN_CONVOLUTIONS = {
+    (f"product/f4f4/KP/{m}x{k}x64/gemm/panels_of_{n}", "kernel", f"uk_f32_gemm_{rows}x{n}__sse41")
+    for m in ("256", "1K")
+    for k, rows, n in ((256, 6, 8), (64, 2, 16))
+}
 
 
 @pytest.mark.parametrize("machine", TUNING)
@@ -30,7 +36,8 @@ def test_every_entry_of_its_tuning_file_still_applies(machine, python):
     """
     output = python(script, UKERN_PROFILE=str(RELEASED / "tuning.json"), UKERN_MAX_ISA=isa)
     entries = {(key, *pair) for key, knobs in TUNING[machine].items() for pair in knobs.items()}
-    assert len(entries) > 50 and not entries - set(map(tuple, json.loads(output)))
+    assert len(entries) > 50
+    assert entries - set(map(tuple, json.loads(output))) == UNFUSED_IN_CONVOLUTIONS & entries
 
 
 def test_its_benchmark_compares_whole_with_a_new_one(command, tmp_path):

@@ -62,6 +62,13 @@ class Chooser:
         self.decisions.append(Decision(key, knob, kernel.name, default.name, options))
         return kernel
 
+    def for_tiles(self, options: Sequence[Kernel]) -> Sequence[Kernel]:
+        """Those that round as the defaults do: tiles follow the threads, and the bits must not."""
+        if self.forced or options[0].type != "f32":
+            return options
+        fuses = "fma" in self.target.best("gemm", "f32")[0].capabilities
+        return [k for k in options if ("fma" in k.capabilities) == fuses]
+
     def forces(self, family: str) -> Kernel | None:
         """The forced kernel, if it is of this family: the planner then takes its data flow."""
         return self.forced if self.forced and self.forced.family == family else None

@@ -86,10 +86,8 @@ def _lower(b: Builder, layer: Layer, x: View, y: View) -> None:
         args = {"input_zero": f.quants.input.zero_point}
     type, strategy = "u8" if f.quants else "f32", filter_strategy(window) if unrolled else ""
     width, channels = layer.shape[1] // spacing, layer.shape[2]
-    options = _kernels(b.target, type, strategy, min(width, 256), min(channels, 4 * WIDEST_TILE))
-    if not (f.quants or b.choose.forced):  # tiles follow the threads, and the bits must not
-        fuses = "fma" in b.target.best("gemm", type)[0].capabilities
-        options = [k for k in options if ("fma" in k.capabilities) == fuses]
+    fitting = _kernels(b.target, type, strategy, min(width, 256), min(channels, 4 * WIDEST_TILE))
+    options = b.choose.for_tiles(fitting)
     shape = f"{'sevens' if width % 7 == 0 else 'width'}_{size_class(width)}"
     depth = size_class(min(channels + 1, 4 * WIDEST_TILE))
     key = f"depthwise/{type}/{options[0].strategy}/{shape}/{depth}"

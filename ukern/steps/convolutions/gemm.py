@@ -164,7 +164,7 @@ def _add_band(b: Builder, layer: Layer, x: View, y: View, taps: range) -> None:
     jump = steps[1] - width * steps[2] if joined and not _rows_follow(corners) else 0
     gathers = jump or offsets != (0,) or taps.start
     gather = Image(offsets, width, jump, taps.start * columns) if gathers else None
-    left = Operand(matrices(corners, depth), image=gather, padded=True)
+    left = Operand(matrices(corners, depth), image=gather, padded=True, tiled=True)
     epilogue = layer.epilogue.viewed(by_group, matrices)
     multiply(b, left, _weights(layer, depth), matrices(y), epilogue, CONVOLUTION)
 

@@ -35,6 +35,7 @@ class Operand(NamedTuple):
     padded: bool = False  # its rows may be read up to a whole group of K
     quant: Quant | None = None
     sums: View | None = None  # of each row, as int8 values, if they are known
+    tiled: bool = False  # it may be one tile of an image
 
     @property
     def length(self) -> int:

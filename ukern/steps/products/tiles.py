@@ -131,8 +131,11 @@ def _of_width(target: Target, type: str, width: int) -> tuple[Kernel, ...]:
     return tuple(sorted(found, key=lambda k: (k.isa != found[0].isa, not k.default)))
 
 
-def _packed_parts(choose: Chooser, key: str, type: str, panels: Panels, n: int) -> list[Part]:
-    options = _of_width(choose.target, type, panels.width)
+def _packed_parts(
+    choose: Chooser, key: str, type: str, panels: Panels, n: int, tiled: bool
+) -> list[Part]:
+    fitting = _of_width(choose.target, type, panels.width)
+    options = choose.for_tiles(fitting) if tiled else fitting
     kernel = choose.kernel(f"{key}/panels_of_{panels.width}", options[0], options)
     ends = accumulate(panels.tails, initial=n - n % kernel.columns)
     tails = [
@@ -167,7 +170,7 @@ def parts(
         default = _default_dot(target, type, a.length, n) if dot else target.best(family, type)[-1]
         return [Part(choose.kernel(key, default, target.usable(family, type)), n)]
     if b.panels:
-        found = _packed_parts(choose, key, type, b.panels, n)
+        found = _packed_parts(choose, key, type, b.panels, n, a.tiled)
     else:
         found = _plain_parts(choose, key, format, a, b)
     starts = (0, *(part.end for part in found))
