@@ -35,11 +35,10 @@ def collect(explored: str | None = None) -> dict[str, list[Variant]]:
     for name in names:
         variants = importlib.import_module(f"{families.__name__}.{name}").variants
         table[name] = list(variants(False))
-        listed = {v.name for v in table[name]}
-        more = (v for v in variants(True) if v.name not in listed) if explored is not None else ()
-        table[name] += [
-            replace(v, default=False) for v in more if re.search(explored or "", v.name)
-        ]
+        if explored is not None:
+            listed = {v.name for v in table[name]}
+            more = (v for v in variants(True) if v.name not in listed)
+            table[name] += (replace(v, default=False) for v in more if re.search(explored, v.name))
     return table
 
 
@@ -68,12 +67,10 @@ def render(explored: str | None = None) -> dict[str, str]:
         return banner + templates.get_template(template).render(context)
 
     def lists(folder: str, table: dict[str, list[Variant]]) -> dict[str, str]:
-        files = {
-            f"{folder}{name}.h": fill("build/list.h.j2", variants=table[name]) for name in table
-        }
-        files[f"{folder}kernels.h"] = fill("build/kernels.h.j2", families=table, isas=ISAS)
-        files[f"{folder}formats.h"] = fill("build/formats.h.j2", formats=FORMATS)
-        return files
+        files = {name: fill("build/list.h.j2", variants=table[name]) for name in table}
+        files["kernels"] = fill("build/kernels.h.j2", families=table, isas=ISAS)
+        files["formats"] = fill("build/formats.h.j2", formats=FORMATS)
+        return {f"{folder}{name}.h": text for name, text in files.items()}
 
     table = collect(explored)
     committed = collect()
@@ -103,9 +100,8 @@ def render(explored: str | None = None) -> dict[str, str]:
     for name in sorted({variants[0].template_file for variants in units.values()}):
         # `ukern export` has no templates to hand out, so it gives their opening comments.
         contract = (TEMPLATES / name).read_text().partition("#}")[0]
-        files[f"src/{name.removesuffix('.c.j2')}_contract.h"] = fill(
-            "build/contract.h.j2", contract=contract
-        )
+        stem = name.removesuffix(".c.j2")
+        files[f"src/{stem}_contract.h"] = fill("build/contract.h.j2", contract=contract)
     for unit, variants in units.items():
         files[f"units/{unit}.c"] = fill("build/unit.c.j2", variants=variants)
     files["units/units.cmake"] = fill("build/units.cmake.j2", isas=ISAS, units=units)

@@ -88,9 +88,8 @@ class Draw:
             span *= max(1, values.shape[axis])
         # Against a page, one end is always on a cache line; a margin lets both be anywhere.
         margin = self.choice((0, 0, 0, values.itemsize, 1))
-        return self._guard(
-            values, tuple(strides), self.flag(), margin and margin * self.integer(1, 63)
-        )
+        at_end = self.flag()
+        return self._guard(values, tuple(strides), at_end, margin and margin * self.integer(1, 63))
 
     def array(self, shape: Shape, dtype: Any, dense_axes: int | None = None) -> Array:
         return self.place(self.values(shape, dtype), dense_axes)

@@ -13,7 +13,8 @@ from ukern.core.views import DType, Shape, View
 from ukern.steps.elementwise import Map, elementwise
 
 from .draws import Draw
-from .trial import Trial
+from .memory import random_array
+from .trial import Case, Trial
 
 TIMED_SHAPE = (28**2, 128)
 Reference = Callable[..., tuple[Array, Array | float | None]]
@@ -44,10 +45,19 @@ def map_trial(
         with np.errstate(all="ignore"):
             return reference(*inputs)
 
-    work = make(*options).work(
-        host(), out.size, sum({id(array): array.nbytes for array in arrays}.values())
-    )
+    footprint = sum({id(array): array.nbytes for array in arrays}.values())
+    work = make(*options).work(host(), out.size, footprint)
     return Trial(apply, (make, options, *inputs), {"out": out}, quietly, out.size, work)
+
+
+def timed_case(trial: Callable[..., Trial], *dtypes: Any, note: str = "") -> Case:
+    """`trial` on random arrays of these types. Those of one type differ in their values."""
+
+    def build() -> Trial:
+        seeded = ((dtype, dtypes[:i].count(dtype)) for i, dtype in enumerate(dtypes))
+        return trial(*(random_array(TIMED_SHAPE, dtype, seed) for dtype, seed in seeded))
+
+    return Case("x".join(map(str, TIMED_SHAPE)) + note, build)
 
 
 def draw_shape(d: Draw, kernel: Kernel) -> Shape:
@@ -59,9 +69,8 @@ def draw_floats(d: Draw, shape: Shape, dtype: Any, scale: float) -> Array:
     info = np.finfo(dtype)
     odd = np.array([0, info.smallest_subnormal, info.tiny, info.max, np.inf, np.nan], dtype)
     values = (d.values(shape, np.float64) * scale).astype(dtype)
-    return np.where(
-        d.rng.random(shape) < 0.1, np.copysign(d.rng.choice(odd, shape), values), values
-    )
+    replaced = d.rng.random(shape) < 0.1
+    return np.where(replaced, np.copysign(d.rng.choice(odd, shape), values), values)
 
 
 def draw_unary(d: Draw, values: Array, dtype: Any) -> tuple[Array, Array]:

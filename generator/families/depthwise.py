@@ -37,25 +37,20 @@ def _unrolled_tiles(format: Format, isa: Isa, kernel: int) -> Tiles[tuple[int, i
 
 
 def _variant(
-    format: Format,
-    tile: tuple[int, int],
-    default: bool,
-    isa: Isa,
-    strategy: str,
-    template: str,
-    **context: int,
+    format: Format, tile: tuple[int, int], default: bool, isa: Isa, template: str, **unrolled: int
 ) -> Variant:
     require_registers(tile[0] + 2, "depthwise", tile[0], isa)
+    strategy = "{kernel}x{kernel}s{step}".format(**unrolled) if unrolled else "any"
+    type, size, context = TYPES[format], format.left_size, {"format": format, **unrolled}
     return Variant(
-        "depthwise", TYPES[format], tile, isa, "window", format.left_size,
-        strategy, template, {"format": format, **context}, default,
-    )  # fmt: skip
+        "depthwise", type, tile, isa, "window", size, strategy, template, context, default
+    )
 
 
 def variants(wide: bool) -> Iterator[Variant]:
     for format, isa in product(TYPES, isas()):
         for pixels, default in PIXELS["any filter" if isa.is_vector else "scalar"].listed():
-            yield _variant(format, (pixels, isa.lanes(4)), default, isa, "any", "depthwise_any")
+            yield _variant(format, (pixels, isa.lanes(4)), default, isa, "depthwise_any")
 
     for isa in filter(lambda isa: isa.is_vector, isas("dot")):
         algorithms = [(U8S8, "depthwise_zip", isa.lanes(1), UNROLLED)]
@@ -67,7 +62,5 @@ def variants(wide: bool) -> Iterator[Variant]:
             for kernel, step in filters:
                 more = product(range(1, min(17, isa.registers - kernel - 1) * wide), [1])
                 for (pixels, vectors), default in _unrolled_tiles(format, isa, kernel).listed(more):
-                    tile, strategy = (pixels, vectors * channels), f"{kernel}x{kernel}s{step}"
-                    yield _variant(
-                        format, tile, default, isa, strategy, template, kernel=kernel, step=step
-                    )
+                    tile = pixels, vectors * channels
+                    yield _variant(format, tile, default, isa, template, kernel=kernel, step=step)

@@ -16,6 +16,5 @@ def variants(wide: bool) -> Iterator[Variant]:
         lanes = isa.lanes(size if strategy == "max" else 4)
         for vectors, default in VECTORS["vector" if isa.is_vector else "scalar"].listed():
             require_registers(vectors + 2, "pool", vectors, isa)
-            yield Variant(
-                "pool", type, (1, vectors * lanes), isa, "window", size, strategy, default=default
-            )
+            tile = 1, vectors * lanes
+            yield Variant("pool", type, tile, isa, "window", size, strategy, default=default)

@@ -36,12 +36,10 @@ def _tiles(isa: Isa, size: int, wide: bool) -> Iterator[tuple[int, int, int, str
     yield from ((load, 64 // vector, 64 // load, order, True) for order in orders)
     if (vector, size) == (16, 1):
         yield 8, 1, 1, "", True  # for matrices of 8 to 15 columns
-    for (load, down, across), _ in plain:
-        reason = "a load is 16, 32 or 64 bytes, and no more than a vector"
-        require(
-            load in (16, 32, 64) and load <= vector, "transpose", (load, down, across), isa, reason
-        )
-        yield load, down, across, "", False
+    for tile, _ in plain:
+        load, reason = tile[0], "a load is 16, 32 or 64 bytes, and no more than a vector"
+        require(load in (16, 32, 64) and load <= vector, "transpose", tile, isa, reason)
+        yield *tile, "", False
     if wide:
         loads = sorted({tile[0] for tile, _ in plain})
         yield from product(loads, (1, 2, 4), (1, 2), ("", "diagonal"), (False,))

@@ -66,12 +66,9 @@ def _parse(document: Any) -> Measured:
     for name, known in aggregates.items():
         if name not in samples and (middle := known.get("median", known.get("mean"))):
             # The file kept no repetitions. These three have its median, and about its spread.
-            samples[name] = [
-                middle + i * min(known.get("stddev", 0), middle / 2) for i in (-1, 0, 1)
-            ]
-    timings = {
-        name: _timing(times, notes[name]) for name, times in samples.items() if min(times) > 0
-    }
+            step = min(known.get("stddev", 0), middle / 2)
+            samples[name] = [middle - step, middle, middle + step]
+    timings = {name: _timing(own, notes[name]) for name, own in samples.items() if min(own) > 0}
     mhz = context.get("mhz_per_cpu")
     mhz = mhz if isinstance(mhz, int | float) and 1 <= mhz < 1e6 else 0
     return Measured(str(context.get("cpu", "")), mhz, timings, wrong)

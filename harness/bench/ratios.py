@@ -1,7 +1,8 @@
-"""The ratios that speed is judged by. Each compares rows of one race."""
+"""Compares the rows of a race: the ratios that speed is judged by, and who is the fastest."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from statistics import geometric_mean
 
 from ukern.core.groups import grouped
 
@@ -9,6 +10,7 @@ from .measuring import MEMCPY, ONE_SHOT, OWN, Row
 from .peers import NO_REORDERS
 
 BEST_PEER = "best peer"
+MARGIN = 0.02  # a lead this small comes and goes with where code and arrays lie
 
 
 def races(rows: Iterable[Row]) -> list[list[Row]]:
@@ -62,3 +64,24 @@ def shares(rows: Iterable[Row]) -> list[float]:
     """Of the limit, for each of ukern's own rows."""
     own = (row for row in rows if row.kernel or row.entrant == OWN)
     return [row.limit / row.timing.median for row in own if row.timing]
+
+
+def leaders(rows: Iterable[Row]) -> list[str]:
+    """The fastest entrant over the cases that all of them ran, and then those that tie with it.
+
+    Two tie if the middle halves of their samples overlap, or come within the margin.
+    """
+    timed = [(row.entrant, row.timing.quartiles) for row in rows if row.timing]
+    quartiles = {
+        entrant: [geometric_mean(each[i] for _, each in own) for i in range(3)]
+        for entrant, own in grouped(timed, lambda pair: pair[0]).items()
+    }
+    order = sorted(quartiles, key=lambda entrant: quartiles[entrant][1])
+    return [name for name in order if quartiles[name][0] <= quartiles[order[0]][2] * (1 + MARGIN)]
+
+
+def main_contest(rows: Sequence[Row]) -> list[Row]:
+    """Of one family and type: the timed rows of the cases that most of its variants share."""
+    timed = races(row for row in rows if row.timing)
+    contests = grouped(timed, lambda race: " ".join(row.entrant for row in race))
+    return [row for race in max(contests.values(), key=lambda own: len(own[0])) for row in race]

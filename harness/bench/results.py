@@ -86,9 +86,8 @@ def _entries(index: int, row: Row) -> Iterator[dict[str, Any]]:
     elif not row.timing:
         yield entry(0, repetition_index=0, error_occurred=True, error_message=row.error)
     else:
-        yield from (
-            entry(s, repetition_index=i, **_notes(row.timing, i)) for i, s in enumerate(samples)
-        )
+        for i, seconds in enumerate(samples):
+            yield entry(seconds, repetition_index=i, **_notes(row.timing, i))
         for name, summary in ("mean", mean), ("median", median), ("stddev", stdev):
             yield entry(
                 summary(samples), name != "stddev", name=f"{row.name}_{name}", run_type="aggregate",

@@ -11,8 +11,7 @@ from ukern.core.groups import grouped
 
 from . import ceilings
 from .measuring import MEMCPY, OWN, Row
-from .ranking import leaders, main_contest
-from .ratios import by_rival, operator_groups, plain_groups, shares
+from .ratios import by_rival, leaders, main_contest, operator_groups, plain_groups, shares
 from .tables import failures, mean_and_lowest, table, text
 
 WIDTH = 120
@@ -51,9 +50,7 @@ def _ceilings() -> Iterator[RenderableType]:
     ):
         figures = ", ".join(f"{name} {rate / 1e9:.0f}" for name, rate in rates.items())
         yield Text(f"  {label + ':':<44} {figures}")
-    yield Text(
-        '"of limit" is the least time that the ceilings allow, over the time taken: 100% is perfect.'
-    )
+    yield '"of limit" is the least time that the ceilings allow, over the time taken: 100% is perfect.'
 
 
 def _families(rows: Sequence[Row]) -> Iterator[RenderableType]:
@@ -67,17 +64,14 @@ def _families(rows: Sequence[Row]) -> Iterator[RenderableType]:
         best, *tied = leaders(contest)
         own = [row for row in contest if row.entrant == best]
         case = own[0].race.removeprefix(f"{group}/") if len(own) == 1 else f"mean of {len(own)}"
-        lead = (
-            f"tie of {len(tied) + 1}" if tied else "clear" if len(contest) > len(own) else "alone"
-        )
+        unmatched = "clear" if len(contest) > len(own) else "alone"
+        lead = f"tie of {len(tied) + 1}" if tied else unmatched
         made.add_row(
             _clipped(text(group), 14), _clipped(text(best), 46), _clipped(text(case), 22), lead,
             _speed(own), f"{geometric_mean(shares(own)):.0%}",
         )  # fmt: skip
     yield made
-    yield Text(
-        "In a tie, this run cannot tell that many variants apart; the one named had the best median."
-    )
+    yield "In a tie, this run cannot tell that many variants apart; the one named had the best median."
 
 
 def _operators(rows: Sequence[Row]) -> Iterator[RenderableType]:
@@ -89,9 +83,8 @@ def _operators(rows: Sequence[Row]) -> Iterator[RenderableType]:
     for group, members in operator_groups(ends).items():
         if own := [row for row in members if row.entrant == OWN and row.timing]:
             copies = mean_and_lowest(by_rival(members).get(MEMCPY, ()), ".2f")
-            made.add_row(
-                text(group), str(len(own)), _speed(own), mean_and_lowest(shares(own), ".0%"), copies
-            )
+            of_limit = mean_and_lowest(shares(own), ".0%")
+            made.add_row(text(group), str(len(own)), _speed(own), of_limit, copies)
     if made.rows:
         yield made
 
@@ -107,10 +100,8 @@ def _peers(rows: Sequence[Row]) -> Iterator[RenderableType]:
             made.add_row(text("" if i else group), rival, *cells)
     if made.rows:
         yield made
-        yield Text("A plain call takes NumPy's own arrays and makes a new result, on both sides.")
-        yield Text(
-            "Beside plan(), the arrays are aligned, and a peer writes into a given result if it can."
-        )
+        yield "A plain call takes NumPy's own arrays and makes a new result, on both sides."
+        yield "Beside plan(), the arrays are aligned, and a peer writes into a given result if it can."
 
 
 def noise(rows: Sequence[Row]) -> Iterator[Text]:
@@ -133,9 +124,8 @@ def _tally(rows: Sequence[Row], brief: bool) -> Iterator[Text]:
     right = [row for row in rows if row.timing]
     variants = len({row.entrant for row in right if row.kernel})
     cases = sum(row.entrant == OWN and not row.plain for row in right)
-    yield Text(
-        f"Checked against NumPy, then timed: {variants} variants and {cases} cases of operators."
-    )
+    counts = f"{variants} variants and {cases} cases of operators"
+    yield Text(f"Checked against NumPy, then timed: {counts}.")
     isas = {row.entrant: row.kernel.isa for row in rows if row.skipped and row.kernel}
     if isas:
         needs = ", ".join(dict.fromkeys(isas.values()))

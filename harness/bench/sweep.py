@@ -13,20 +13,8 @@ from ukern.core.threads import default_threads
 from .. import families
 from ..draws import Draw
 from ..trial import Case, Trial
-from . import timing
-from .measuring import (
-    ONE_SHOT,
-    OWN,
-    Pass,
-    Race,
-    Row,
-    error_of,
-    matching,
-    own_row,
-    peer_timers,
-    timed,
-    with_rivals,
-)
+from . import measuring, timing
+from .measuring import ONE_SHOT, OWN, Pass, Race, Row, matching, with_rivals
 from .peers import NO_REORDERS
 from .ratios import medians, peer_medians, races
 from .summary import noise
@@ -37,6 +25,7 @@ DEFAULT_CASES = 300
 CONTENDING = 1.5  # a peer that starts this far behind the fastest one is not timed further
 # A slow corner is a case this long that is this far behind.
 LONG_SECONDS, SLOW_RATIO = 20e-6, 0.8
+WAYS, THREADS = {OWN: "plan", ONE_SHOT: "one-shot"}, ("1 thread", "default threads")
 
 
 def drawn(seed: int, count: int) -> list[Case]:
@@ -64,14 +53,14 @@ def _contenders(timers: Mapping[str, Timer]) -> dict[str, Timer]:
 def _race_on(case: Case, trial: Trial, threads: int | None, visit: Pass) -> list[Row]:
     name, count = f"{case.name}/threads:{threads or 'default'}", threads or default_threads()
     plan = trial.plan(threads=threads)
-    own = own_row(name, case.group, plan)
-    if visit.first and (error := error_of(trial, plan)):
+    own = measuring.own_row(name, case.group, plan)
+    if visit.first and (error := measuring.error_of(trial, plan)):
         return [replace(own, error=error)]
     call = partial(trial.operator, *trial.args, **trial.kwargs, threads=threads)
-    rivals = peer_timers(trial, count)
+    rivals = measuring.peer_timers(trial, count)
     rivals.pop(NO_REORDERS, None)
     timers = {OWN: timing.in_python(plan), ONE_SHOT: timing.in_python(call), **_contenders(rivals)}
-    return timed(trial, with_rivals(own, timers), timers, count, visit)
+    return measuring.timed(trial, with_rivals(own, timers), timers, count, visit)
 
 
 def _race(case: Case, visit: Pass) -> list[Row]:
@@ -105,8 +94,8 @@ def results(rows: Sequence[Row]) -> list[Result]:
     for race in races(rows):
         times, rivals = medians(race), peer_medians(race)
         case, _, threads = race[0].race.rpartition("/threads:")
-        threads = "1 thread" if threads == "1" else "default threads"
-        for entrant, way in ((OWN, "plan"), (ONE_SHOT, "one-shot")) if rivals else ():
+        threads = THREADS[threads != "1"]
+        for entrant, way in WAYS.items() if rivals else ():
             peer = min(rivals, key=rivals.__getitem__)
             own = case, race[0].group, f"{way}, {threads}", times[entrant]
             found.append(Result(*own, peer, rivals[peer]))
@@ -115,11 +104,7 @@ def results(rows: Sequence[Row]) -> list[Result]:
 
 def report(rows: Sequence[Row]) -> Iterator[RenderableType]:
     found = results(rows)
-    ways = [
-        f"{way}, {threads}"
-        for threads in ("1 thread", "default threads")
-        for way in ("plan", "one-shot")
-    ]
+    ways = [f"{way}, {threads}" for threads in THREADS for way in WAYS.values()]
     cases = grouped(found, lambda result: result.case)
     made = table("× the best peer, worst first", "case", "peer", "ukern", "peer", *ways, left=2)
     for case, own in cases.items():

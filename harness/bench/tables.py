@@ -11,9 +11,8 @@ from rich.text import Text
 from ukern.core.text import printable
 from ukern.profiling import TICK
 
+from . import ratios
 from .measuring import Row
-from .ranking import leaders
-from .ratios import by_rival, medians, operator_groups, plain_groups, races, shares, speedups
 
 LONGEST_NAME = 120  # characters; a longer one would push a table's numbers off the screen
 
@@ -75,33 +74,32 @@ def _measures(rows: Sequence[Row]) -> tuple[list[str], Callable[[Row], list[str]
 
 def _variant_table(race: str, rows: list[Row]) -> Table:
     headers, cells = _measures(rows)
-    best = leaders(rows)
+    best = ratios.leaders(rows)
     mark, meaning = ("=", "tied for fastest") if len(best) > 1 else ("*", "fastest")
     made = table(race, f"variant ({mark} {meaning})", *headers, "× scalar")
-    times = medians(rows)
-    scalar = medians(row for row in rows if row.kernel and row.kernel.isa == "scalar")
+    times = ratios.medians(rows)
+    scalar = ratios.medians(row for row in rows if row.kernel and row.kernel.isa == "scalar")
     for row in rows:
         seconds = times.get(row.entrant)
         wins = row.entrant in best
         ratio = [f"{min(scalar.values()) / seconds:.1f}"] if scalar and seconds else []
-        made.add_row(
-            row.entrant + f" {mark}" * wins, *cells(row), *ratio, style="bold" if wins else None
-        )
+        name = row.entrant + f" {mark}" * wins
+        made.add_row(name, *cells(row), *ratio, style="bold" if wins else None)
     return made
 
 
 def _operator_table(group: str, rows: list[Row]) -> Table:
     headers, cells = _measures(rows)
-    ratios = by_rival(rows)
-    made = table(group, "case", *headers, *(f"× {name}" for name in ratios))
-    for race in races(rows):
-        found = speedups(race)
-        extra = [f"{found[name]:.2f}" if name in found else "" for name in ratios]
+    rivals = ratios.by_rival(rows)
+    made = table(group, "case", *headers, *(f"× {name}" for name in rivals))
+    for race in ratios.races(rows):
+        found = ratios.speedups(race)
+        extra = [f"{found[name]:.2f}" if name in found else "" for name in rivals]
         made.add_row(text(race[0].name), *cells(race[0]), *extra)
     made.add_section()
-    if len(own := shares(rows)) > 1:
+    if len(own := ratios.shares(rows)) > 1:
         for label, summary in ("geometric mean", geometric_mean), ("lowest", min):
-            extra = [f"{summary(values):.2f}" for values in ratios.values()]
+            extra = [f"{summary(values):.2f}" for values in rivals.values()]
             made.add_row(label, *[""] * 5, f"{summary(own):.0%}", *extra, style="bold")
     return made
 
@@ -139,10 +137,10 @@ def failures(rows: Sequence[Row]) -> Iterator[Text]:
 
 def report(rows: Sequence[Row]) -> Iterator[RenderableType]:
     """Every row that was timed."""
-    for race in races(row for row in rows if row.kernel and not row.skipped):
+    for race in ratios.races(row for row in rows if row.kernel and not row.skipped):
         yield _variant_table(race[0].race, race)
-    plain = plain_groups(rows)
-    for group, members in operator_groups(rows).items():
+    plain = ratios.plain_groups(rows)
+    for group, members in ratios.operator_groups(rows).items():
         yield from (_layer_table(row) for row in members if row.layers)
         if group in plain:
             yield _operator_table(f"{group}: plain calls", plain[group])

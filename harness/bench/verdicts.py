@@ -95,9 +95,8 @@ def _luck(fractions: Iterable[float]) -> float:
 
 def _is_slower(old: Passes, new: Passes, drift: float, threshold: float, luck: float) -> bool:
     least = max(threshold, old.scatter, new.scatter)
-    return (
-        _ratio(old, new) / drift > 1 + least and min(new.times) / max(old.times) / drift > 1 + luck
-    )
+    gap = min(new.times) / max(old.times)
+    return _ratio(old, new) / drift > 1 + least and gap / drift > 1 + luck
 
 
 def _verdict(
@@ -121,9 +120,8 @@ def _stem(name: str) -> str:
 
 
 def compare(old: Measured, new: Measured, threshold: float) -> Comparison:
-    pairs = {
-        n: (_passes(t), _passes(new.timings[n])) for n, t in old.timings.items() if n in new.timings
-    }
+    shared = [name for name in old.timings if name in new.timings]
+    pairs = {name: (_passes(old.timings[name]), _passes(new.timings[name])) for name in shared}
     ratios = {name: _ratio(*pair) for name, pair in pairs.items()}
     controls = [name for name in pairs if is_control(name)]
     overall = [median(ratios[name] for name in controls)] if controls else []

@@ -38,11 +38,8 @@ def configure(parser: ArgumentParser) -> None:
     add("--filter", metavar="RE", help="only variants and cases whose name matches, row by row")
     add("--all", action="store_true", help="show every row, not the summary alone")
     add("--threads", type=thread_counts, metavar="1,2", help="default: 1; for networks, 1 to all")
-    add(
-        "--peers",
-        action="store_true",
-        help="race plain calls and plans against the installed peers",
-    )
+    racing = "race plain calls and plans against the installed peers"
+    add("--peers", action="store_true", help=racing)
     add("--layers", action="store_true", help="show each step of every case")
     add(
         "--passes", type=partial(whole_number, 1), metavar="N",

@@ -29,11 +29,9 @@ def configure(parser: ArgumentParser) -> None:
 def _table(title: str, changes: Sequence[Change]) -> Table:
     made = table(title, "benchmark", "old", "spread", "new", "spread", "time", "")
     for change in changes:
-        cells = (
-            c for t in (change.old, change.new) for c in (duration(t.median), f"{t.spread:.0%}")
-        )
+        old, new = ((duration(t.median), f"{t.spread:.0%}") for t in (change.old, change.new))
         verdict = text(change.verdict, STYLES[change.verdict])
-        made.add_row(text(change.name), *cells, f"{change.fraction:+.1%}", verdict)
+        made.add_row(text(change.name), *old, *new, f"{change.fraction:+.1%}", verdict)
     return made
 
 
@@ -66,9 +64,8 @@ def run(args: Namespace) -> int:
     if found.changes:
         mean = geometric_mean(1 + change.fraction for change in found.changes) - 1
         least = max(found.luck, args.threshold / 100)
-        console.print(
-            f"time in geometric mean {mean:+.1%}; these runs can show no change under {least:.0%}"
-        )
+        doubt = f"these runs can show no change under {least:.0%}"
+        console.print(f"time in geometric mean {mean:+.1%}; {doubt}")
     if doubts and not args.all:
         console.print(
             "--all lists the inconclusive ones; `make compare` or an idle machine may settle them"

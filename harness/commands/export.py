@@ -48,7 +48,6 @@ def run(args: Namespace) -> int:
     folder.write(output, sources.sources(variants, uses))
     if args.tuned and not tuning.in_force():
         print("nothing is tuned for this CPU, so these are the defaults; `ukern tune` tunes")
-    print(
-        f"{len(variants)} variants in {printable(str(output))}: run make there, read {sources.HEADER}"
-    )
+    where = printable(str(output))
+    print(f"{len(variants)} variants in {where}: run make there, read {sources.HEADER}")
     return 0

@@ -10,11 +10,10 @@ from ..fuzzer.targets import targets
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--filter", metavar="RE", help="only the variants and operators that match")
-    parser.add_argument(
-        "--budget", type=float, default=60, metavar="SECONDS", help="default: %(default)g"
-    )
-    parser.add_argument("--seed", type=int, metavar="N", help="repeats an earlier run")
+    add = parser.add_argument
+    add("--filter", metavar="RE", help="only the variants and operators that match")
+    add("--budget", type=float, default=60, metavar="SECONDS", help="default: %(default)g")
+    add("--seed", type=int, metavar="N", help="repeats an earlier run")
 
 
 def run(args: Namespace) -> int:
@@ -39,9 +38,8 @@ def run(args: Namespace) -> int:
         print(f"FAILED {target.name}: {outcome.fault}\nshrunk case:")
         for note in (*outcome.notes, f"choices {outcome.choices}"):
             print(f"  {note}")
-        print(
-            f"replay: ukern fuzz --filter '^{target.name}$' --seed {seed} --budget {args.budget:g}"
-        )
+        options = f"--filter '^{target.name}$' --seed {seed} --budget {args.budget:g}"
+        print(f"replay: ukern fuzz {options}")
         return 1
     if findings.interrupted:
         return 130

@@ -6,16 +6,8 @@ from argparse import ArgumentParser, Namespace
 from ..bench.measuring import selected_variants
 
 FIELDS = (
-    "name",
-    "family",
-    "isa",
-    "supported",
-    "type",
-    "strategy",
-    "element_size",
-    "rows",
-    "columns",
-)
+    "name", "family", "isa", "supported", "type", "strategy", "element_size", "rows", "columns",
+)  # fmt: skip
 
 
 def configure(parser: ArgumentParser) -> None:

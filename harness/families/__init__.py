@@ -6,7 +6,7 @@
 and, if a public operator stands on the family,
 
     draw_call(d) -> Trial           a random call of the operator, with any layout
-    standard() -> list[Case]        the operator's standard cases
+    standard() -> Iterable[Case]    the operator's standard cases
     sweep(d) -> Case                a realistic case of any size, for `ukern bench --sweep`
 
 An operator that stands on several families has those three in a module of ../operators/.

@@ -1,5 +1,7 @@
 """Float functions of one operand."""
 
+from functools import partial
+
 import numpy as np
 
 from ukern.core.arrays import FLOAT32, Array
@@ -7,8 +9,7 @@ from ukern.core.kernels import Kernel
 from ukern.steps import maps
 
 from ..draws import Draw
-from ..maps import TIMED_SHAPE, draw_floats, draw_shape, draw_unary, map_trial
-from ..memory import random_array
+from ..maps import draw_floats, draw_shape, draw_unary, map_trial, timed_case
 from ..trial import Case, Trial
 
 EPSILON, TINY = 2.0**-23, 2.0**-149
@@ -41,8 +42,5 @@ def draw(d: Draw, kernel: Kernel) -> Trial:
 
 
 def cases(kernel: Kernel) -> list[Case]:
-    def timed() -> Trial:
-        a, out = (random_array(TIMED_SHAPE, FLOAT32, seed) for seed in range(2))
-        return trial(kernel.strategy, a, out)
-
-    return [Case(f"784x128_{kernel.strategy}", timed)]
+    function = kernel.strategy
+    return [timed_case(partial(trial, function), FLOAT32, FLOAT32, note=f"_{function}")]

@@ -1,5 +1,7 @@
 """Float arithmetic with a clamp."""
 
+from functools import partial
+
 import numpy as np
 
 from ukern.core.arrays import FLOAT32, Array
@@ -8,8 +10,7 @@ from ukern.quant import Clamp
 from ukern.steps import maps
 
 from ..draws import Draw
-from ..maps import TIMED_SHAPE, draw_binary, draw_floats, draw_shape, map_trial
-from ..memory import random_array
+from ..maps import draw_binary, draw_floats, draw_shape, map_trial, timed_case
 from ..trial import Case, Trial
 
 UFUNCS = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide}
@@ -28,8 +29,5 @@ def draw(d: Draw, kernel: Kernel) -> Trial:
 
 
 def cases(kernel: Kernel) -> list[Case]:
-    def timed() -> Trial:
-        arrays = (random_array(TIMED_SHAPE, FLOAT32, seed) for seed in range(3))
-        return trial(kernel.strategy, None, *arrays)
-
-    return [Case(f"784x128_{kernel.strategy}", timed)]
+    unclamped = partial(trial, kernel.strategy, None)
+    return [timed_case(unclamped, FLOAT32, FLOAT32, FLOAT32, note=f"_{kernel.strategy}")]

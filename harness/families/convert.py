@@ -7,17 +7,15 @@ from ukern.core.kernels import Kernel
 from ukern.steps import maps
 
 from ..draws import Draw
-from ..maps import TIMED_SHAPE, draw_floats, draw_shape, draw_unary, map_trial
-from ..memory import random_array
+from ..maps import draw_floats, draw_shape, draw_unary, map_trial, timed_case
 from ..trial import Case, Trial
 
 DTYPES = {"f16": "f2", "f32": "f4", "f64": "f8"}
 
 
 def trial(a: Array, out: Array) -> Trial:
-    return map_trial(
-        maps.convert, (a.dtype, out.dtype), lambda a: (a.astype(out.dtype), None), a, out
-    )
+    dtypes = a.dtype, out.dtype
+    return map_trial(maps.convert, dtypes, lambda a: (a.astype(out.dtype), None), a, out)
 
 
 def draw(d: Draw, kernel: Kernel) -> Trial:
@@ -32,9 +30,5 @@ def draw(d: Draw, kernel: Kernel) -> Trial:
 
 
 def cases(kernel: Kernel) -> list[Case]:
-    def timed() -> Trial:
-        return trial(
-            *(random_array(TIMED_SHAPE, DTYPES[t]) for t in (kernel.type, kernel.strategy))
-        )
-
-    return [Case(f"784x128_to_{kernel.strategy}", timed)]
+    source, target = DTYPES[kernel.type], DTYPES[kernel.strategy]
+    return [timed_case(trial, source, target, note=f"_to_{kernel.strategy}")]

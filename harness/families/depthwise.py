@@ -23,9 +23,8 @@ def draw(d: Draw, kernel: Kernel) -> Trial:
     if unrolled:
         size, stride = unrolled_filter(kernel)
         top, left, bottom, right = (d.choice((size // 2, d.integer(0, size - 1))) for _ in range(4))
-        window = Window(
-            (size, size), (d.choice((stride, 3)), stride), padding=(top, left, bottom, right)
-        )
+        strides = d.choice((stride, 3)), stride
+        window = Window((size, size), strides, padding=(top, left, bottom, right))
     width = d.around(kernel.rows, 2, least=kernel.rows if unrolled else 1)
     channels = d.around(kernel.columns, 2, least=max(kernel.columns * unrolled, 2))
     image = d.integer(1, 2), *input_sides(d, window, d.integer(1, 6), width), channels

@@ -6,7 +6,7 @@ from ukern.core.kernels import Kernel
 
 from ..draws import Draw
 from ..operators.products.cases import timed
-from ..operators.products.draws import Operands, either, factor_types, matrix
+from ..operators.products.draws import either, factors
 from ..trial import Case, Trial
 from .gemm import FORMS
 
@@ -14,8 +14,7 @@ from .gemm import FORMS
 def draw(d: Draw, kernel: Kernel) -> Trial:
     m, n = d.around(kernel.rows), d.around(kernel.columns)
     k = d.around(64 // kernel.element_size, 2, least=0)
-    a_type, b_type = factor_types(d, kernel.type)
-    return either(d, Operands(matrix(d, m, k, a_type), matrix(d, k, n, b_type, True), (m, n), 1))
+    return either(d, factors(d, kernel.type, m, k, n, turned=True))
 
 
 def cases(kernel: Kernel) -> list[Case]:

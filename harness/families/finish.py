@@ -7,7 +7,7 @@ from ukern.core.kernels import Kernel
 
 from ..draws import Draw
 from ..operators.products.cases import Form, timed
-from ..operators.products.draws import BYTES, RESULTS, Operands, any_operands, integers, matrix
+from ..operators.products.draws import BYTES, RESULTS, any_operands, byte_factors, integers
 from ..trial import Case, Trial
 
 FORMS = {
@@ -20,8 +20,7 @@ FORMS = {
 
 def draw(d: Draw, kernel: Kernel) -> Trial:
     m, k, n = d.around(kernel.rows, 1), d.integer(1, 20), d.around(kernel.columns, 2)
-    a, b = matrix(d, m, k, d.choice(BYTES)), matrix(d, k, n, d.choice(BYTES))
-    return integers(d, Operands(a, b, (m, n), 1), kernel.strategy or kernel.type)
+    return integers(d, byte_factors(d, m, k, n), kernel.strategy or kernel.type)
 
 
 def draw_call(d: Draw) -> Trial:

@@ -33,8 +33,4 @@ def cases(kernel: Kernel) -> list[Case]:
     return [Case("96x256x192", partial(timed, FORMS[kernel.type], (96, 256, 192)))]
 
 
-def standard() -> list[Case]:
-    return list(product_cases.standard())
-
-
-sweep = product_cases.swept
+standard, sweep = product_cases.standard, product_cases.swept

@@ -1,11 +1,13 @@
 """Table look-up."""
 
+from functools import partial
+
 from ukern.core.arrays import UINT8, Array
 from ukern.core.kernels import Kernel
 from ukern.steps import maps
 
 from ..draws import Draw
-from ..maps import TIMED_SHAPE, draw_shape, draw_unary, map_trial
+from ..maps import draw_shape, draw_unary, map_trial, timed_case
 from ..memory import random_array
 from ..trial import Case, Trial
 
@@ -20,8 +22,4 @@ def draw(d: Draw, kernel: Kernel) -> Trial:
 
 
 def cases(kernel: Kernel) -> list[Case]:
-    def timed() -> Trial:
-        a, out = (random_array(TIMED_SHAPE, UINT8, seed) for seed in range(2))
-        return trial(random_array((256,), UINT8), a, out)
-
-    return [Case("784x128", timed)]
+    return [timed_case(partial(trial, random_array((256,), UINT8)), UINT8, UINT8)]

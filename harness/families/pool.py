@@ -31,9 +31,8 @@ class Pool(NamedTuple):
 
 def _compile(b: CallBuilder, stage: Pool, x: View) -> None:
     images, height, width, channels = x.shape
-    layer = pooling(
-        stage.kind, stage.window, (height, width, channels), native(x.dtype), stage.quants
-    )
+    image = height, width, channels
+    layer = pooling(stage.kind, stage.window, image, native(x.dtype), stage.quants)
     chain(b, [layer], x, b.output((images, *layer.shape), layer.dtype))
 
 
@@ -82,10 +81,8 @@ def draw(d: Draw, kernel: Kernel) -> Trial:
     if kernel.type == "u8":
         scale = d.choice((0.1, 0.07, 1e-4))
         quants = Quant(0.1, d.integer(0, 255)), Quant(scale, d.integer(0, 255))
-    sides, channels = (
-        input_sides(d, window, d.integer(1, 4), d.integer(1, 4)),
-        d.around(kernel.columns, 1),
-    )
+    sides = input_sides(d, window, d.integer(1, 4), d.integer(1, 4))
+    channels = d.around(kernel.columns, 1)
     x = d.array((d.integer(1, 2), *sides, channels), dtype, dense)
     if kernel.type == "f32" and d.flag():
         x[x > 0.97] = np.nan
@@ -101,6 +98,5 @@ def _timed(kind: str, type: str) -> Trial:
 
 
 def cases(kernel: Kernel) -> list[Case]:
-    return [
-        Case(f"{kernel.strategy}_256_14x14_k3_s2", partial(_timed, kernel.strategy, kernel.type))
-    ]
+    kind = kernel.strategy
+    return [Case(f"{kind}_256_14x14_k3_s2", partial(_timed, kind, kernel.type))]

@@ -43,9 +43,8 @@ def _steps(strategy: str, x: Array, y: Array, quants: Quants) -> Array:
         return np.asarray((x * wa + y * wb + 2 ** (shift - 1)) >> shift)
     with np.errstate(over="ignore", under="ignore"):
         if strategy == "split":
-            real = (x.astype("f4") * np.float32(sa) + y.astype("f4") * np.float32(sb)) / np.float32(
-                so
-            )
+            total = x.astype("f4") * np.float32(sa) + y.astype("f4") * np.float32(sb)
+            real = total / np.float32(so)
         else:
             real = np.float32((x * sa + y * sb) * (1 / so))
     return np.asarray(np.rint(real), np.float64)
@@ -97,9 +96,8 @@ def _central(scales: tuple[float, ...], least: int) -> Quants:
 
 def trial(a: Array, b: Array, quants: Quants, clamp: tuple[int, int] | None, out: Array) -> Trial:
     footprint = a.nbytes + b.nbytes + (out is not a) * out.nbytes
-    work = maps.qadd(a.dtype, quants[0], quants[1], quants[2], keeps_ties=True).work(
-        host(), out.size, footprint
-    )
+    add = maps.qadd(a.dtype, quants[0], quants[1], quants[2], keeps_ties=True)
+    work = add.work(host(), out.size, footprint)
     return Trial(
         ukern.qadd, (a, b, *quants), {"clamp": clamp, "out": out},
         lambda: (model(a, b, quants, clamp), None), out.size, work,
@@ -136,9 +134,8 @@ def draw(d: Draw, kernel: Kernel) -> Trial:
 
 
 def draw_call(d: Draw) -> Trial:
-    shape = tuple(
-        d.integer(0, most) for most in d.choice(((), (300,), (3, 3000, 5), (5, 6, 7, 70)))
-    )
+    longest = d.choice(((), (300,), (3, 3000, 5), (5, 6, 7, 70)))
+    shape = tuple(d.integer(0, most) for most in longest)
     return _drawn(d, shape, d.choice(("u1", "i1")), d.choice(tuple(SCALES)), None)
 
 

@@ -7,22 +7,16 @@ import numpy as np
 from ukern import Quant
 from ukern.core.arrays import FLOAT32, UINT8, Array
 from ukern.core.kernels import Kernel
-from ukern.quant import stored_range
 from ukern.steps import maps
 
 from ..draws import Draw
-from ..maps import TIMED_SHAPE, draw_binary, draw_shape, map_trial
-from ..memory import random_array
+from ..maps import draw_binary, draw_shape, map_trial, timed_case
+from ..operators.products.references import stored
 from ..trial import Case, Trial
 from .qadd import draw_quant
 
-SCALES = (
-    (0.02, 1 / 255, 0.015),
-    (0.5, 0.25, 16),
-    (1, 1, 1),
-    (3e38, 3e38, 1e-40),
-    (1e-30, 1e-30, 1),
-)
+TYPICAL = 0.02, 1 / 255, 0.015
+SCALES = TYPICAL, (0.5, 0.25, 16), (1, 1, 1), (3e38, 3e38, 1e-40), (1e-30, 1e-30, 1)
 
 
 def model(a: Array, b: Array, quants: tuple[Quant, ...]) -> Array:
@@ -31,9 +25,7 @@ def model(a: Array, b: Array, quants: tuple[Quant, ...]) -> Array:
     product = (a.astype(FLOAT32) - qa.zero_point) * (b.astype(FLOAT32) - qb.zero_point)
     with np.errstate(under="ignore"):
         real = product * np.float32(min(qa.scale * qb.scale / out.scale, 1e30))
-    return np.asarray(np.clip(np.rint(real) + out.zero_point, *stored_range(a.dtype))).astype(
-        a.dtype
-    )
+    return stored(np.rint(real) + out.zero_point, None, a.dtype)
 
 
 def trial(quants: tuple[Quant, ...], *arrays: Array) -> Trial:
@@ -48,8 +40,5 @@ def draw(d: Draw, kernel: Kernel) -> Trial:
 
 
 def cases(kernel: Kernel) -> list[Case]:
-    def timed() -> Trial:
-        arrays = (random_array(TIMED_SHAPE, UINT8, seed) for seed in range(3))
-        return trial(tuple(Quant(scale, 127) for scale in SCALES[0]), *arrays)
-
-    return [Case("784x128", timed)]
+    quants = tuple(Quant(scale, 127) for scale in TYPICAL)
+    return [timed_case(partial(trial, quants), UINT8, UINT8, UINT8)]

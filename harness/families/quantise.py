@@ -1,5 +1,7 @@
 """From float32 to 8 bits and back."""
 
+from functools import partial
+
 import numpy as np
 
 from ukern import Quant
@@ -10,8 +12,7 @@ from ukern.quant import stored_range
 from ukern.steps import maps
 
 from ..draws import Draw
-from ..maps import TIMED_SHAPE, draw_floats, draw_shape, draw_unary, map_trial
-from ..memory import random_array
+from ..maps import draw_floats, draw_shape, draw_unary, map_trial, timed_case
 from ..trial import Case, Trial
 from .qadd import draw_quant
 
@@ -31,14 +32,12 @@ def dequantise_model(x: Array, quant: Quant) -> Array:
 
 
 def trial(quant: Quant, a: Array, out: Array) -> Trial:
-    if a.dtype == FLOAT32:
-        options = quant, out.dtype
-        return map_trial(
-            maps.quantise, options, lambda a: (quantise_model(a, *options), None), a, out
-        )
-    return map_trial(
-        maps.dequantise, (quant, a.dtype), lambda a: (dequantise_model(a, quant), None), a, out
-    )
+    def reference(a: Array) -> tuple[Array, None]:
+        return quantise_model(a, quant, out.dtype) if narrows else dequantise_model(a, quant), None
+
+    narrows = a.dtype == FLOAT32
+    make, stored = (maps.quantise, out.dtype) if narrows else (maps.dequantise, a.dtype)
+    return map_trial(make, (quant, stored), reference, a, out)
 
 
 def draw(d: Draw, kernel: Kernel) -> Trial:
@@ -53,8 +52,5 @@ def draw(d: Draw, kernel: Kernel) -> Trial:
 
 
 def cases(kernel: Kernel) -> list[Case]:
-    def timed() -> Trial:
-        dtypes = (FLOAT32, UINT8) if kernel.type == "f32" else (UINT8, FLOAT32)
-        return trial(Quant(0.01, 128), *(random_array(TIMED_SHAPE, dtype) for dtype in dtypes))
-
-    return [Case("784x128", timed)]
+    dtypes = (FLOAT32, UINT8) if kernel.type == "f32" else (UINT8, FLOAT32)
+    return [timed_case(partial(trial, Quant(0.01, 128)), *dtypes)]

@@ -14,11 +14,8 @@ def draw(d: Draw, kernel: Kernel) -> Trial:
     direction = d.choice((1, -1))
     if channels == 1 or (channels % 2 and d.flag()):  # swapped channels, or a mirror
         x = d.array((rows, pixels, channels), "u1" if channels > 1 else dtype, 2)
-        return trial(
-            x[:, :, ::-1] if direction < 0 < channels - 1 else x[:, ::-1],
-            (0, 1, 2),
-            d.array(x.shape, x.dtype, 2),
-        )
+        flipped = x[:, :, ::-1] if direction < 0 < channels - 1 else x[:, ::-1]
+        return trial(flipped, (0, 1, 2), d.array(x.shape, x.dtype, 2))
     planes, groups = (rows, channels, pixels), (rows, pixels, channels)
     if d.flag():
         x, out = d.array(groups, dtype, 2)[:, :, ::direction], d.array(planes, dtype, 1)

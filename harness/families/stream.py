@@ -6,15 +6,14 @@ from ukern.core.kernels import Kernel
 
 from ..draws import Draw
 from ..operators.products.cases import timed
-from ..operators.products.draws import Operands, either, factor_types, matrix
+from ..operators.products.draws import either, factors
 from ..trial import Case, Trial
 from .gemm import FORMS
 
 
 def draw(d: Draw, kernel: Kernel) -> Trial:
     m, k, n = d.around(kernel.rows), d.around(4, 20), d.around(kernel.columns, 2)
-    a_type, b_type = factor_types(d, kernel.type)
-    return either(d, Operands(matrix(d, m, k, a_type), matrix(d, k, n, b_type), (m, n), 1))
+    return either(d, factors(d, kernel.type, m, k, n))
 
 
 def cases(kernel: Kernel) -> list[Case]:

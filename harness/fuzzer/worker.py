@@ -9,6 +9,7 @@ import resource
 import signal
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any, NamedTuple
@@ -61,11 +62,9 @@ def _serve(connection: Connection, cap: str) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if cap:
         os.environ["UKERN_MAX_ISA"] = cap
-    try:
+    with suppress(EOFError, ConnectionError):
         while True:
             connection.send(_run_case(connection, connection.recv()))
-    except (EOFError, ConnectionError):
-        pass
 
 
 class Worker:

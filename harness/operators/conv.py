@@ -1,7 +1,7 @@
 """Conv2d, which stands on the product and depthwise kernels."""
 
 from ..draws import Draw
-from ..trial import Case, Trial
+from ..trial import Trial
 from .convolutions import cases
 from .convolutions.draws import any_window, convolution, input_sides
 from .products.draws import RESULTS
@@ -24,8 +24,4 @@ def draw_call(d: Draw) -> Trial:
     return convolution(d, image, groups * outputs, groups, window, type)
 
 
-def standard() -> list[Case]:
-    return list(cases.standard())
-
-
-sweep = cases.swept
+standard, sweep = cases.standard, cases.swept

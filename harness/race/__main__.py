@@ -47,9 +47,8 @@ def _compare(args: Namespace) -> int:
         roots = builds.snapshot(base, folder / "old"), builds.snapshot(checkout, folder / "new")
         race = Race(partial(pair, roots, folder), args.filter.search)
         if not race.ledger.groups:
-            raise ValueError(
-                f"the filter {args.filter.pattern!r} matches nothing that both builds have"
-            )
+            pattern = args.filter.pattern
+            raise ValueError(f"the filter {pattern!r} matches nothing that both builds have")
         whole = True
         try:
             with progress_bar("racing") as show:

@@ -21,13 +21,9 @@ def _run(*command: str | Path, cwd: Path, input: bytes | None = None) -> bytes:
 
 def resolve(checkout: Path, revision: str) -> str:
     """The hash of the commit."""
+    command = "git", "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}"
     try:
-        name = f"{revision}^{{commit}}"
-        return (
-            _run("git", "rev-parse", "--verify", "--end-of-options", name, cwd=checkout)
-            .decode()
-            .strip()
-        )
+        return _run(*command, cwd=checkout).decode().strip()
     except RuntimeError:
         raise ValueError(f"BASE must name a commit of {checkout}, not {revision!r}") from None
 

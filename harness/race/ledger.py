@@ -1,10 +1,11 @@
 """What a race has seen so far, what follows from it, and what to time next."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from math import log1p
 from statistics import fmean
 from typing import NamedTuple
+
+from ukern.core.groups import grouped
 
 from .estimates import Estimate, Verdict, estimate
 
@@ -59,25 +60,23 @@ class Ledger:
             if names and whole:
                 seen = estimate([fmean(p[n][measure] for n in names) for p in whole])
                 # Lists and their planning times, and single cases, each get a third of the risk.
-                found[title] = Finding(
-                    names, seen, seen.verdict(threshold, 3 * len(subjects)), threshold
-                )
+                verdict = seen.verdict(threshold, 3 * len(subjects))
+                found[title] = Finding(names, seen, verdict, threshold)
         return found
 
-    def lists(self, measure: str = RUN) -> dict[str, Finding]:
-        members = defaultdict(list)
-        for name, group in self.groups.items():
-            members[group].append(name)
+    def _means(self, lists: Mapping[str, Iterable[str]], measure: str) -> dict[str, Finding]:
         threshold = LIST_THRESHOLD if measure == RUN else PLANNING_THRESHOLD
-        return self._findings(members, measure, threshold)
+        return self._findings(lists, measure, threshold)
+
+    def lists(self, measure: str = RUN) -> dict[str, Finding]:
+        return self._means(grouped(self.groups, self.groups.__getitem__), measure)
 
     def cases(self) -> dict[str, Finding]:
         return self._findings({name: [name] for name in self.groups}, RUN, CASE_THRESHOLD)
 
     def overall(self, measure: str) -> Finding | None:
         names = [n for n in self.groups if any(measure in p.get(n, ()) for p in self.passes)]
-        threshold = LIST_THRESHOLD if measure == RUN else PLANNING_THRESHOLD
-        return self._findings({"": names}, measure, threshold).get("")
+        return self._means({"": names}, measure).get("")
 
     def by_list(self) -> list[Finding]:
         return [found for measure in (RUN, PLAN, LOAD) for found in self.lists(measure).values()]
@@ -97,13 +96,11 @@ class Ledger:
         def cost(names: Iterable[str]) -> float:
             return sum(self.costs[name] for name in names)
 
-        lists = [f for f in self.by_list() if f.suspect or f.verdict is Verdict.OPEN]
-        cases = [f for f in self.cases().values() if f.suspect or f.verdict is Verdict.OPEN]
         ranked = [
-            (int(not f.suspect), 0, cost(f.names) * f.estimate.samples, f.names) for f in lists
-        ]
-        ranked += [
-            (2 * (not f.suspect), 1, cost(f.names) * f.estimate.samples, f.names) for f in cases
+            (0 if f.suspect else 1 + single, single, cost(f.names) * f.estimate.samples, f.names)
+            for single, findings in ((False, self.by_list()), (True, self.cases().values()))
+            for f in findings
+            if f.suspect or f.verdict is Verdict.OPEN
         ]
         chosen: set[str] = set()
         for *_, names in sorted(ranked):

@@ -51,9 +51,8 @@ class Side:
 
     def receive(self) -> dict[str, Any]:
         if not (line := self.replies.readline()):
-            raise ChildProcessError(
-                f"{self.title} ended with status {self.process.wait()}, {self.doing}"
-            )
+            status = self.process.wait()
+            raise ChildProcessError(f"{self.title} ended with status {status}, {self.doing}")
         return dict(json.loads(line))
 
     def value(self, reply: dict[str, Any]) -> Any:
@@ -110,9 +109,8 @@ class Pair:
         """Roughly the seconds of one run of the plan, which has run before."""
         seconds: float = min(self.in_turn(0, "time", 0, 1))
         if seconds < SAMPLE_SECONDS / 4:
-            seconds = min(
-                self.in_turn(0, "time", 1, round(SAMPLE_SECONDS / 4 / max(seconds, 1e-7)))
-            )
+            iterations = round(SAMPLE_SECONDS / 4 / max(seconds, 1e-7))
+            seconds = min(self.in_turn(0, "time", 1, iterations))
         return seconds
 
     def race(self, pace: float, has_run: bool) -> float:

@@ -45,10 +45,8 @@ class Race:
             try:
                 if not built:
                     pair.build(name)
-                    if (
-                        name not in self.paces
-                        and len(set(map(str, pair.together("arguments")))) > 1
-                    ):
+                    arguments = [] if name in self.paces else pair.together("arguments")
+                    if len(set(map(str, arguments))) > 1:
                         self.ledger.leave_out(name, "its arguments differ")
                         continue
                     built = True

@@ -1,9 +1,10 @@
 """The outcome of a race, as lines of text."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from math import expm1, isfinite
 
+from ukern.core.groups import grouped
 from ukern.core.text import printable
 
 from .estimates import Verdict
@@ -63,9 +64,7 @@ def lines(ledger: Ledger) -> Iterator[str]:
     yield from _some("Cases that may be slower, or unlucky; a filter gives them more time", doubts)
     changed = ledger.exact & ledger.other_bits
     yield from _some("Exact results that changed", sorted(changed))
-    reasons = defaultdict(list)
-    for name, reason in ledger.left_out.items():
-        reasons[printable(reason)].append(name)
+    reasons = grouped(ledger.left_out, lambda name: printable(ledger.left_out[name]))
     for reason, names in reasons.items():
         yield from _some(f"Not compared, since {reason}", names)
 

@@ -46,11 +46,8 @@ def _calls_of_version_1() -> Iterator[Entry]:
     """It has no catalogue. These are its module names, whatever today's may be."""
     families = import_module("ukern.harness.families")
     for k in import_module("ukern.core.kernels").variants().values():
-        if k.supported:
-            group = f"{k.family}/{k.type} variants"
-            yield from (
-                (c.name, group, c.build, k.name) for c in families.family(k.family).cases(k)
-            )
+        for c in families.family(k.family).cases(k) if k.supported else ():
+            yield c.name, f"{k.family}/{k.type} variants", c.build, k.name
     for standard in families.defining("standard").values():
         yield from ((c.name, c.group, c.build, None) for c in standard())
 

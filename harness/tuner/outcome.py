@@ -1,6 +1,5 @@
 """What a run of the tuner found, and its table."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from statistics import geometric_mean
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 from rich.console import RenderableType
 
+from ukern.core.groups import grouped
 from ukern.core.tuning import Value
 
 from ..bench.tables import duration, table, text
@@ -34,7 +34,7 @@ class Outcome:
     interrupted: bool = False
 
     def speedup(self, key: str) -> float:
-        ratios = [check.times.before / check.times.after for check in self.checks.get(key, ())]
+        ratios = [check.times.speedup for check in self.checks.get(key, ())]
         return geometric_mean(ratios) if ratios else 1.0
 
     def report(self) -> Iterator[RenderableType]:
@@ -44,26 +44,18 @@ class Outcome:
                 "class", "choice", "checked on", "before", "after", "speed-up", left=3,
             )  # fmt: skip
             for key, knobs in sorted(self.changes.items()):
-                choice = "\n".join(
-                    f"{k} = {'default' if v is None else v}" for k, v in knobs.items()
-                )
-                shape, (before, after) = min(
-                    self.checks[key], key=lambda c: c.times[0] / c.times[1]
-                )
-                times = duration(before), duration(after), f"{before / after:.2f}"
-                made.add_row(key, choice, text(shape), *times)
+                choices = (f"{k} = {'default' if v is None else v}" for k, v in knobs.items())
+                shape, times = min(self.checks[key], key=lambda check: check.times.speedup)
+                cells = *map(duration, times), f"{times.speedup:.2f}"
+                made.add_row(key, "\n".join(choices), text(shape), *cells)
             yield made
 
-        families = defaultdict(list)
         keys = sorted({key for key, _ in self.searched})
-        for key in keys:
-            families[key.partition("/")[0]].append(key)
+        families = grouped(keys, lambda key: key.partition("/")[0])
         headers = "searched", "changed", "withdrawn", "before", "after"
         made = table("classes, and their time in geometric mean", "family", *headers)
         for name, own in [*families.items(), ("all", keys)] if keys else ():
-            counts = (
-                sum(key in some for key in own) for some in (own, self.changes, self.withdrawn)
-            )
+            counts = (len({*own} & {*some}) for some in (own, self.changes, self.withdrawn))
             after = 1 / geometric_mean(map(self.speedup, own))
             made.add_row(name, *map(str, counts), "100%", f"{after:.0%}")
         yield made

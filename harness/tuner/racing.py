@@ -64,6 +64,10 @@ class Times(NamedTuple):
     before: float
     after: float
 
+    @property
+    def speedup(self) -> float:
+        return self.before / self.after
+
 
 def _pair(before: Sampler, after: Sampler, index: int) -> Times:
     """They take turns to go first, so that a drifting clock favours neither."""

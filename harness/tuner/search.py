@@ -87,9 +87,8 @@ class Visit:
                 judge.check(plan)
                 entrants[value] = call, plan, fingerprint
             except Mismatch as mismatch:
-                self.outcome.rejected[f"{decision.knob} = {value} in {decision.key}"] = str(
-                    mismatch
-                )
+                candidate = f"{decision.knob} = {value} in {decision.key}"
+                self.outcome.rejected[candidate] = str(mismatch)
         return entrants
 
     def _sound(self, plan: Plan, standing: Plan) -> bool:
@@ -203,7 +202,7 @@ class Visit:
                 return
             measured.append((alone, f"{self.subject.name}, as searched", times))
         every = [t for _, _, times in measured for t in times]
-        gain = geometric_mean(t.before / t.after for t in every) - 1
+        gain = geometric_mean(t.speedup for t in every) - 1
         least = LEAST_CLASS_GAIN if self.subject.general else LEAST_OWN_GAIN
         if gain < least or any(map(_loses, every)):
             self.outcome.withdrawn |= keys - self.outcome.changes.keys()

@@ -181,7 +181,7 @@ def test_each_process_runs_its_own_build_and_differences_show(tmp_path):
     families = roots[1] / "ukern/harness/families"
     edit(families / "transpose.py", "SIDES = (32, 64,", "SIDES = (32, 65,")
     edit(families / "qadd.py", "least + 254", "least + 200")
-    edit(families / "lookup.py", "for seed in range(2)", "for seed in range(1, 3)")
+    edit(families.parent / "maps.py", "dtype, seed) for", "dtype, seed + 1) for")
     lookup = next(f"{k}/{case}" for case, _, _, k in catalogue.calls() if "_lookup_" in (k or ""))
     wanted = {*(f"transpose/x8/{n}" for n in (32, 64, 65)), "qadd/49x512", lookup}
     race = Race(partial(pair, roots, tmp_path), wanted.__contains__)

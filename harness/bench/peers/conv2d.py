@@ -18,18 +18,14 @@ def _torch(trial: ConvTrial, threads: int) -> PeerCall | None:
     x, weight, bias = map(torch.from_numpy, (trial.args[0], layer["weight"], layer["bias"]))
     if layer["layout"] == "NHWC":
         x, weight = x.permute(0, 3, 1, 2), weight.contiguous(memory_format=torch.channels_last)
-    stride, padding, rest = (
-        layer["stride"],
-        layer["padding"][:2],
-        (layer["dilation"], layer["groups"]),
-    )
+    stride, padding = layer["stride"], layer["padding"][:2]
+    rest = layer["dilation"], layer["groups"]
     runs: list[PeerCall] = [partial(torch.conv2d, x, weight, bias, stride, padding, *rest)]
     if torch.backends.mkldnn.is_available():  # as `torch.compile` runs frozen weights
         geometry, mkldnn = (padding, stride, *rest), torch.ops.mkldnn
         packed = mkldnn._reorder_convolution_weight(weight, *geometry, x.shape)
-        run = partial(
-            mkldnn._convolution_pointwise.default, x, packed, bias, *geometry, "none", [], ""
-        )
+        convolve = mkldnn._convolution_pointwise.default
+        run = partial(convolve, x, packed, bias, *geometry, "none", [], "")
         # On packed weights, its result always has the channels last.
         runs.append(run if layer["layout"] == "NHWC" else lambda: run().contiguous())
     return fastest(runs)
@@ -42,14 +38,12 @@ def _model(trial: ConvTrial) -> bytes:
     constants = {"weight": layer["weight"], "bias": layer["bias"]}
     operator, names = "Conv", ["weight", "bias"]
     if "out_quant" in layer:
-        for name, dtype in (
-            ("input", x.dtype),
-            ("weight", layer["weight"].dtype),
-            ("out", out.dtype),
-        ):
+        for name, array in {"input": x, "weight": layer["weight"], "out": out}.items():
             quant = layer[f"{name}_quant"]
             constants[f"{name}_scale"] = np.array(quant.scale, np.float32)
-            constants[f"{name}_zero"] = np.full(np.shape(quant.scale), quant.zero_point, dtype)
+            constants[f"{name}_zero"] = np.full(
+                np.shape(quant.scale), quant.zero_point, array.dtype
+            )
         operator = "QLinearConv"
         names = ["input_scale", "input_zero", "weight", "weight_scale", "weight_zero"]
         names += ["out_scale", "out_zero", "bias"]

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from ukern.core.arrays import Array
+from ukern.networks.tensors import Port
 
 from ...trial import Trial
 from .. import timing
@@ -31,18 +32,11 @@ def onnx_model(
     nodes: Sequence[Any], inputs: Mapping[str, Array], constants: Mapping[str, Array], out: Array
 ) -> bytes:
     """A model whose one output is named "out"."""
-    from onnx import helper, numpy_helper
+    from ...operators.networks.writing import Writer
 
-    def described(name: str, array: Array) -> Any:
-        type = helper.np_dtype_to_tensor_dtype(array.dtype)
-        return helper.make_tensor_value_info(name, type, array.shape)
-
-    weights = [numpy_helper.from_array(array, name) for name, array in constants.items()]
-    values = [described(name, array) for name, array in inputs.items()]
-    graph = helper.make_graph(nodes, "peer", values, [described("out", out)], weights)
-    versions = {"": 17} | {node.domain: 1 for node in nodes if node.domain}
-    opsets = [helper.make_opsetid(*version) for version in versions.items()]
-    return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString())
+    fed = [Port(name, array.shape, array.dtype) for name, array in inputs.items()]
+    model = Writer(17, nodes, constants.items()).model(fed, [Port("out", out.shape, out.dtype)])
+    return bytes(model.SerializeToString())
 
 
 def onnx_session(model: bytes, threads: int, **settings: Any) -> Any:

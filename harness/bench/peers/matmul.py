@@ -51,9 +51,8 @@ def _torch(trial: Trial, threads: int) -> PeerCall | None:
     torch, out = torch_on(threads), trial.kwargs["out"]
     a, b, c = map(torch.from_numpy, (*_operands(trial), out))
     into = {} if trial.new_result or (out.ndim > 2 and not out.flags.c_contiguous) else {"out": c}
-    runs: list[PeerCall] = [
-        partial(torch.mm if a.ndim == b.ndim == 2 else torch.matmul, a, b, **into)
-    ]
+    multiply = torch.mm if a.ndim == b.ndim == 2 else torch.matmul
+    runs: list[PeerCall] = [partial(multiply, a, b, **into)]
     if isinstance(trial.args[1], Packed) and b.ndim == 2 and out.dtype == np.float32:
         runs += _on_packed_weights(torch, a, b) if out.flags.c_contiguous else ()
     return fastest(runs)

@@ -14,9 +14,8 @@ def _fixed(trial: NetworkTrial) -> tuple[bytes, dict[str, Array]]:
     proto, inputs = trial.onnx(), {p.name: x for p, x in zip(model.inputs, trial.args, strict=True)}
     for value in proto.graph.input:
         if value.name in inputs:
-            for size, n in zip(
-                value.type.tensor_type.shape.dim, inputs[value.name].shape, strict=True
-            ):
+            sizes = value.type.tensor_type.shape.dim
+            for size, n in zip(sizes, inputs[value.name].shape, strict=True):
                 size.dim_value = n
     return proto.SerializeToString(), inputs
 

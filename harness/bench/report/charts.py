@@ -16,8 +16,7 @@ from ukern.core.text import printable
 from .. import ceilings
 from ..measuring import MEMCPY, ONE_SHOT, OWN, Row
 from ..peers import NEEDS, NO_REORDERS
-from ..ranking import leaders
-from ..ratios import BEST_PEER, by_rival, operator_groups, races
+from ..ratios import BEST_PEER, by_rival, leaders, operator_groups, races
 from ..tables import size
 
 GREY = "#666666"

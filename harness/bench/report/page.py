@@ -37,6 +37,7 @@ def page(rows: Sequence[Row], tables: str) -> str:
     timed = [row for row in rows if row.timing]
     variants = grouped((row for row in timed if row.kernel), lambda row: row.group)
     ways = {"Plain calls": plain_groups(timed), "Through plan()": operator_groups(timed)}
+    bars = starmap(charts.peer_bars, ways.items())
     template = Template(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
     with matplotlib.style.context(["default", STYLE]):
         return template.substitute(
@@ -44,12 +45,8 @@ def page(rows: Sequence[Row], tables: str) -> str:
             failures="".join(f"<p>{escape(line.plain)}</p>" for line in failures(rows)),
             noise=escape(" ".join(line.plain for line in noise(rows))),
             roofline=_inline([charts.roofline(timed)]),
-            peers=_inline(
-                starmap(charts.peer_bars, ways.items()), "No peer was timed; --peers adds them."
-            ),
+            peers=_inline(bars, "No peer was timed; --peers adds them."),
             sizes=_inline(charts.size_charts(timed), "Nothing was timed."),
-            tiles=_inline(
-                map(charts.heat_map, variants, variants.values()), "No variant was timed."
-            ),
+            tiles=_inline(starmap(charts.heat_map, variants.items()), "No variant was timed."),
             tables=escape(tables),
         )

@@ -27,6 +27,7 @@ NUDGE = 1 / 64
 MOVERS = {"Concat", "Flatten", "MaxPool", "Pad", "Reshape", "Squeeze", "Transpose"}
 MOVERS |= {"Unsqueeze", "Relu", "Clip", "Cast", "Dropout"}  # none of them rounds
 TABULATED = {"Add", "Sub", "Mul", "Div", "HardSigmoid", "HardSwish", "Sigmoid", "Relu", "Clip"}
+Quantised = Callable[[Quant], Array]
 
 
 class Value(NamedTuple):
@@ -34,7 +35,7 @@ class Value(NamedTuple):
     exact: bool = True  # any right implementation has these bits
     stored: Array | None = None  # what it was dequantised from, with int8 data moved up to uint8,
     quant: Any = None  # and how: a Quant, or a constant's scales, zero points and axis
-    quantised: Callable[[Quant], Array] | None = None  # its exact uint8 form, if it has one
+    quantised: Quantised | None = None  # its exact uint8 form, if it has one
     tabular: bool = False  # it is a constant, or an elementwise function of 8-bit values
     clamps: bool = False  # `quantised` stays exact with a clamp after it
 
@@ -100,7 +101,7 @@ def _quantised(attrs: Any, nudge: float, x: Value, scale: Array, zero: Any = Non
     return np.asarray(y ^ 128).view(INT8) if signed else y
 
 
-def _layer(step: Step, x: Value, w: Value, bias: Value | None = None) -> Any:
+def _layer(step: Step, x: Value, w: Value, bias: Value | None = None) -> Quantised | None:
     """Conv, Gemm or MatMul in integers, if its weights and its bias are in the right units."""
     attrs, weight = step.attrs, w.stored
     across = step.op != "Conv" and not attrs.get("transB")  # the channels are the weight's columns
@@ -140,13 +141,12 @@ def _mean(step: Step, x: Any, quant: Quant, given: Any, out: Quant) -> Array:
     return y.reshape(shape)
 
 
-def _in_integers(step: Step, x: Any = None, *others: Any) -> Callable[[Quant], Array] | None:
+def _in_integers(step: Step, x: Any = None, *others: Any) -> Quantised | None:
     """How the node gives 8-bit results from 8-bit inputs, if it can."""
     if not x or not isinstance(x.quant, Quant):
         return None
     if step.op in ("Conv", "Gemm", "MatMul"):
-        layer: Callable[[Quant], Array] | None = _layer(step, x, *others)
-        return layer
+        return _layer(step, x, *others)
     if step.op in ("Add", "Mul") and isinstance((b := others[0]).quant, Quant):
         model: Any = partial(qadd.model_of_a_file, clamp=None) if step.op == "Add" else qmul.model
         return lambda out: model(x.stored, b.stored, (x.quant, b.quant, out))

@@ -1,6 +1,6 @@
 """What needs the onnx package: writing any nodes, and going between its models and descriptions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,11 @@ from .description import Description, Step
 
 
 class Writer:
-    def __init__(self, opset: int = 19) -> None:
-        self.opset = opset
-        self.nodes: list[onnx.NodeProto] = []
-        self.weights: list[onnx.TensorProto] = []
+    def __init__(
+        self, opset: int = 19, nodes: Iterable[Any] = (), weights: Iterable[tuple[str, Array]] = ()
+    ) -> None:
+        self.opset, self.nodes = opset, list(nodes)
+        self.weights = [numpy_helper.from_array(array, name) for name, array in weights]
 
     def constant(self, value: Any) -> str:
         """Python's floats become float32."""
@@ -59,9 +60,7 @@ def _node(step: Step) -> onnx.NodeProto:
 
 def as_onnx(model: Description) -> onnx.ModelProto:
     """For the networks that a Sketch makes."""
-    w = Writer(model.opset)
-    w.nodes = list(map(_node, model.steps))
-    w.weights = [numpy_helper.from_array(array, name) for name, array in model.constants.items()]
+    w = Writer(model.opset, map(_node, model.steps), model.constants.items())
     outputs = [Port(name, ("batch", "classes"), FLOAT32) for name in model.outputs]
     return w.model(model.inputs, outputs)
 

@@ -36,6 +36,17 @@ def factor_types(d: Draw, kernel_type: str) -> tuple[str, str]:
     return types[kernel_type]
 
 
+def factors(d: Draw, kernel_type: str, m: int, k: int, n: int, turned: bool = False) -> Operands:
+    """Two matrices that kernels of this type take. With `turned`, b is column-major."""
+    a_type, b_type = factor_types(d, kernel_type)
+    return Operands(matrix(d, m, k, a_type), matrix(d, k, n, b_type, turned), (m, n), 1)
+
+
+def byte_factors(d: Draw, m: int, k: int, n: int, turned: bool = False) -> Operands:
+    a, b = matrix(d, m, k, d.choice(BYTES)), matrix(d, k, n, d.choice(BYTES), turned)
+    return Operands(a, b, (m, n), 1)
+
+
 def _bias(d: Draw, shape: Shape, dtype: Any, dense: int | None) -> Array | None:
     if not d.flag():
         return None
