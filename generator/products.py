@@ -9,7 +9,7 @@ from .tables import T, Tiles
 from .tiles import Tile
 from .variant import Variant
 
-SPANS = {1: 12, 2: 4}  # by rows: the vectors that a tile of so few may span
+SPANS = {1: 12, 2: 4, 3: 4}  # by rows: the vectors that a tile of so few may span
 
 
 class Arithmetic(NamedTuple):
@@ -37,12 +37,13 @@ class Arithmetic(NamedTuple):
         return [Tile(height, nr // self.lanes, size) for height in range(1, mr + 1)]
 
     def spanning(self, mr: int, nr: int) -> list[Tile]:
-        """Tiles of a row or two across several panels. Within one panel, so few sums would not hide
+        """Tiles of up to three rows across several panels. Within one panel, so few sums would not hide
         a multiply-add's latency; an ISA with masks has wide enough panels."""
         vectors, size = nr // self.lanes, self.lanes * self.format.sum_size
         if not self.isa.is_vector or self.isa.has("masks") or self.format.is_integer:
             return []
-        fitting = ((n, most) for n, most in SPANS.items() if n <= mr and most >= 2 * vectors > 2)
+        tallest = min(mr, 3 - self.spare_registers)  # three rows take every register
+        fitting = ((n, v) for n, v in SPANS.items() if n <= tallest and v >= 2 * vectors > 2)
         return [Tile(height, vectors, size, most // vectors) for height, most in fitting]
 
     @property

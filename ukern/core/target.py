@@ -54,7 +54,7 @@ class Costs(NamedTuple):
     unpacked_rows: tuple[int, int, int] = (128, 48, 16)
     # Rows of B to read at once from memory: for one or two rows of A, and for more.
     far_streams: tuple[int, int] = (8, 16)
-    narrow_streams: tuple[int, int] = (16, 32)  # the same from L3, where panels are narrow
+    narrow_streams: tuple[int, int] = (16, 256)  # the same from L3, where panels are narrow
     axpy_vectors: tuple[int, int] = (8, 1)  # in a row of B that is worth it: whole ones, ragged
     column_major_columns: int = 64  # of B; up to this many, a column-major A is read about once
     shallow_steps: int = 32  # of K; up to this many, writing C to memory is most of the work

@@ -153,7 +153,7 @@ def _plain_parts(choose: Chooser, key: str, format: Format, a: Operand, b: Opera
     if not few and len(set(edge := _half_edge(choose, format, n, k))) == 1:
         few, last = edge[0], [Part(_of_width(target, type, edge[0])[0], n)]
     streams = not format.is_integer and b.runs_across_k and m <= target.costs.streamed_rows
-    streams = streams and b.matrix_bytes > target.caches.l2 // 2
+    streams = streams and b.matrix_bytes > target.caches.l3 // 8
     default = _default_for_plain(target, type, m, n - few, streams)
     kernel = choose.kernel(key, default, target.usable("gemm", type))
     rest = (n - few) % kernel.columns
