@@ -36,6 +36,27 @@ def clamping(clamp: Clamp) -> Activation:
     return Activation("clamp", *clamp) if clamp else LINEAR
 
 
+# What `activation=` may name. A strategy cannot hold "_", which parts a kernel's name.
+NAMED = {"relu": clamping((0.0, inf)), "relu6": clamping((0.0, 6.0))} | {
+    name.replace("gelutanh", "gelu_tanh"): Activation(name)
+    for name in ACTIVATIONS
+    if name not in ("linear", "clamp")
+}
+
+
+def named_activation(name: object, clamp: Clamp) -> Activation:
+    """What a user's `activation` and checked `clamp` ask of a float result."""
+    if name is None:
+        return clamping(clamp)
+    if not isinstance(name, str) or name not in NAMED:
+        error = ValueError if isinstance(name, str) else TypeError
+        names = ", ".join(map(repr, sorted(NAMED)))
+        raise error(f"activation must be None or one of {names}, not {name!r}")
+    if clamp is not None:
+        raise ValueError(f"give either activation ({name!r}) or clamp, not both")
+    return NAMED[name]
+
+
 class Requantisation(NamedTuple):
     """From integer sums to the result. The views have one value for each column."""
 
