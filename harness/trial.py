@@ -51,6 +51,11 @@ class Case:
     name: str
     build: Callable[[], Trial]
     group: str = ""  # cases of one group share a geometric mean
+    routine: bool = True  # else `ukern bench` times it only beside peers or when a filter names it
+
+
+def uses_winograd(plan: ukern.Plan) -> bool:
+    return any("winograd" in name for name in plan.kernels)
 
 
 def spoil(out: Array, expected: Array) -> None:

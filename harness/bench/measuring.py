@@ -19,7 +19,7 @@ from ukern.steps.phases import KERNEL
 
 from .. import families
 from ..memory import aligned
-from ..trial import Case, Mismatch, Trial
+from ..trial import Case, Mismatch, Trial, uses_winograd
 from . import timing
 from .peers import peers
 from .plain import plain_call, plain_trial, thread_limit
@@ -43,6 +43,9 @@ class Row:
     timing: Timing | None = None
     elements: int = 0
     work: Work = field(default_factory=Work)
+    done: Work | None = (
+        None  # what the limit is of, where the plan does other arithmetic than `work`
+    )
     limit: float = 0.0  # seconds
     frequency: float = 0.0  # of the CPU, just after the race
     phases: dict[str, float] = field(default_factory=dict)
@@ -100,7 +103,8 @@ def timed(
         fills_l3=l3 // 4 < trial.work.bytes <= l3,
     )
     frequency = limits.frequency()
-    limit = limits.seconds(trial.work, threads) if visit.first else 0.0  # probes repeat as they go
+    # Probes repeat as they go.
+    limit = limits.seconds(rows[0].done or trial.work, threads) if visit.first else 0.0
     return [
         replace(
             row, timing=timings.get(row.entrant), threads=threads, elements=trial.elements,
@@ -151,8 +155,24 @@ def variant_races(pattern: str | None) -> list[Race]:
     return [partial(_race_variants, group, *race) for (group, _), race in races.items()]
 
 
-def own_row(name: str, group: str, plan: ukern.Plan) -> Row:
-    return Row(name, name, group, OWN, kernels=plan.kernels, workspace_bytes=plan.workspace_bytes)
+def _done(work: Work, plan: ukern.Plan) -> Work | None:
+    """The case's work with the plan's arithmetic, if that is less (Winograd) or of another type."""
+    steps = [step.work for step in plan.program.steps if step.work.multiply_adds]
+    if not steps:
+        return None
+    count = work.multiply_adds
+    if uses_winograd(plan):
+        count = min(count, sum(step.multiply_adds for step in steps))
+    arithmetic = max(steps, key=lambda step: step.multiply_adds).arithmetic
+    done = work._replace(multiply_adds=count, arithmetic=arithmetic)
+    return None if done == work else done
+
+
+def own_row(name: str, group: str, trial: Trial, plan: ukern.Plan) -> Row:
+    return Row(
+        name, name, group, OWN, done=_done(trial.work, plan), kernels=plan.kernels,
+        workspace_bytes=plan.workspace_bytes,
+    )  # fmt: skip
 
 
 def with_rivals(own: Row, timers: Mapping[str, Timer]) -> list[Row]:
@@ -164,8 +184,9 @@ def peer_timers(trial: Trial, threads: int) -> dict[str, Timer]:
     return {peer: timing.in_python(run) for peer, run in peers(trial, threads).items()}
 
 
-def _race_plain(name: str, group: str, trial: Trial, threads: int, visit: Pass) -> list[Row]:
-    own, call = Row(name, name, group, OWN, threads=threads, plain=True), plain_call(trial)
+def _race_plain(planned: Row, trial: Trial, visit: Pass) -> list[Row]:
+    name, threads, call = f"{planned.name}/plain", planned.threads, plain_call(trial)
+    own = Row(name, name, planned.group, OWN, threads=threads, plain=True, done=planned.done)
     with thread_limit(threads):
         if visit.first and (error := error_of(trial, call)):
             return [replace(own, error=error)]
@@ -181,7 +202,7 @@ def race_operator(
     trial = replace(trial, reference=cache(trial.reference))
     plan = trial.plan(threads=threads)
     name = case.name if threads == 1 else f"{case.name}/threads:{threads}"
-    own = replace(own_row(name, case.group, plan), threads=threads)
+    own = replace(own_row(name, case.group, trial, plan), threads=threads)
     if visit.first and (error := error_of(trial, plan)):
         return [replace(own, error=error)]
     if visit.first and layers:
@@ -204,7 +225,7 @@ def race_operator(
         timers |= peer_timers(trial, threads)
     rows = timed(trial, with_rivals(own, timers), timers, threads, visit)
     if timers.keys() - {OWN, MEMCPY} and (plain := plain_trial(trial)):
-        rows += _race_plain(f"{name}/plain", case.group, plain, threads, visit)
+        rows += _race_plain(own, plain, visit)
     return rows
 
 
@@ -221,6 +242,6 @@ def operator_races(
         partial(race_operator, case, count, with_peers, layers)
         for family, standard in families.defining("standard").items()
         for case in standard()
-        if matching(pattern, [case.name])
+        if matching(pattern, [case.name]) and (case.routine or pattern or with_peers)
         for count in threads or (network_threads() if family == "network" else [1])
     ]

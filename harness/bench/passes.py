@@ -81,7 +81,7 @@ def measure(races: Races, passes: int = PASSES) -> list[Row]:
                     rows |= {r.name: _pooled(rows[r.name], r) for r in answer if r.name in rows}
                     show((number + done / len(own)) / passes, "")
     # A probe may have met a noisy moment, so the limits are those of the best rates of the whole run.
-    return [replace(row, limit=limits.seconds(row.work, row.threads)) for row in rows.values()]
+    return [replace(r, limit=limits.seconds(r.done or r.work, r.threads)) for r in rows.values()]
 
 
 def _pooled(known: Row, later: Row) -> Row:

@@ -12,7 +12,7 @@ from ukern.core.groups import grouped
 from . import ceilings
 from .measuring import MEMCPY, OWN, Row
 from .ratios import by_rival, leaders, main_contest, operator_groups, plain_groups, shares
-from .tables import failures, mean_and_lowest, table, text
+from .tables import failures, mean_and_lowest, saved_arithmetic, table, text
 
 WIDTH = 120
 MOST_FAILURES = 5
@@ -87,6 +87,7 @@ def _operators(rows: Sequence[Row]) -> Iterator[RenderableType]:
             made.add_row(text(group), str(len(own)), _speed(own), of_limit, copies)
     if made.rows:
         yield made
+        yield from saved_arithmetic(rows)
 
 
 def _peers(rows: Sequence[Row]) -> Iterator[RenderableType]:

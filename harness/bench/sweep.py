@@ -53,7 +53,7 @@ def _contenders(timers: Mapping[str, Timer]) -> dict[str, Timer]:
 def _race_on(case: Case, trial: Trial, threads: int | None, visit: Pass) -> list[Row]:
     name, count = f"{case.name}/threads:{threads or 'default'}", threads or default_threads()
     plan = trial.plan(threads=threads)
-    own = measuring.own_row(name, case.group, plan)
+    own = measuring.own_row(name, case.group, trial, plan)
     if visit.first and (error := measuring.error_of(trial, plan)):
         return [replace(own, error=error)]
     call = partial(trial.operator, *trial.args, **trial.kwargs, threads=threads)

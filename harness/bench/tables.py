@@ -72,6 +72,14 @@ def _measures(rows: Sequence[Row]) -> tuple[list[str], Callable[[Row], list[str]
     return ["median", "spread", work, "bytes/s", "GHz", "of limit"], cells
 
 
+def saved_arithmetic(rows: Sequence[Row]) -> Iterator[Text]:
+    if any(row.done and row.done.multiply_adds < row.work.multiply_adds for row in rows):
+        yield Text(
+            "Speeds count the direct way's multiply-adds. Winograd does fewer, "
+            'and its "of limit" counts only those.'
+        )
+
+
 def _variant_table(race: str, rows: list[Row]) -> Table:
     headers, cells = _measures(rows)
     best = ratios.leaders(rows)

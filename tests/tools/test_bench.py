@@ -238,7 +238,7 @@ def test_the_default_run_fits_its_page_on_any_cpu(command, monkeypatch):
     assert status == 1 and "94 more WRONG" in output and "--json" in output
     assert len(lines) + set_up + progress <= 150 and max(map(len, lines)) <= 120
     assert all(f"{k.family}/{k.type} " in output for k in kernels.variants().values())
-    assert all(case.group in output for case in measuring.standard_cases())
+    assert all(case.group in output for case in measuring.standard_cases() if case.routine)
     everything = command("bench", "--all")[1]
     assert all(name in everything for name in kernels.variants()) and "wrong/98" in everything
 

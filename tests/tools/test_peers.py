@@ -75,3 +75,12 @@ def test_onnx_runtime_gives_the_same_values_without_its_reorders(layer, layout, 
     whole, inner = trial.kwargs["out"], runs[peers.NO_REORDERS].arrays[1]["out"]
     # Its own layout pads the channels with zeros.
     np.testing.assert_array_equal(np.sort(inner[inner != 0]), np.sort(whole[whole != 0]))
+
+
+@pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
+@pytest.mark.parametrize("layer", LAYERS, ids=lambda layer: layer.name)
+def test_openvino_convolves_in_float32_and_in_the_same_layout(layer, layout):
+    pytest.importorskip("openvino")
+    trial = convolutions.timed(layer, layout)
+    for way in trial, plain_trial(trial):
+        compare(peers.peers(way, 1)["OpenVINO"]()[0], *trial.reference())

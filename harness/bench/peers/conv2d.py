@@ -7,7 +7,7 @@ import numpy as np
 from ...memory import aligned
 from ...operators.convolutions.references import ConvTrial
 from . import NO_REORDERS, PeerCall
-from .libraries import fastest, onnx_model, onnx_runtime, onnx_session, torch_on
+from .libraries import fastest, onnx_model, onnx_runtime, onnx_session, openvino, torch_on
 
 
 def _torch(trial: ConvTrial, threads: int) -> PeerCall | None:
@@ -88,4 +88,15 @@ def _without_reorders(trial: ConvTrial, threads: int) -> PeerCall | None:
     return onnx_runtime(trial, lone, {"x": x}, {"out": out}, threads)
 
 
-PEERS = {"PyTorch": _torch, "ONNX Runtime": _onnx_runtime, NO_REORDERS: _without_reorders}
+def _openvino(trial: ConvTrial, threads: int) -> PeerCall | None:
+    if "out_quant" in trial.layer:
+        return None
+    return openvino(trial, _model(trial), {"x": trial.args[0]}, threads)
+
+
+PEERS = {
+    "PyTorch": _torch,
+    "ONNX Runtime": _onnx_runtime,
+    "OpenVINO": _openvino,
+    NO_REORDERS: _without_reorders,
+}

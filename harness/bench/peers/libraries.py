@@ -49,6 +49,29 @@ def onnx_session(model: bytes, threads: int, **settings: Any) -> Any:
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
+def openvino(
+    trial: Trial, model: bytes, inputs: Mapping[str, Array], threads: int, precision: str = "f32"
+) -> PeerCall | None:
+    """A plain run if the trial asks for a new result; else one that copies nothing in or out."""
+    import openvino
+
+    config = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_PRECISION_HINT": precision,
+        "INFERENCE_NUM_THREADS": threads,
+    }
+    core = openvino.Core()
+    try:
+        request = core.compile_model(core.read_model(model), "CPU", config).create_infer_request()
+    except RuntimeError:  # it cannot read the operator form of quantised files
+        return None
+    if trial.new_result:
+        return partial(request.infer, inputs, share_inputs=True)
+    for name, x in inputs.items():
+        request.set_tensor(name, openvino.Tensor(x, shared_memory=True))
+    return partial(request.infer, share_outputs=True)
+
+
 def onnx_runtime(
     trial: Trial, model: bytes, inputs: Mapping[str, Array], outputs: Mapping[str, Array],
     threads: int,

@@ -1,11 +1,10 @@
-from functools import partial
 from typing import Any
 
 from ukern.core.arrays import Array
 
 from ...operators.network import NetworkTrial
 from . import PeerCall
-from .libraries import onnx_runtime
+from .libraries import onnx_runtime, openvino
 
 
 def _fixed(trial: NetworkTrial) -> tuple[bytes, dict[str, Array]]:
@@ -27,24 +26,7 @@ def _onnx_runtime(trial: NetworkTrial, threads: int) -> PeerCall:
 
 
 def _openvino(trial: NetworkTrial, threads: int) -> PeerCall | None:
-    import openvino
-
-    proto, inputs = _fixed(trial)
-    config = {
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_PRECISION_HINT": "f32",
-        "INFERENCE_NUM_THREADS": threads,
-    }
-    core = openvino.Core()
-    try:
-        request = core.compile_model(core.read_model(proto), "CPU", config).create_infer_request()
-    except RuntimeError:  # it cannot read the operator form of quantised files
-        return None
-    if trial.new_result:
-        return partial(request.infer, inputs, share_inputs=True)
-    for name, x in inputs.items():
-        request.set_tensor(name, openvino.Tensor(x, shared_memory=True))
-    return partial(request.infer, share_outputs=True)
+    return openvino(trial, *_fixed(trial), threads)
 
 
 PEERS = {"ONNX Runtime": _onnx_runtime, "OpenVINO": _openvino}

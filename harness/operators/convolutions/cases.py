@@ -1,6 +1,7 @@
 """The convolutions that the benchmark times."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -38,6 +39,24 @@ class Layer(NamedTuple):
         padding = self.kernel // 2 * self.dilation
         kernel, stride, dilation = ((n, n) for n in (self.kernel, self.stride, self.dilation))
         return Window(kernel, stride, dilation, (padding, padding, padding, padding))
+
+
+# Dense 3×3 layers at stride 1, by their channels, outputs and side.
+THREE_BY_THREE = [Layer(*sizes, kernel=3) for sizes in (
+    (64, 64, 56), (128, 128, 28), (128, 128, 112), (512, 512, 28),  # ResNet and VGG
+    (48, 48, 64), (96, 96, 32),  # HRNet
+    (64, 64, 128), (128, 64, 128), (256, 128, 64), (512, 256, 32),  # U-Net
+    (64, 64, 80), (80, 80, 80), (128, 128, 40), (64, 64, 20), (256, 256, 20),  # YOLO
+)]  # fmt: skip
+# By their channels, side, stride and groups.
+NARROW_GROUPS = [Layer(n, n, side, 3, stride, groups) for n, side, stride, groups in (
+    (128, 56, 1, 32), (256, 56, 2, 32), (256, 28, 1, 32), (512, 14, 1, 32), (256, 56, 1, 64),  # ResNeXt
+    (24, 112, 2, 3), (56, 28, 1, 7), (152, 14, 1, 19), (368, 7, 1, 46), (96, 28, 1, 6),  # RegNet
+)]  # fmt: skip
+# DeepLab's pyramids, by their channels, side and dilation.
+WIDE_DILATIONS = [Layer(n, 256, side, 3, dilation=dilation) for n, side, dilation in (
+    (960, 32, 12), (960, 32, 24), (960, 32, 36), (320, 33, 6), (320, 33, 18), (256, 64, 24),
+)]  # fmt: skip
 
 
 def timed(layer: Layer, layout: str, type: str = "f32") -> Trial:
@@ -103,6 +122,14 @@ def standard() -> Iterator[Case]:
             kind = "depthwise" if layer.groups > 1 else "pointwise_and_first"
             yield case(layer, layout, f"{kind}_{layout.lower()}")
         yield from (case(layer, layout, f"resnet18_{layout.lower()}") for layer in residual)
+    lists = {
+        "3x3": THREE_BY_THREE,
+        "narrow_groups": NARROW_GROUPS,
+        "wide_dilations": WIDE_DILATIONS,
+    }
+    for (name, layers), layout in product(lists.items(), ("NCHW", "NHWC")):
+        for layer in layers:
+            yield replace(case(layer, layout, f"{name}_{layout.lower()}"), routine=False)
 
 
 MOST_SWEPT_PRODUCTS = 2e9
