@@ -172,6 +172,30 @@ def test_a_wide_dilation_takes_few_tiles_and_little_workspace(
     np.testing.assert_array_equal(plan()[0], np.repeat(expected, channels // groups, 0))
 
 
+WIDELY_DILATED = [
+    Layer(70, 50, 32, 3, dilation=12), Layer(200, 33, 19, 3, dilation=24),
+    Layer(96, 80, 41, 3, 2, 2, 18, 2), Layer(40, 48, 30, 5, dilation=9),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
+@pytest.mark.parametrize("layer", WIDELY_DILATED, ids=lambda layer: layer.name)
+def test_taps_in_the_padding_are_not_multiplied_on_any_threads(layer, layout):
+    trial = timed(layer, layout)
+    trial.check(plan := trial.plan(threads=1))
+    bits, image = plan().tobytes(), (layer.images, layer.side, layer.side, layer.channels)
+    needed = layer.window.work(image, layer.outputs, 4, layer.channels // layer.groups)
+    assert sum(step.work.multiply_adds for step in plan.program.steps) == needed.multiply_adds
+    assert all(trial.plan(threads=threads)().tobytes() == bits for threads in (2, 5))
+
+
+@pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
+@pytest.mark.parametrize(("side", "dilation"), [(32, 12), (32, 36), (129, 24)])
+def test_a_deep_dilated_layer_takes_a_workspace_that_follows_the_cache(side, dilation, layout):
+    plan = timed(Layer(960, 256, side, 3, dilation=dilation), layout).plan(threads=1)
+    assert plan.workspace_bytes <= max(2 * cpu.caches().l2, 1 << 19)
+
+
 def test_a_subclass_with_a_float64_bias_can_be_planned():
     class Named(ukern.Conv2d):
         pass

@@ -103,6 +103,21 @@ def test_cuts_and_tiles_do_not_change_the_bits(seed):
     assert tiled
 
 
+@pytest.mark.parametrize("axes", [(0, 1, 2, 3), (0, 3, 1, 2)], ids=["pixels", "planes"])
+def test_a_widely_dilated_layer_takes_a_residual_and_a_clamp_inside_a_chain(axes):
+    d, window = Draw.seeded(0), Window((3, 3), dilation=(9, 12), padding=(9, 12, 9, 12))
+    x = d.values((2, 20, 31, 48), "f4").transpose(axes).copy().transpose(np.argsort(axes))
+    weight, bias = d.values((48, 48, 3, 3), "f4") / 20, d.values((48,), "f4")
+    other, out = d.values(x.shape, "f4"), np.empty_like(x)
+    layer, add = conv(Weights(weight, bias, 1, None, window)), maps.binary("add", (-1, 2))
+    stages = [layer, apply(add, other), layer]
+    plan = Plan(Request(compile_chain, (stages,), (x,), out, 1), Chooser())
+    middle = np.clip(references.model(x, weight, bias, 1, window) + other, -1, 2)
+    np.testing.assert_allclose(plan(), references.model(middle, weight, bias, 1, window), atol=1e-4)
+    needed = window.work(x.shape, 48, 4, 48).multiply_adds
+    assert [step.work.multiply_adds for step in plan.program.steps] == [needed] * 2
+
+
 def test_a_mean_of_millions_of_pixels_stays_accurate():
     x = np.broadcast_to(np.float32(0.7), (1, 1, 3_000_000, 1))
     mean = pool.pool(

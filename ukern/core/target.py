@@ -75,6 +75,7 @@ class Costs(NamedTuple):
     fewest_tile_pixels: int = 150  # in a tile that is cut only to keep threads busy
     least_tile_side: int = 8  # pixels, for a product with a wide window
     band_pixels: tuple[int, int] = (3, 12)  # what rereading weights costs: from L2, from beyond
+    tap_pass_channels: int = 4  # what a pass over a tap's pixels or sums costs, in more channels
     plane_prefetch_bytes: int = 16384
 
 

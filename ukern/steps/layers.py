@@ -1,6 +1,6 @@
 """The layers that a chain is made of. They work on (images, height, width, channels) views."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ..core.arrays import UINT8, Allocate, Array
@@ -35,6 +35,8 @@ class Algorithm(NamedTuple):
     writes_in_place: Callable[[View], bool] = lambda _: True
     is_product: bool = False  # it mixes channels, and needs its padding spelled out
     tiles: bool = True  # it can run on part of an image
+    # One that cuts the images up by itself runs alone, as these patches, in place of `lower`.
+    patches: Callable[[Builder, "Layer", View, View], list["Patch"]] | None = None
 
 
 class Convolution(NamedTuple):
@@ -93,6 +95,15 @@ class Layer(NamedTuple):
     def keeps_channels(self) -> bool:
         """Whether each channel of the output needs only the same one of the input."""
         return not self.algorithm.is_product and self.group == (1, 1)
+
+
+class Patch(NamedTuple):
+    """Layers that run from one view to another, a tile of the output at a time."""
+
+    layers: Sequence[Layer]
+    tile: Image
+    source: View
+    target: View
 
 
 def _map_cycles(target: Target, layer: Layer) -> float:

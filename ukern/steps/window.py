@@ -1,6 +1,7 @@
 """How a filter or a pool slides over an image. Axis 0 runs down, and axis 1 across."""
 
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from ..core.program import Work
@@ -9,6 +10,13 @@ from ..core.views import Shape, ceil_div
 Pair = tuple[int, int]
 Sides = tuple[int, int, int, int]  # top, left, bottom, right
 NO_PADDING: Sides = (0, 0, 0, 0)
+
+
+class Band(NamedTuple):
+    """Outputs along one axis whose windows have the same taps inside the image."""
+
+    outputs: range
+    taps: range
 
 
 class Window(NamedTuple):
@@ -34,6 +42,20 @@ class Window(NamedTuple):
         """The pixels that all taps pass over, without the gaps that a wide dilation leaves."""
         span = self.span(axis, outputs)
         return span + (self.kernel[axis] - 1) * min(self.dilation[axis], span)
+
+    def bands(self, axis: int, extent: int) -> list[Band]:
+        """All outputs along an image of this many pixels, in order."""
+        step, apart, before = self.stride[axis], self.dilation[axis], self.padding[axis]
+        outputs = (before + extent + self.padding[axis + 2] - self.reach(axis)) // step + 1
+        cuts = {0, outputs}
+        for tap in range(self.kernel[axis]):  # where it enters the image, and where it leaves
+            cuts |= {ceil_div(edge + before - tap * apart, step) for edge in (0, extent)}
+        bands = []
+        for start, stop in pairwise(sorted(cut for cut in cuts if 0 <= cut <= outputs)):
+            origin = start * step - before
+            last = min(self.kernel[axis], ceil_div(extent - origin, apart))
+            bands.append(Band(range(start, stop), range(max(0, -(origin // apart)), last)))
+        return bands
 
     def work(self, image: Shape, outputs: int, itemsize: int, depth: int) -> Work:
         """Of sliding over `image` to make `outputs` channels, each a product over `depth` channels;

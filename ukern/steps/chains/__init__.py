@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ...core.builder import Builder
 from ...core.views import View
 from ..convolutions import alone
-from ..layers import Layer
+from ..layers import Layer, Patch
 from .lowering import lower
 from .schedule import schedule
 from .tiling import add_tiles
@@ -22,8 +22,11 @@ def chain(b: Builder, layers: Sequence[Layer], source: View, target: View) -> No
     for piece in pieces:
         shape, dtype = (source.shape[0], *piece.layers[-1].shape), piece.layers[-1].dtype
         y = target if piece is pieces[-1] else b.temporary(shape, dtype)
+        head = piece.layers[0]
         if piece.tile:
-            add_tiles(b, piece.layers, piece.tile, x, y)
+            add_tiles(b, [Patch(piece.layers, piece.tile, x, y)], x.nbytes + y.nbytes)
+        elif head.algorithm.patches:
+            add_tiles(b, head.algorithm.patches(b, head, x, y), x.nbytes + y.nbytes)
         else:
             lower(b, piece.layers, x, y)
         if x is not source:

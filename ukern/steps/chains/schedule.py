@@ -160,6 +160,8 @@ class _Costs:
     def options(self, first: int, last: int) -> Iterator[tuple[float, Tile | None]]:
         layers = self.layers[first:last]
         heavy = [layer for layer in layers if not layer.is_elementwise]
+        if len(layers) > 1 and any(layer.algorithm.patches for layer in heavy):
+            return
         if len(heavy) <= 1:
             yield self.whole(first, last), None
             if len(layers) == 1 and not (self.copies[first] or self.copied[first]):

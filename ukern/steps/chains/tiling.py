@@ -1,6 +1,6 @@
 """Runs layers on one tile after another, through runtime/drivers/tiles.c."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 from math import prod
 from typing import NamedTuple
@@ -8,9 +8,9 @@ from typing import NamedTuple
 from ...core.builder import Builder
 from ...core.program import Fields, Job, Step, Work
 from ...core.views import FIRST_ARRAY, View, ceil_div
-from ..layers import Layer
+from ..layers import Layer, Patch
 from .lowering import lower
-from .schedule import Tile, nanoseconds
+from .schedule import nanoseconds
 
 
 class Span(NamedTuple):
@@ -126,10 +126,17 @@ class _Region:
         )  # fmt: skip
 
 
-def add_tiles(b: Builder, layers: Sequence[Layer], tile: Tile, source: View, target: View) -> None:
-    images, regions, tasks = source.shape[0], [], 0
+def _regions(patches: Sequence[Patch]) -> Iterator[tuple[Patch, Sequence[TileRange]]]:
+    for patch in patches:
+        along = [_ranges(patch.layers, axis, size) for axis, size in enumerate(patch.tile)]
+        yield from product([patch], product(*along))
+
+
+def add_tiles(b: Builder, patches: Sequence[Patch], traffic: int) -> None:
+    """One step for patches of the same images, which read and write `traffic` bytes in all."""
+    images, regions, tasks = patches[0].source.shape[0], [], 0
     parts: dict[str, Step] = {}  # by label: the steps of all regions together, for profiles
-    for ranges in product(*[_ranges(layers, axis, size) for axis, size in enumerate(tile)]):
+    for (layers, _, source, target), ranges in _regions(patches):
         region, tiles = _Region(b, ranges), prod([along.tiles for along in ranges])
         inner, own = region.inner, [region.layer(layer, i) for i, layer in enumerate(layers)]
         lower(inner, own, region.bound(source, 0), region.bound(target, len(layers)))
@@ -148,9 +155,10 @@ def add_tiles(b: Builder, layers: Sequence[Layer], tile: Tile, source: View, tar
         b.need_scratch(inner.arena.size + inner.scratch_bytes)
 
     job = Job("tiles", {"regions": regions, "tasks_per_image": tasks})
+    layers = [layer for patch in patches for layer in patch.layers]
     threads = b.threads_for("tiles", images * nanoseconds(b.target, layers))
     busiest = max((part.work for part in parts.values()), key=lambda work: work.multiply_adds)
-    work = busiest._replace(bytes=source.nbytes + target.nbytes, read=0, tiles=1)
+    work = busiest._replace(bytes=traffic, read=0, tiles=1)
     used, label = [kernel for part in parts.values() for kernel in part.kernels], layers[0].label
     label, named = (label, list(parts.values())) if label else ("convolution", [])
     b.add(Step(label, job, images * tasks, threads, used, work, tuple(parts), named))

@@ -11,7 +11,7 @@ from ..filters import Filter, Weights
 from ..layers import Image, Layer
 from ..requantising import totals
 from ..window import Window
-from . import depthwise, gemm, planar
+from . import depthwise, dilated, gemm, planar
 
 # The first that applies packs the weights.
 TABLE = {
@@ -64,6 +64,8 @@ def convolution(
         b.shared(f.totals.zeros) if f.totals and not layout else None,
         _epilogue(b, f, algorithm.is_product, activation),
     )  # fmt: skip
+    if dilated.pays(b.target, layer):
+        return layer._replace(algorithm=dilated.ALGORITHM)
     return layer._replace(skips_padding=True) if gemm.is_mostly_padding(b.target, layer) else layer
 
 

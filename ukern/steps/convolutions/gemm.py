@@ -3,8 +3,6 @@
 A row of the weights is (part, ky, kx, channel), and each run of K is padded to whole groups.
 """
 
-from collections import Counter
-from itertools import groupby
 from math import prod
 
 import numpy as np
@@ -23,8 +21,6 @@ from ..products.tiles import panels_for
 from ..products.weights import packed, unpacked
 from ..relayout import relayout
 from .padding import padded_input
-
-MOST_BANDED_ROWS = 512
 
 
 def _int8_parts(w: Weights) -> list[Array]:
@@ -77,45 +73,36 @@ def _reads_in_place(target: Target, layer: Layer, x: View) -> bool:
     return has_dense_channels(x) and not any(layer.window.padding) and whole_groups
 
 
-def _taps_inside(layer: Layer, row: int) -> range:
-    """The filter's rows that meet the image, for a row of the output."""
-    window = layer.window
-    origin, apart = row * window.stride[0] - window.padding[0], window.dilation[0]
-    below = ceil_div(layer.input[0] - origin, apart)
-    return range(max(0, -(origin // apart)), min(window.kernel[0], below))
-
-
 def is_mostly_padding(target: Target, layer: Layer) -> bool:
     """Whether so many of a float product's taps lie above or below the image that bands of rows pay."""
     (top, _, bottom, _), (height, width, _) = layer.window.padding, layer.shape
     weights = layer.weights
-    if 4 * (top + bottom) < layer.input[0] or height > MOST_BANDED_ROWS:
+    if 4 * (top + bottom) < layer.input[0]:
         return False
     if not (layer.panels and weights and weights.dtype == FLOAT32):
         return False
-    bands = Counter([_taps_inside(layer, row) for row in range(height)])
+    bands = layer.window.bands(0, layer.input[0])
     # Each band reads its weights anew, which costs as much as some more pixels would.
     extra = target.costs.band_pixels[weights.nbytes > target.caches.l2 // 2]
-    cost = sum(max(len(taps), 1) * (rows * width + extra) for taps, rows in bands.items())
+    cost = sum(max(len(taps), 1) * (len(rows) * width + extra) for rows, taps in bands)
     return cost < 0.93 * layer.window.kernel[0] * (height * width + extra)
 
 
 def _lower(b: Builder, layer: Layer, x: View, y: View) -> None:
     """`x` holds the layer's padding."""
     if not layer.skips_padding:
-        _add_band(b, layer, x, y, range(layer.window.kernel[0]))
+        add_band(b, layer, x, y, range(layer.window.kernel[0]))
         return
-    first, e = 0, layer.epilogue
-    for taps, rows in groupby([_taps_inside(layer, row) for row in range(layer.shape[0])]):
-        last = first + len(list(rows))
+    e = layer.epilogue
+    for rows, taps in layer.window.bands(0, layer.input[0]):
+        first, last = rows.start, rows.stop
         residual = e.residual and e.residual.sliced(1, first, last)
         band = layer._replace(epilogue=e._replace(residual=residual))
         below = x.sliced(1, first * layer.window.stride[0], x.shape[1])
-        _add_band(b, band, below, y.sliced(1, first, last), taps or range(1))
-        first = last
+        add_band(b, band, below, y.sliced(1, first, last), taps or range(1))
 
 
-def _rows_follow(view: View) -> bool:
+def rows_follow(view: View) -> bool:
     return 1 in view.shape[1:3] or view.strides[1] == view.shape[2] * view.strides[2]
 
 
@@ -126,8 +113,11 @@ def _weights(layer: Layer, depth: int) -> Operand:
     return Operand(weights._replace(shape=(*weights.shape[:2], depth)), layer.panels, padded=True)
 
 
-def _add_band(b: Builder, layer: Layer, x: View, y: View, taps: range) -> None:
-    """Rows of the output that all take these rows of the filter."""
+def add_band(b: Builder, layer: Layer, x: View, y: View, taps: range, skipped: int = 0) -> None:
+    """Rows of the output that all take these rows of the window.
+
+    The packed filter has `skipped` taps before the window's first.
+    """
     f, window, residual = layer.filter, layer.window, layer.epilogue.residual
     assert f
     (images, height, width, outputs), format = y.shape, f.format
@@ -145,7 +135,7 @@ def _add_band(b: Builder, layer: Layer, x: View, y: View, taps: range) -> None:
     # The image's rows make one matrix if the output allows, or else each is a matrix of its own.
     steps = (image, window.stride[0] * row, window.stride[1] * pixel, channel)
     corners = x.as_strided((images, height, width, groups * channels), steps)
-    joined = all(map(_rows_follow, filter(None, (y, residual, None if layer.panels else corners))))
+    joined = all(map(rows_follow, filter(None, (y, residual, None if layer.panels else corners))))
 
     def matrices(view: View, count: int = each) -> View:
         image, row, pixel, channel = view.strides
@@ -161,9 +151,9 @@ def _add_band(b: Builder, layer: Layer, x: View, y: View, taps: range) -> None:
         size = view.dtype.itemsize
         return view.as_strided((groups, 1, each), (size * each, 0, size))
 
-    jump = steps[1] - width * steps[2] if joined and not _rows_follow(corners) else 0
-    gathers = jump or offsets != (0,) or taps.start
-    gather = Image(offsets, width, jump, taps.start * columns) if gathers else None
+    jump = steps[1] - width * steps[2] if joined and not rows_follow(corners) else 0
+    skipped += taps.start * columns
+    gather = Image(offsets, width, jump, skipped) if jump or skipped or offsets != (0,) else None
     left = Operand(matrices(corners, depth), image=gather, padded=True, tiled=True)
     epilogue = layer.epilogue.viewed(by_group, matrices)
     multiply(b, left, _weights(layer, depth), matrices(y), epilogue, CONVOLUTION)

@@ -16,7 +16,7 @@ from ..window import Window
 ZERO_RUN = 4096  # bytes of padding that one move writes
 
 
-def _product_input(b: Builder, x: View, rows: int, columns: int) -> View:
+def product_input(b: Builder, x: View, rows: int, columns: int) -> View:
     pixel = x.shape[3] * x.dtype.itemsize
     if pixel % b.target.costs.aliasing_stride == 0:
         pixel = line_stride(pixel)
@@ -41,7 +41,7 @@ def _padded(b: Builder, layer: Layer, x: View) -> View:
     """A copy of a product's input with its padding spelled out."""
     _, height, width, _ = x.shape
     top, left, bottom, right = layer.window.padding
-    copy = _product_input(b, x, top + height + bottom, left + width + right)
+    copy = product_input(b, x, top + height + bottom, left + width + right)
     image, row, pixel, _ = copy.strides
     # A row's right edge and the next one's left edge are one run of bytes.
     runs = (
@@ -65,7 +65,7 @@ def _gathered(b: Builder, layer: Layer, x: View) -> tuple[Layer, View]:
     """Like `_padded`, but without those gaps; and the layer whose taps lie that much closer."""
     w, bands, dilation = layer.window, [], []
     sides = [w.gathered(axis, layer.shape[axis]) for axis in (0, 1)]
-    copy = _product_input(b, x, *sides)
+    copy = product_input(b, x, *sides)
     if any(w.padding):
         _fill(b, layer, copy, [(0, 1, copy.strides[0])])
     for axis, side in enumerate(sides):
