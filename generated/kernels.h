@@ -32,3 +32,4 @@ UK_ISA(neoni8mm, UK_CPU_NEON | UK_CPU_NEONI8MM, 16, "-fno-schedule-insns -Wno-ig
 #include "softmax.h"
 #include "stream.h"
 #include "transpose.h"
+#include "winograd.h"

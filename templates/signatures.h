@@ -149,6 +149,29 @@ typedef struct {
 
 typedef void uk_window_fn(const uk_window_args *args);
 
+// One side of a rectangle of Winograd's tiles. Only the pixels in [first, last) exist.
+typedef struct {
+  ptrdiff_t tiles, first, last;
+  ptrdiff_t stride, residual_stride; // from pixel to pixel
+} uk_tiled_side;
+
+// Between float32 pixels or taps, and a tile's points; each template says which fields it reads.
+// Channels are contiguous.
+typedef struct {
+  const char *input;
+  char *output;
+  ptrdiff_t channels;
+  ptrdiff_t point_stride, tile_stride;
+  uk_tiled_side y, x;
+  const char *zeros, *gains;
+  float *norms;
+  const char *bias, *residual;
+  int activation;
+  float low, high;
+} uk_winograd_args;
+
+typedef void uk_winograd_fn(const uk_winograd_args *args);
+
 // Does `count` tiles of arithmetic, or moves `count` tiles of `data`. `sink` takes 64 bytes at most.
 typedef void uk_probe_fn(size_t count, void *data, void *sink);
 

@@ -66,6 +66,14 @@ class Costs(NamedTuple):
     unpanelled_columns: int = 4  # packed as rows, since a panel would be mostly padding,
     unpanelled_depth: int = 32  # unless K is below this, where a dot product wastes more
 
+    # Winograd's algorithm.
+    point_cycles: float = 5  # to transform one point of a tile, for a vector of channels
+    filter_point_cycles: float = 3  # the same for a filter's point, or to read one that was kept
+    kept_points_bytes: int = 10 << 20  # larger ones come from memory no faster than they are made
+    block_tiles: tuple[int, int] = (24, 48)  # the fewest: with kept points, and with made ones
+    made_points_depth: int = 128  # channels of the input
+    winograd_slab: int = 32  # channels of the output
+
     # Chains of layers.
     map_vector_cycles: float = 2.5
     step_cycles: float = 250  # to start one step on one tile

@@ -10,6 +10,7 @@ from ..calls import Deferred, ProgramCache, call
 from ..core.arrays import FLOAT32, Array, as_array, as_quantised
 from ..core.choices import Decision
 from ..core.lazy import importing
+from ..core.methods import DEFAULT_METHOD, Method
 from ..core.target import host
 from ..core.threads import check_threads
 from ..repeats import remembering
@@ -27,11 +28,13 @@ CACHED_BYTES = 256 << 20  # of their programs; a MobileNet's takes under half a 
 class Model:
     """A network with its weights packed. Any number of threads may call it at once."""
 
-    __slots__ = ("__weakref__", "_graph", "_network", "_run", "_threads")
+    __slots__ = ("__weakref__", "_graph", "_method", "_network", "_run", "_threads")
 
-    def __init__(self, optimised: Graph, threads: int | None, max_bytes: int) -> None:
-        packed = pack_weights(optimised)
-        self._graph, self._threads = packed, threads
+    def __init__(
+        self, optimised: Graph, threads: int | None, max_bytes: int, method: Method = DEFAULT_METHOD
+    ) -> None:
+        packed = pack_weights(optimised, method=method)
+        self._graph, self._threads, self._method = packed, threads, method
         held = sum(f.nbytes for f in filters(packed))
         held += sum(constant.nbytes for constant in packed.constants.values())
         self._network = Network(packed, held, max_bytes)
@@ -72,8 +75,9 @@ class Model:
         outputs: dict[str, Array] = self._run(True, None, *arrays, threads=threads)
         return outputs
 
-    def __reduce__(self) -> tuple[type, tuple[Graph, int | None, int]]:
-        return Model, (unpack_weights(self._graph), self._threads, self._network.max_bytes)
+    def __reduce__(self) -> tuple[type, tuple[Graph, int | None, int, Method]]:
+        graph = unpack_weights(self._graph)
+        return Model, (graph, self._threads, self._network.max_bytes, self._method)
 
     def __repr__(self) -> str:
         inputs, outputs = (
@@ -112,21 +116,35 @@ def _as_input(value: Any, port: Port) -> Array:
     return array.astype(FLOAT32) if whole_numbers else array
 
 
-def build(graph: Graph, threads: int | None = None, max_bytes: int = DEFAULT_MAX_BYTES) -> Model:
+def build(
+    graph: Graph,
+    threads: int | None = None,
+    max_bytes: int = DEFAULT_MAX_BYTES,
+    method: Method = DEFAULT_METHOD,
+) -> Model:
     """A model from a graph as it was read."""
     graph = optimise(graph)
     shapes: Any = [port.shape for port in graph.inputs]
-    model = Model(graph, threads, max_bytes)
+    model = Model(graph, threads, max_bytes, method)
     if all(shape is not None and all(isinstance(n, int) for n in shape) for shape in shapes):
         sized(host(), model._network, shapes)  # every call would fail alike, so it fails now
     return model
 
 
-def load(source: Any, *, threads: int | None = None, max_bytes: int = DEFAULT_MAX_BYTES) -> Model:
+def load(
+    source: Any,
+    *,
+    threads: int | None = None,
+    max_bytes: int = DEFAULT_MAX_BYTES,
+    algorithm: str = "auto",
+    precision: str = "float32",
+) -> Model:
     """Reads an ONNX model from a path, bytes or a ModelProto, and packs its weights.
 
     `max_bytes` limits the weights together with the outputs and workspace of one call.
+    `algorithm` and `precision` are as for Conv2d, and apply to each layer that they can.
     """
+    method = Method.checked(algorithm, precision)
     if isinstance(max_bytes, bool) or not hasattr(max_bytes, "__index__"):
         raise TypeError(f"max_bytes must be an int, not {type(max_bytes).__name__}")
     threads, max_bytes = check_threads(threads), operator.index(max_bytes)
@@ -135,7 +153,7 @@ def load(source: Any, *, threads: int | None = None, max_bytes: int = DEFAULT_MA
     with importing():
         from .onnx.importer import read  # it needs the onnx package
 
-    model = build(read(source, max_bytes), threads, max_bytes)
+    model = build(read(source, max_bytes), threads, max_bytes, method)
     # glibc would keep the unpacked weights' memory, which lies between the packed ones'.
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(ctypes.c_size_t(0))

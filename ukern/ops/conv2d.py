@@ -10,12 +10,14 @@ import numpy as np
 from ..calls import CallBuilder, Compile, ProgramCache, call
 from ..core.arrays import FLOAT32, INT8, UINT8, Array, as_array, as_int32, as_quantised, native
 from ..core.choices import Decision
+from ..core.methods import Method
 from ..core.views import DType, View
 from ..quant import Clamp, FixedPoint, Quant, check_clamp, largest_sum, stored_clamp
 from ..repeats import remembering
 from ..steps.chains import chain
 from ..steps.convolutions import convolution, pack_filter, unpack_filter
-from ..steps.epilogue import clamping
+from ..steps.convolutions.winograd import has_the_window
+from ..steps.epilogue import Activation, clamping, named_activation
 from ..steps.filters import Filter, Weights
 from ..steps.fusion import fused
 from ..steps.layers import mapping
@@ -62,10 +64,13 @@ class Conv2d:
     `weight` is (out, in / groups, height, width) in either layout. `padding` is an int, (h, w) or
     (top, left, bottom, right). uint8 or int8 weights take 8-bit images and an int32 bias; their
     quants, and the type of the result, are as for qmatmul.
+
+    `activation` names a function of a float32 result, such as "relu" or "silu". `algorithm` is
+    "auto", "direct" or "winograd". `precision="bfloat16"` lets the operands be rounded to that.
     """
 
     # With no other attributes, setting one that would be ignored is an error.
-    __slots__ = ("__weakref__", "_clamp", "_filter", "_given_quants", "_layout", "_run")
+    __slots__ = ("__weakref__", "_activation", "_filter", "_given_quants", "_layout", "_run")
 
     def __init__(
         self,
@@ -77,7 +82,10 @@ class Conv2d:
         dilation: Any = 1,
         groups: int = 1,
         clamp: tuple[float, float] | None = None,
+        activation: str | None = None,
         layout: str = "NCHW",
+        algorithm: str = "auto",
+        precision: str = "float32",
         input_quant: Quant | int | None = None,
         weight_quant: Quant | int | None = None,
         out_quant: Quant | FixedPoint | None = None,
@@ -107,11 +115,14 @@ class Conv2d:
         dilation = _integers(dilation, "dilation", 1, (2,))
         padding = _integers(padding, "padding", 0, (2, 4))
         window = Window(array.shape[2:], stride, dilation, padding)
-        self._layout, self._clamp = layout, check_clamp(clamp)
+        self._layout, self._activation = layout, named_activation(activation, check_clamp(clamp))
+        method = Method.checked(algorithm, precision)
 
         quants = None
         self._given_quants: tuple[Any, ...] = ()
         if array.dtype in (UINT8, INT8):
+            if activation is not None:
+                raise TypeError("activation is for float32 weights; 8-bit ones take a clamp")
             x_quant = as_input_quant(0 if input_quant is None else input_quant, "input_quant")
             w_quant = as_input_quant(0 if weight_quant is None else weight_quant, "weight_quant")
             self._given_quants = x_quant, w_quant, out_quant
@@ -120,12 +131,18 @@ class Conv2d:
             x_quant = checked_quant(x_quant, "input_quant", INT8 if low else UINT8)
             w_quant = checked_quant(w_quant, "weight_quant", array.dtype, outputs, "output channel")
             quants = Quants(x_quant, w_quant, out_quant)
-        self._filter = pack_filter(Weights(array, bias, groups, quants, window, layout == "NCHW"))
+        weights = Weights(array, bias, groups, quants, window, layout == "NCHW", method)
+        if method.algorithm == "winograd" and not has_the_window(weights):
+            raise ValueError(
+                'algorithm="winograd" is for float32 weights of 3×3 at stride 1, not '
+                f"{array.dtype} of {array.shape[2]}×{array.shape[3]} at stride {stride}"
+            )
+        self._filter = pack_filter(weights)
         self._start()
 
     def _start(self) -> None:
         programs, quants = ProgramCache(), self._given_quants
-        compile = partial(_compile, self._filter, self.layout, self.clamp, quants)
+        compile = partial(_compile, self._filter, self.layout, self._activation, quants)
         self._run = remembering(partial(_convolve, compile, bool(quants), programs), programs)
 
     @property
@@ -134,7 +151,7 @@ class Conv2d:
 
     @property
     def clamp(self) -> Clamp:
-        return self._clamp
+        return self._activation.clamp
 
     @property
     def decisions(self) -> list[Decision]:
@@ -202,12 +219,13 @@ def _quantised(
 
 
 def _compile(
-    f: Filter, layout: str, clamp: Clamp, quants: tuple[Any, ...], b: CallBuilder, x: View
+    f: Filter, layout: str, activation: Activation, quants: tuple[Any, ...], b: CallBuilder, x: View
 ) -> None:
     window, dtype, packed = f.window, FLOAT32, f
     b.repacker = lambda: partial(pack_filter, unpack_filter(packed))
     if quants:
-        f, clamp, dtype = _quantised(b, f, clamp, quants, x.dtype)
+        f, clamp, dtype = _quantised(b, f, activation.clamp, quants, x.dtype)
+        activation = clamping(clamp)
     elif native(x.dtype) != FLOAT32:
         raise TypeError(f"x must be float32, not {x.dtype}; convert it with astype")
     if len(x.shape) != 4:
@@ -230,7 +248,7 @@ def _compile(
     out = b.output(tuple(shape[AXES[layout].index(axis)] for axis in range(4)), dtype)
     target = out.transposed(AXES[layout])
     stored = UINT8 if dtype == INT8 else dtype
-    layers = [convolution(b, f, window, (height, width, channels), stored, clamping(clamp))]
+    layers = [convolution(b, f, window, (height, width, channels), stored, activation)]
     if x.dtype == INT8:
         layers.insert(0, mapping(FLIP, layers[0].input, UINT8))
         source = source._replace(dtype=UINT8)

@@ -9,6 +9,7 @@ import numpy as np
 from ..core.arrays import INT8, UINT8, Array
 from ..core.choices import Decision
 from ..core.formats import Format, format_for
+from ..core.methods import DEFAULT_METHOD, Method
 from ..core.target import Target
 from ..core.views import DType, Shape
 from ..quant import largest_sum
@@ -24,6 +25,7 @@ class Weights(NamedTuple):
     quants: Quants | None = None
     window: Window = Window()  # its stride and dilation decide the packing
     planar: bool = False  # the images' channels will lie in planes
+    method: Method = DEFAULT_METHOD
 
     @property
     def format(self) -> Format:
@@ -36,6 +38,20 @@ class Weights(NamedTuple):
         return flipped(self.values, INT8), np.full(len(self.values), zeros, np.int32)
 
 
+class Points(NamedTuple):
+    """What Winograd's algorithm needs beside the direct packing."""
+
+    kept: Array | None  # the transformed weights, unless each call makes them
+    # Of the guard: a pixel's norm is the sum of |value| * gain, and must lie between these bounds.
+    gains: Array
+    least: float
+    most: float
+
+    @property
+    def nbytes(self) -> int:
+        return self.gains.nbytes + (0 if self.kept is None else self.kept.nbytes)
+
+
 class Packing(NamedTuple):
     """What an algorithm's `pack` makes."""
 
@@ -43,6 +59,7 @@ class Packing(NamedTuple):
     layout: Layout | None = None  # if it is a product's operand
     parts: int = 1  # 8-bit weights, less their zero point, are the sum of this many int8 values
     whole_rows: bool = False  # a run of K is a row of taps, and not one tap's channels
+    points: Points | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +71,7 @@ class Filter:
     groups: int
     window: Window
     planar: bool
+    method: Method
     bias: Array
     quants: Quants | None
     totals: Totals | None
@@ -63,7 +81,8 @@ class Filter:
 
     @property
     def nbytes(self) -> int:
-        return self.packing.data.nbytes + self.bias.nbytes
+        points = self.packing.points
+        return self.packing.data.nbytes + self.bias.nbytes + (points.nbytes if points else 0)
 
     @property
     def format(self) -> Format:

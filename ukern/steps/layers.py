@@ -49,6 +49,8 @@ class Convolution(NamedTuple):
     # One that serves only some layouts shares another's `pack`. It takes a layer that runs alone
     # from that other wherever this says so, given the input and the output.
     takes_over: Callable[[Builder, "Layer", View, View], bool] | None = None
+    # One that pays only on some images gives the layer its algorithm once their size is known.
+    for_image: Callable[[Builder, "Layer"], "Layer"] = lambda _, layer: layer
 
 
 class Layer(NamedTuple):

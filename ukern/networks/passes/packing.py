@@ -5,6 +5,7 @@ from functools import cache
 
 from ...core.arrays import Array, address
 from ...core.choices import Chooser
+from ...core.methods import DEFAULT_METHOD, Method
 from ...core.pages import Block
 from ...core.target import Target
 from ...steps.convolutions import pack_filter, unpack_filter
@@ -23,7 +24,9 @@ def _identity(array: Array | None) -> Hashable:
     return None if array is None else (address(array), array.shape, array.strides, array.dtype)
 
 
-def pack_weights(graph: Graph, target: Target | None = None) -> Graph:
+def pack_weights(
+    graph: Graph, target: Target | None = None, method: Method = DEFAULT_METHOD
+) -> Graph:
     """The filters lie in one block, in the order of their layers. Tied weights share a filter."""
     weights = [real(node.op.weight) for node in graph.nodes if isinstance(node.op, Weighted)]
     block = Block(sum({_identity(weight): weight.nbytes for weight in weights}.values()))
@@ -36,7 +39,9 @@ def pack_weights(graph: Graph, target: Target | None = None) -> Graph:
         rest = op.groups, op.quants, Window(*op.window[:3])
         if (key := (_identity(weight), _identity(bias), *rest)) not in made:
             chooser = Chooser(machine.settings, target=machine.target)
-            made[key] = pack_filter(Weights(weight, bias, *rest), chooser, block.take)
+            made[key] = pack_filter(
+                Weights(weight, bias, *rest, method=method), chooser, block.take
+            )
         return m.node.becomes(op.having(weight=NO_WEIGHT, bias=None, filter=made[key]), m["x"])
 
     return rewrite(graph, [Rule(LAYER, packed)])

@@ -11,12 +11,18 @@ from ..filters import Filter, Weights
 from ..layers import Image, Layer
 from ..requantising import totals
 from ..window import Window
-from . import depthwise, dilated, gemm, planar
+from . import depthwise, dilated, gemm, planar, winograd
 
 # The first that applies packs the weights.
 TABLE = {
     row.algorithm.name: row
-    for row in (depthwise.DEPTHWISE, planar.PLANAR, gemm.PLANES_GEMM, gemm.IMPLICIT_GEMM)
+    for row in (
+        winograd.WINOGRAD,
+        depthwise.DEPTHWISE,
+        planar.PLANAR,
+        gemm.PLANES_GEMM,
+        gemm.IMPLICIT_GEMM,
+    )
 }
 
 
@@ -24,20 +30,27 @@ def pack_filter(
     w: Weights, chooser: Chooser | None = None, allocate: Allocate = aligned_empty
 ) -> Filter:
     chooser, rows = chooser or Chooser(), [row for row in TABLE.values() if row.applies(w)]
-    names = tuple(row.algorithm.name for row in rows if row is rows[0] or row.takes_over)
+    names = tuple(
+        row.algorithm.name
+        for row in rows
+        if row is rows[0] or (row.takes_over and row.pack is rows[0].pack)
+    )
     bias = np.zeros(len(w.values), w.format.accumulator)
     if w.bias is not None:
         bias[...] = w.bias
     return Filter(
         names, rows[0].pack(w, chooser, allocate), w.values.shape, native(w.values.dtype), w.groups,
-        w.window, w.planar, bias, w.quants, w.quants and totals(*w.signed(), bias), chooser.decisions,
+        w.window, w.planar, w.method, bias, w.quants, w.quants and totals(*w.signed(), bias),
+        chooser.decisions,
     )  # fmt: skip
 
 
 def unpack_filter(f: Filter) -> Weights:
     values = TABLE[f.algorithms[0]].unpack(f)
     values = np.ascontiguousarray(values + 128 if f.dtype == UINT8 else values, f.dtype)
-    return Weights(values.reshape(f.shape), f.bias, f.groups, f.quants, f.window, f.planar)
+    return Weights(
+        values.reshape(f.shape), f.bias, f.groups, f.quants, f.window, f.planar, f.method
+    )
 
 
 def _epilogue(b: Builder, f: Filter, is_product: bool, activation: Activation) -> Epilogue:
@@ -56,14 +69,15 @@ def convolution(
     activation: Activation = LINEAR, label: str = "",
 ) -> Layer:  # fmt: skip
     """The layer whose output has this type. `window` may differ from the filter's in its padding."""
-    algorithm, layout = TABLE[f.algorithms[0]].algorithm, f.packing.layout
+    row, layout = TABLE[f.algorithms[0]], f.packing.layout
     weights = b.shared(f.packing.data)
     layer = Layer(
-        algorithm, input, (*window.output(*input[:2]), f.shape[0]), dtype, window, label, f,
+        row.algorithm, input, (*window.output(*input[:2]), f.shape[0]), dtype, window, label, f,
         layout.operand(weights).view.mT if layout else weights,
         b.shared(f.totals.zeros) if f.totals and not layout else None,
-        _epilogue(b, f, algorithm.is_product, activation),
+        _epilogue(b, f, row.algorithm.is_product, activation),
     )  # fmt: skip
+    layer = row.for_image(b, layer)
     if dilated.pays(b.target, layer):
         return layer._replace(algorithm=dilated.ALGORITHM)
     return layer._replace(skips_padding=True) if gemm.is_mostly_padding(b.target, layer) else layer

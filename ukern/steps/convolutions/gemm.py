@@ -51,7 +51,7 @@ def _pack(w: Weights, chooser: Chooser, allocate: Allocate) -> Packing:
 
 
 def _unpack(f: Filter) -> Array:
-    (outputs, channels, height, width), (data, layout, parts, whole_rows) = f.shape, f.packing
+    (outputs, channels, height, width), (data, layout, parts, whole_rows, _) = f.shape, f.packing
     assert layout
     run = channels * (width if whole_rows else 1)
     rows = unpacked(layout, data, layout.dtype).reshape(outputs, -1, f.format.padded(run))
