@@ -128,7 +128,7 @@ typedef struct {
   ptrdiff_t counted_before, counted_after;   // the padding that counts in an average
 } uk_slide;
 
-// Each channel of the output depends on a window of one channel. Channels are contiguous, but
+// Each channel of the output depends on a window of one group. Channels are contiguous, but
 // for the planar kernels, where the pixels of a row are.
 typedef struct {
   const char *input;
@@ -144,7 +144,9 @@ typedef struct {
   // Unless 0, how far ahead the next strip of rows begins. Both images are then dense and prefetched.
   ptrdiff_t input_ahead, output_ahead;
   ptrdiff_t input_plane, output_plane; // from channel to channel
-  ptrdiff_t multiplier;                // channels of the output for one of the input; 1 unless planar
+  // A group's channels in the input and the output. Only grouped kernels take a depth above 1, and
+  // only they and the planar ones a multiplier.
+  ptrdiff_t depth, multiplier;
 } uk_window_args;
 
 typedef void uk_window_fn(const uk_window_args *args);

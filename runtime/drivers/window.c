@@ -35,7 +35,7 @@ void uk_drive_window(const void *job, const uk_frame *frame, size_t first, size_
     size_t rest = task;
     const size_t block = uk_split(&rest, j->channel_blocks), strip = uk_split(&rest, j->strips);
     const ptrdiff_t c = (ptrdiff_t)(block * j->channel_block), y = (ptrdiff_t)(strip * j->strip), image = (ptrdiff_t)rest;
-    const ptrdiff_t source = args.multiplier == 1 ? c : c / args.multiplier;
+    const ptrdiff_t source = (args.multiplier == 1 ? c : c / args.multiplier) * args.depth;
     args.channels = block + 1 < j->channel_blocks ? (ptrdiff_t)j->channel_block : j->args.channels - c;
     args.y.output = strip + 1 < j->strips ? (ptrdiff_t)j->strip : j->args.y.output - y;
     args.y.padding = j->args.y.padding - y * args.y.step;

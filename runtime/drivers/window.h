@@ -1,4 +1,4 @@
-// The driver of depthwise convolutions and pooling.
+// The driver of depthwise convolutions, those in narrow groups, and pooling.
 #ifndef UK_WINDOW_H
 #define UK_WINDOW_H
 

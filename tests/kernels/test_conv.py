@@ -81,6 +81,20 @@ def test_nan_passes_the_clamp_and_stays_in_its_group(groups):
     assert np.isnan(result).sum() == 9 * 32 // groups and np.nanmin(result) == 6
 
 
+@pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
+@pytest.mark.parametrize(("size", "stride"), [(3, 1), (3, 2), (5, 1)])
+@pytest.mark.parametrize("each", [2, 3, 4, 6, 8, 12, 16, 24])
+def test_a_group_of_nan_or_infinity_reaches_no_other(each, size, stride, layout):
+    trial = timed(Layer(9 * each, 9 * each, 15, size, stride, 9), layout)
+    plan, axis = trial.plan(), layout.index("C")
+    clean, x = np.moveaxis(plan().copy(), axis, 0), np.moveaxis(trial.args[0], axis, 0)
+    group = np.arange(9 * each) // each
+    x[group == 1], x[group == 4], x[group == 8] = np.nan, np.inf, -np.inf
+    result, hit = np.moveaxis(plan(), axis, 0), np.isin(group, (1, 4, 8))
+    np.testing.assert_array_equal(result[~hit], clean[~hit])
+    assert not np.isfinite(result[hit]).any()
+
+
 @pytest.mark.parametrize("stride", [1, 2])
 @pytest.mark.parametrize("size", [3, 5])
 @pytest.mark.parametrize("side", [14, 16, 31])
@@ -121,6 +135,7 @@ LARGE = [
     Layer(3, 32, 700, 3, 2), Layer(40, 40, 250, 3, 1, 40), Layer(96, 96, 100, 3, 1, 96, 2),
     Layer(48, 70, 150), Layer(32, 64, 120, 5, 2, 32), Layer(64, 64, 90, 3, 1, 8),
     Layer(300, 80, 9, 3, images=3), Layer(512, 512, 14, 3, 1, 512, images=5),
+    Layer(128, 128, 56, 3, 1, 32), Layer(210, 210, 45, 3, 2, 35), Layer(368, 368, 7, 3, 1, 46),
 ]  # fmt: skip
 
 
@@ -192,7 +207,12 @@ def test_taps_in_the_padding_are_not_multiplied_on_any_threads(layer, layout):
 @pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
 @pytest.mark.parametrize(("side", "dilation"), [(32, 12), (32, 36), (129, 24)])
 def test_a_deep_dilated_layer_takes_a_workspace_that_follows_the_cache(side, dilation, layout):
-    plan = timed(Layer(960, 256, side, 3, dilation=dilation), layout).plan(threads=1)
+    weight, shape = np.ones((256, 960, 3, 3), "f4"), (1, side, side, 960)
+    conv = ukern.Conv2d(
+        weight, padding=dilation, dilation=dilation, layout=layout, algorithm="direct"
+    )
+    x = np.empty([shape["NHWC".index(axis)] for axis in layout], "f4")
+    plan = ukern.plan(conv, x, threads=1)
     assert plan.workspace_bytes <= max(2 * cpu.caches().l2, 1 << 19)
 
 

@@ -62,6 +62,8 @@ def kernels_of_checked(name, shape, outputs, groups, window, planes=False, gap=0
     ("family", "layer"),
     [
         ("gemm", ((9, 9, 16), 32, 1, Window())),
+        ("grouped", ((9, 9, 32), 32, 8, PADDED)),
+        ("grouped", ((9, 9, 6), 15, 3, Window((2, 4)))),
         ("depthwise", ((9, 9, 32), 32, 32, PADDED)),
         ("depthwise", ((9, 9, 19), 19, 19, Window((2, 4)))),
     ],

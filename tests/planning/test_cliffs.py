@@ -27,6 +27,16 @@ def test_a_tiny_job_takes_one_thread(call):
     assert call.plan(call.matrix(10, 10)).program.threads == 1
 
 
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("each", [2, 3, 4, 8, 12])
+def test_narrow_groups_are_read_in_place_by_their_own_kernel(each, stride):
+    weight = np.ones((32 * each, each, 3, 3), "f4")
+    conv = ukern.Conv2d(weight, groups=32, stride=stride, padding=1, layout="NHWC")
+    plan = ukern.plan(conv, np.ones((1, 28, 28, 32 * each), "f4"))
+    assert {kernels.named(name).family for name in plan.kernels} == {"grouped"}
+    assert plan.workspace_bytes == 0
+
+
 @pytest.mark.parametrize("side", [3, 4, 5])
 def test_a_depthwise_filter_of_any_size_takes_a_vector_depthwise_kernel(side):
     conv = ukern.Conv2d(np.ones((64, 1, side, side), "f4"), groups=64, padding=1, layout="NHWC")

@@ -16,7 +16,9 @@ from .views import View
 Fields = dict[str, Any]
 Operations = tuple[tuple[str, float], ...]  # counts, by the probe whose rate bounds them
 
-MULTIPLYING = frozenset({"gemm", "dot", "axpy", "depthwise", "planar"})  # families of kernels
+MULTIPLYING = frozenset(
+    {"gemm", "dot", "axpy", "depthwise", "planar", "grouped"}
+)  # families of kernels
 
 
 class Work(NamedTuple):

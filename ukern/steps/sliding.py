@@ -96,9 +96,9 @@ def add_step(
 ) -> None:
     """`given` are those of the kernel's arguments that the layer and the views do not tell."""
     window, e, (images, channels) = layer.window, layer.epilogue, y.shape[::3]
-    args = given | {
-        "channels": channels, "multiplier": channels // x.shape[3],
-        "input_plane": x.strides[3], "output_plane": y.strides[3],
+    args: Fields = {
+        "channels": channels, "depth": 1, "multiplier": channels // x.shape[3],
+        "input_plane": x.strides[3], "output_plane": y.strides[3], **given,
     }  # fmt: skip
     for axis, name in enumerate("yx"):
         args[name] = {
@@ -124,6 +124,6 @@ def add_step(
         **{name: view.ref for name, view in views.items() if view},
         **e.table_fields(b, y.nbytes, used),
     }  # fmt: skip
-    work = window.work(x.shape, channels, x.dtype.itemsize, bool(layer.filter))
+    work = window.work(x.shape, channels, x.dtype.itemsize, args["depth"] * bool(layer.filter))
     count = images * tasks.strips * blocks
     b.add(Step(kernel.family, Job("window", fields), count, tasks.threads, used, work))

@@ -99,8 +99,9 @@ class _Costs:
         return most
 
     def _room(self, first: int, last: int) -> int:
-        """Without a product there is little to repeat, and a smaller tile stays closer."""
-        return self.room // (1 if any(layer.is_product for layer in self.layers[first:last]) else 4)
+        """Unless channels mix there is little to repeat, and a smaller tile stays closer."""
+        mixes = any(layer.is_product or layer.group[0] > 1 for layer in self.layers[first:last])
+        return self.room // (1 if mixes else 4)
 
     def _fitted(self, first: int, last: int, channels: int, blocks: int) -> Tile:
         height, width, _ = self.layers[last - 1].shape
@@ -176,8 +177,8 @@ class _Costs:
         yield self._tiled(first, last, channels)
         if all(layer.keeps_channels for layer in layers[1:]):
             head, unit = layers[0], 64 // layers[0].dtype.itemsize
-            if not head.is_product:
-                unit *= head.group[1]
+            if not head.is_product:  # whole groups, and whole lines of the input
+                unit = lcm(unit, head.group[0]) // head.group[0] * head.group[1]
             elif head.panels:
                 unit = lcm(unit, head.group[1] if head.group[1] < channels else head.panels.width)
             whole = self._footprint(first, last, layers[-1].shape)

@@ -11,13 +11,14 @@ from ..filters import Filter, Weights
 from ..layers import Image, Layer
 from ..requantising import totals
 from ..window import Window
-from . import depthwise, dilated, gemm, planar, winograd
+from . import depthwise, dilated, gemm, grouped, planar, winograd
 
 # The first that applies packs the weights.
 TABLE = {
     row.algorithm.name: row
     for row in (
         winograd.WINOGRAD,
+        grouped.GROUPED,
         depthwise.DEPTHWISE,
         planar.PLANAR,
         gemm.PLANES_GEMM,
