@@ -50,6 +50,7 @@ UK_KERNEL(neoni8mm, UK_CPU_NEON | UK_CPU_NEONI8MM, uk_x8_pack_16x16__neoni8mm_gr
 UK_KERNEL(neoni8mm, UK_CPU_NEON | UK_CPU_NEONI8MM, uk_x8_pack_8x16__neoni8mm_groups, pack, x8, groups, pack, 1, 8, 16, 1)
 UK_KERNEL(neoni8mm, UK_CPU_NEON | UK_CPU_NEONI8MM, uk_x8_pack_32x16__neoni8mm_groups, pack, x8, groups, pack, 1, 32, 16, 1)
 UK_KERNEL(neoni8mm, UK_CPU_NEON | UK_CPU_NEONI8MM, uk_x8_pack_64x16__neoni8mm_groups, pack, x8, groups, pack, 1, 64, 16, 1)
+UK_KERNEL(avx512bf16, UK_CPU_AVX512 | UK_CPU_AVX512BF16, uk_x8_pack_2x64__avx512bf16_pairs, pack, x8, pairs, pack, 1, 2, 64, 1)
 UK_KERNEL(scalar, 0, uk_x8_pack_4x8__scalar_rows, pack, x8, rows, pack, 1, 4, 8, 1)
 UK_KERNEL(sse41, UK_CPU_SSE41, uk_x8_pack_4x32__sse41_rows, pack, x8, rows, pack, 1, 4, 32, 1)
 UK_KERNEL(sse41, UK_CPU_SSE41, uk_x8_pack_4x16__sse41_rows, pack, x8, rows, pack, 1, 4, 16, 1)

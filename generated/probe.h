@@ -1,5 +1,6 @@
 // Generated from templates/build/list.h.j2. Do not edit.
 // UK_KERNEL(isa, CPU features, symbol, family, type, strategy, signature, element size, tile rows, tile columns, default)
+UK_KERNEL(avx512bf16, UK_CPU_AVX512 | UK_CPU_AVX512BF16, uk_bf16bf16_probe_24x32__avx512bf16, probe, bf16bf16, , probe, 2, 24, 32, 1)
 UK_KERNEL(scalar, 0, uk_u8s8_probe_8x4__scalar, probe, u8s8, , probe, 1, 8, 4, 1)
 UK_KERNEL(scalar, 0, uk_f32_probe_12x1__scalar, probe, f32, , probe, 4, 12, 1, 1)
 UK_KERNEL(scalar, 0, uk_f64_probe_12x1__scalar, probe, f64, , probe, 8, 12, 1, 1)

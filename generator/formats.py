@@ -5,6 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 
+def _size(type: str) -> int:
+    return 2 if type == "bfloat16" else np.dtype(type).itemsize
+
+
 class Format(NamedTuple):
     name: str
     left: str  # NumPy's names for the elements of A, of B and of the sums
@@ -19,12 +23,17 @@ class Format(NamedTuple):
         return np.dtype(self.accumulator).kind == "i"
 
     @property
+    def is_paired(self) -> bool:
+        """Whether B holds bfloat16 in pairs, which only an ISA with `pair_dot` has kernels for."""
+        return self.right == "bfloat16" and self.group == 2
+
+    @property
     def left_size(self) -> int:
-        return np.dtype(self.left).itemsize
+        return _size(self.left)
 
     @property
     def sum_size(self) -> int:
-        return np.dtype(self.accumulator).itemsize
+        return _size(self.accumulator)
 
     @property
     def step_size(self) -> int:
@@ -36,4 +45,8 @@ F32 = Format("f32", "float32", "float32", "float32", 1, 32)
 F16 = Format("f16", "float32", "float16", "float32", 1, 16)
 F64 = Format("f64", "float64", "float64", "float64", 1, 64)
 U8S8 = Format("u8s8", "uint8", "int8", "int32", 4, 8)
-FORMATS = (F32, F16, F64, U8S8)
+BF16 = Format("bf16", "float32", "bfloat16", "float32", 1, 16)
+BF16BF16 = Format("bf16bf16", "bfloat16", "bfloat16", "float32", 2, 16)
+# Weights that were packed for BF16BF16 must also serve an A that may not be rounded.
+BF16X2 = Format("bf16x2", "float32", "bfloat16", "float32", 2, 16)
+FORMATS = (F32, F16, F64, U8S8, BF16, BF16BF16, BF16X2)

@@ -10,6 +10,7 @@ CAPABILITIES = {
     "dot": "one instruction adds four products of bytes to each int32",
     "centred_dot": "that instruction sees its unsigned operand less 128: see VI_DOT_OFFSET",
     "matrix_dot": "one instruction multiplies 2 × 8 bytes by 8 × 2: see vi_matrix_dot",
+    "pair_dot": "one instruction adds two products of bfloat16 to each float: see vf_pair_dot",
     "by_lane": "a multiply-add takes one factor from any lane of a vector, at no cost",
     "byte_insert": "loading bytes into place for that instruction costs less than it saves",
     "permute": "a byte shuffle reaches across the whole vector",
@@ -18,7 +19,7 @@ CAPABILITIES = {
 # By the feature that they bring, as LLVM names them.
 MODELS = {
     "SSE41": "nehalem", "AVX2": "skylake", "AVXVNNI": "alderlake", "AVX512": "icelake-server",
-    "NEON": "neoverse-n1", "NEONI8MM": "neoverse-v1",
+    "AVX512BF16": "znver4", "NEON": "neoverse-n1", "NEONI8MM": "neoverse-v1",
 }  # fmt: skip
 
 
@@ -103,6 +104,7 @@ ISAS = (
         repeats=("qadd/split",),
     ),
     _AVX512.extend("avx512vbmi", "-mavx512vbmi", "AVX512VBMI", "permute"),
+    _AVX512.extend("avx512bf16", "-mavx512bf16", "AVX512BF16", "pair_dot"),
     _NEON,
     _NEON.extend("neondot", "-march=armv8.2-a+dotprod", "NEONDOT", "dot", "centred_dot"),
     _NEON.extend("neoni8mm", "-march=armv8.2-a+i8mm", "NEONI8MM", "dot", "matrix_dot"),

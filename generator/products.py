@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from .formats import FORMATS, Format
-from .isa import Isa, isas
+from .formats import BF16X2, FORMATS, Format
+from .isa import ISAS, Isa, isas
 from .tables import T, Tiles
 from .tiles import Tile
 from .variant import Variant
@@ -26,10 +26,10 @@ class Arithmetic(NamedTuple):
 
     @property
     def spare_registers(self) -> int:
-        """For a multiply that is not fused with its add, and for the mask that widens bytes."""
+        """For a multiply that is not fused with its add, and for the mask that widens bytes or pairs."""
         if self.format.is_integer:
             return 2 * (self.operand_registers - 1)
-        return int(not self.isa.has("fma"))
+        return int(not self.isa.has("fma")) + (self.format == BF16X2)
 
     def tiles_up_to(self, mr: int, nr: int) -> list[Tile]:
         """One of each height, with its vectors along the rows."""
@@ -94,10 +94,16 @@ class Arithmetic(NamedTuple):
         )
 
 
+def _isas_of(format: Format) -> list[Isa]:
+    if format.is_paired:
+        return [isa for isa in ISAS if isa.has("pair_dot")]
+    return isas("dot") if format.is_integer else isas()
+
+
 def arithmetics(matrices: bool = True) -> Iterator[Arithmetic]:
     """Without `matrices`, leaves out an ISA that adds those: a family that cannot use them does
     better with the centred dot product below it, which takes int8 weights as they lie."""
     for format in FORMATS:
-        for isa in isas("dot") if format.is_integer else isas():
+        for isa in _isas_of(format):
             if matrices or not isa.has("matrix_dot"):
                 yield Arithmetic(format, isa)

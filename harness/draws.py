@@ -8,9 +8,11 @@ import numpy as np
 import ukern
 from ukern._native import ffi, lib
 from ukern.calls import raise_for
-from ukern.core.arrays import UINT8, Array, address
+from ukern.core.arrays import UINT8, Array, address, native
+from ukern.core.bfloat16 import is_bfloat16
 from ukern.core.views import Shape
 
+from .bfloat16 import cast, numbers
 from .memory import POISON, Guarded, random_values
 from .trial import Trial
 
@@ -61,10 +63,12 @@ class Draw:
 
     def spike(self, array: Any) -> None:
         """Now and then makes one element of a float array NaN, infinite or subnormal."""
-        if isinstance(array, np.ndarray) and array.dtype.kind == "f" and array.size:
-            tiny = np.finfo(array.dtype).smallest_subnormal
+        if isinstance(array, np.ndarray) and numbers(array).dtype.kind == "f" and array.size:
+            tiny = (
+                2.0**-133 if is_bfloat16(array.dtype) else np.finfo(array.dtype).smallest_subnormal
+            )
             if value := self.choice((0, 0, 0, 0, 0, 0, np.nan, np.inf, -np.inf, tiny)):
-                array[tuple(self.integer(0, n - 1) for n in array.shape)] = value
+                array[tuple(self.integer(0, n - 1) for n in array.shape)] = cast(value, array.dtype)
 
     def place(self, values: Array, dense_axes: int | None = None) -> Array:
         """A guarded copy. Axes before the last `dense_axes` get gaps and may run backwards.
@@ -76,7 +80,7 @@ class Draw:
         if dense_axes is None:
             order = self.permutation(rank) if self.flag() else order
             dense_axes = self.choice((rank, 1, 0))
-            if self.integer(0, 7) == 7:
+            if self.integer(0, 7) == 7 and not is_bfloat16(values.dtype):
                 values = values.astype(values.dtype.newbyteorder())
         strides, span = [0] * rank, values.itemsize
         for depth, axis in enumerate(reversed(order)):
@@ -112,6 +116,6 @@ class Draw:
     def check(self, trial: Trial, run: Callable[[], Array]) -> None:
         """Checks the result, and that no byte between the arrays' elements has changed."""
         with np.errstate(invalid="ignore"):  # references meet infinities too
-            trial.check(lambda: (result := run()).astype(result.dtype.newbyteorder("=")))
+            trial.check(lambda: (result := run()).astype(native(result.dtype)))
         for guarded in self._guarded:
             guarded.check_gaps()

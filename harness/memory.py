@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from ukern.core.arrays import UINT8, Array, address, aligned_empty
+from ukern.core.bfloat16 import is_bfloat16
 from ukern.core.views import Shape, View, round_up
 
+from .bfloat16 import cast
 from .trial import Mismatch
 
 POISON = 0xFF  # a NaN in every float type, so a float that is read from a gap shows in the result
@@ -21,9 +23,9 @@ _mprotect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 def random_values(rng: np.random.Generator, shape: Shape, dtype: Any) -> Array:
     """Floats in [-1, 1), or integers over their whole range."""
     dtype = np.dtype(dtype)
-    if dtype.kind == "f":
+    if dtype.kind == "f" or is_bfloat16(dtype):
         wide: Any = np.float64 if dtype.itemsize == 8 else np.float32
-        return np.asarray(rng.random(shape, wide) * 2 - 1).astype(dtype)
+        return cast(rng.random(shape, wide) * 2 - 1, dtype)
     size = int(np.prod(shape)) * dtype.itemsize
     return np.frombuffer(rng.bytes(size), dtype).reshape(shape)
 

@@ -8,7 +8,10 @@ import numpy as np
 
 import ukern
 from ukern.core.arrays import Array
+from ukern.core.bfloat16 import is_bfloat16
 from ukern.core.program import Work
+
+from .bfloat16 import cast, numbers
 
 
 class Mismatch(AssertionError):
@@ -60,10 +63,10 @@ def uses_winograd(plan: ukern.Plan) -> bool:
 
 def spoil(out: Array, expected: Array) -> None:
     """Makes every element wrong, so that one left unwritten cannot pass on an earlier result."""
-    if out.dtype.kind in "iu":
+    if out.dtype.kind == "f" or is_bfloat16(out.dtype):
+        out[...] = cast(np.where(np.isnan(numbers(expected)), 1, np.nan), out.dtype)
+    elif out.dtype.kind in "iu":
         out[...] = ~expected.astype(out.dtype)
-    elif out.dtype.kind == "f":
-        out[...] = np.where(np.isnan(expected), 1, np.nan)
 
 
 def compare(result: Array, expected: Array, tolerance: Array | float | None) -> None:
@@ -75,6 +78,7 @@ def compare(result: Array, expected: Array, tolerance: Array | float | None) -> 
         if result.tobytes() == expected.tobytes():
             return
         tolerance = 0.0
+    result, expected = numbers(result), numbers(expected)
     with np.errstate(invalid="ignore", over="ignore"):
         near = np.abs(result.astype(np.float64) - expected) <= tolerance
     wrong = ~(near | (result == expected) | (np.isnan(result) & np.isnan(expected)))

@@ -17,7 +17,7 @@ uint32_t uk_x86_features(uint32_t leaf1_ecx, uint32_t leaf7_ebx, uint32_t leaf7_
                          uint64_t xcr0) {
   const uint32_t ssse3 = BIT(9), fma = BIT(12), sse41 = BIT(19), avx = BIT(28), f16c = BIT(29);
   const uint32_t avx2 = BIT(5), bmi2 = BIT(8), avx512 = BIT(16) | BIT(17) | BIT(30) | BIT(31);
-  const uint32_t vbmi = BIT(1), vnni = BIT(11), avx_vnni = BIT(4);
+  const uint32_t vbmi = BIT(1), vnni = BIT(11), avx_vnni = BIT(4), bf16 = BIT(5);
   const uint64_t ymm_saved = 0x06, zmm_saved = 0xE6;
 
   if (!has(leaf1_ecx, ssse3 | sse41)) return 0;
@@ -30,6 +30,7 @@ uint32_t uk_x86_features(uint32_t leaf1_ecx, uint32_t leaf7_ebx, uint32_t leaf7_
   found |= UK_CPU_AVX512;
   if (has(leaf7_ecx, vnni)) found |= UK_CPU_AVX512VNNI;
   if (has(leaf7_ecx, vbmi)) found |= UK_CPU_AVX512VBMI;
+  if (has(leaf7_1_eax, bf16)) found |= UK_CPU_AVX512BF16;
   return found;
 }
 

@@ -15,6 +15,7 @@ enum {
   UK_CPU_NEONDOT = 64,
   UK_CPU_AVXVNNI = 128,
   UK_CPU_NEONI8MM = 256,
+  UK_CPU_AVX512BF16 = 512,
 };
 
 uint32_t uk_cpu_features(void);

@@ -79,8 +79,8 @@ def _probe_arithmetic(arithmetic: str) -> tuple[float]:
 
 
 def peak(arithmetic: str) -> float:
-    """Per second: multiply-adds for "f32", "f64" or "u8s8"; float32 divisions for "div"; and for
-    "alu", vector operations of any kind, counted in 32-bit lanes."""
+    """Per second: multiply-adds for a format, such as "f32" or "u8s8"; float32 divisions for "div";
+    and for "alu", vector operations of any kind, counted in 32-bit lanes."""
     return _best(arithmetic, partial(_probe_arithmetic, arithmetic))[0]
 
 

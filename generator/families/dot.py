@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ..formats import BF16X2
 from ..products import arithmetics
 from ..tables import Tiles, require, require_registers
 from ..variant import Variant
@@ -21,6 +22,8 @@ ALL_TILES = [(rows, columns) for columns in (1, 4, 8) for rows in range(1, 9)]
 
 def variants(wide: bool) -> Iterator[Variant]:
     for math in arithmetics(matrices=False):
+        if math.format == BF16X2:  # it is for panels alone
+            continue
         isa, free = math.isa, math.isa.registers - math.spare_registers
         more = [(m, n) for m, n in ALL_TILES if m * n + (m + 1) * math.operand_registers <= free]
         for (rows, columns), default in math.row(TILES).listed(more * wide):

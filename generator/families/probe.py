@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ..formats import F32, F64, U8S8, Format
-from ..isa import Isa, isas
+from ..formats import BF16BF16, F32, F64, U8S8, Format
+from ..isa import ISAS, Isa, isas
 from ..variant import Variant
 
 # How many streams each way of moving bytes reads, and how many it writes. "stream" bypasses the caches.
@@ -24,6 +24,9 @@ def _arithmetic(isa: Isa, format: Format, operation: str, chains: int) -> Varian
 
 
 def variants(wide: bool) -> Iterator[Variant]:
+    for isa in ISAS:
+        if isa.has("pair_dot"):
+            yield _arithmetic(isa, BF16BF16, "muladd", isa.registers * 3 // 4)
     for isa in isas("dot"):
         chains = isa.registers * 3 // 4
         # Without an instruction of its own, a dot product needs registers for its widened operands.

@@ -7,13 +7,15 @@ _UP_TO_V = "n = between(-2, V);"
 _STRIDE = "stride = between({}, 100);".format
 # What is left of a NaN's payload differs between CPUs, but for the bits that float16 drops.
 _PLAIN_NANS = "each(i, N) if (isnan(v.f32[i])) v.u32[i] = (v.u32[i] & 0xFFC01FFF) | 1;"
+_MOVED = {
+    "": "a vector", "_f16": "float16", "_bf16": "bfloat16",
+    "_u8": "uint8 as int32", "_s8": "int8 as int32",
+}  # fmt: skip
 
 
-def _moves(t: str, suffix: str, count: str, size: int, load: str, store: str = "") -> list[Step]:
+def moves(t: str, suffix: str, count: str, size: int, load: str, store: str = "") -> list[Step]:
     """Of a whole vector, and of its first n elements. `load` and `store` move element i."""
-    what = {"": "a vector", "_f16": "float16", "_u8": "uint8 as int32", "_s8": "int8 as int32"}[
-        suffix
-    ]
+    what = _MOVED[suffix]
     some, nans = f"CLAMP(n, 0, {count})", _PLAIN_NANS if suffix == "_f16" else ""
     whole, part = (f"{size} * {n}" if size > 1 else n for n in (count, some))
     loads = [
@@ -37,12 +39,12 @@ STEPS = [
            f"r = p->{field}[0];", touches="sizeof r")
       for type, name, field in (
           ("int32_t", "i32", "s32"), ("float", "f32", "f32"), ("double", "f64", "f64"))),
-    *_moves("vi", "", "V", 1, "r.u8[i] = p->u8[i]", "p->u8[i] = v.u8[i]"),
-    *_moves("vf", "", "N", 4, "r.u32[i] = p->u32[i]", "p->u32[i] = v.u32[i]"),
-    *_moves("vd", "", "D", 8, "r.u64[i] = p->u64[i]", "p->u64[i] = v.u64[i]"),
-    *_moves("vf", "_f16", "N", 2, "r.f32[i] = from_half(p->u16[i])", "p->u16[i] = to_half(v.f32[i])"),
-    *_moves("vi", "_u8", "N", 1, "r.s32[i] = p->u8[i]"),
-    *_moves("vi", "_s8", "N", 1, "r.s32[i] = p->s8[i]"),
+    *moves("vi", "", "V", 1, "r.u8[i] = p->u8[i]", "p->u8[i] = v.u8[i]"),
+    *moves("vf", "", "N", 4, "r.u32[i] = p->u32[i]", "p->u32[i] = v.u32[i]"),
+    *moves("vd", "", "D", 8, "r.u64[i] = p->u64[i]", "p->u64[i] = v.u64[i]"),
+    *moves("vf", "_f16", "N", 2, "r.f32[i] = from_half(p->u16[i])", "p->u16[i] = to_half(v.f32[i])"),
+    *moves("vi", "_u8", "N", 1, "r.s32[i] = p->u8[i]"),
+    *moves("vi", "_s8", "N", 1, "r.s32[i] = p->s8[i]"),
     Step("vi vi_load_short(const void *p, ptrdiff_t n)", "vi_load_n, for no more than a vector.",
          "each(i, V) r.u8[i] = i < n ? p->u8[i] : 0;", given=_UP_TO_V, touches="MAX(n, 0)"),
     Step("void vi_store_short(void *p, vi v, ptrdiff_t n)", "vi_store_n, for no more than a vector.",

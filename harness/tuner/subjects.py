@@ -11,12 +11,14 @@ from ukern import Plan
 from ukern.calls import Request
 from ukern.core import tuning
 from ukern.core.arrays import INT32, UINT8, Array, address
+from ukern.core.bfloat16 import is_bfloat16
 from ukern.core.choices import Chooser, Decision
 from ukern.core.kernels import Kernel
 from ukern.core.tuning import Settings
 from ukern.core.views import Shape, View, dense_strides
 
 from .. import families
+from ..bfloat16 import EPS, numbers
 from ..draws import Draw
 from ..memory import random_values
 from ..trial import Case, Mismatch, Trial, compare, spoil
@@ -151,6 +153,8 @@ class Judge:
 
 
 def _compare(output: Array, expected: Array) -> None:
+    rounding = 2 * EPS if is_bfloat16(output.dtype) else ROUNDING.get(output.itemsize, 0)
+    output, expected = numbers(output), numbers(expected)
     if output.dtype.kind not in "iuf":
         if output.tobytes() != expected.tobytes():
             raise Mismatch("the result differs from the untuned one")
@@ -158,7 +162,7 @@ def _compare(output: Array, expected: Array) -> None:
         tolerance = None
         if output.dtype.kind == "f":
             largest = np.max(np.abs(expected), initial=0, where=np.isfinite(expected))
-            tolerance = float(largest) * ROUNDING.get(output.itemsize, 0)
+            tolerance = float(largest) * rounding
             if np.max(np.abs(output - expected)) <= tolerance:
                 return
         compare(output, expected, tolerance)

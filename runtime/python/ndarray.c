@@ -7,6 +7,36 @@ enum { ALIGN_FROM = 16 << 10, LINE = 64 };
 
 uintptr_t uk_array_address(uintptr_t array) { return (uintptr_t)PyArray_DATA((PyArrayObject *)array); }
 
+// The head of DLPack's DLTensor, which a DLManagedTensor starts with, and of its versioned form.
+typedef struct {
+  void *data;
+  int32_t device_type, device_id, rank;
+  uint8_t code, bits;
+  uint16_t lanes;
+} dl_tensor;
+typedef struct {
+  uint32_t major, minor;
+  void *manager, (*deleter)(void *);
+  uint64_t flags;
+  dl_tensor tensor;
+} dl_versioned;
+enum { DL_UINT = 1, DL_BFLOAT = 4 };
+
+int uk_relabel_bfloat16(uintptr_t object) {
+  const PyGILState_STATE state = PyGILState_Ensure(); // cffi has released it
+  PyObject *capsule = (PyObject *)object;
+  dl_tensor *tensor = NULL;
+  if (PyCapsule_IsValid(capsule, "dltensor")) tensor = PyCapsule_GetPointer(capsule, "dltensor");
+  if (PyCapsule_IsValid(capsule, "dltensor_versioned")) {
+    dl_versioned *managed = PyCapsule_GetPointer(capsule, "dltensor_versioned");
+    if (managed->major == 1) tensor = &managed->tensor;
+  }
+  PyGILState_Release(state);
+  if (!tensor || tensor->code != DL_BFLOAT || tensor->bits != 16 || tensor->lanes != 1) return 0;
+  tensor->code = DL_UINT;
+  return 1;
+}
+
 static int within(PyArrayObject *array, int axis, const char *at, int64_t bound) {
   const int rank = PyArray_NDIM(array), swapped = PyArray_ISBYTESWAPPED(array);
   const npy_intp stride = rank ? PyArray_STRIDE(array, axis) : 0;

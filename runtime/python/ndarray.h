@@ -35,6 +35,9 @@ enum { UK_OUT_OF_BOUND = 16 }; // a status, beside those of uk_run
 
 uintptr_t uk_array_address(uintptr_t array);
 
+// If this is an unused DLPack capsule of bfloat16, relabels it as uint16, which NumPy reads, and returns 1.
+int uk_relabel_bfloat16(uintptr_t capsule);
+
 #ifndef UK_CDEF
 // UK_READ_ONLY or UK_OUT_OF_BOUND: what can become true of arrays that stay where they are.
 int uk_check_contents(const uk_call *call, PyObject *const *arrays);

@@ -26,6 +26,7 @@ ALLOWED = {
     "AVX512": "+fma+f16c+bmi2+avx512f+avx512bw+avx512dq+avx512vl",
     "AVX512VNNI": "+avx512_vnni",
     "AVX512VBMI": "+avx512vbmi",
+    "AVX512BF16": "+avx512_bf16",
     "NEON": "",
     "NEONDOT": "+dotprod",
     "NEONI8MM": "+i8mm",

@@ -51,6 +51,12 @@ def test_avx_vnni_needs_no_avx_512(xcr0, found):
     assert bool(features & lib.UK_CPU_AVXVNNI) == found and not features & lib.UK_CPU_AVX512
 
 
+@pytest.mark.parametrize(("xcr0", "found"), [(0xE7, True), (0x07, False)])
+def test_bfloat16_needs_avx_512(xcr0, found):
+    assert bool(lib.uk_x86_features(LEAF1, LEAF7, 0, 1 << 5, xcr0) & lib.UK_CPU_AVX512BF16) == found
+    assert not lib.uk_x86_features(LEAF1, LEAF7, 0, 1 << 4, xcr0) & lib.UK_CPU_AVX512BF16
+
+
 @pytest.mark.host
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86's flags")
 def test_detection_agrees_with_linux(python):
@@ -63,6 +69,7 @@ def test_detection_agrees_with_linux(python):
         "avx512": {"avx512f", "avx512bw", "avx512dq", "avx512vl"},
         "avx512vnni": {"avx512_vnni"},
         "avx512vbmi": {"avx512vbmi"},
+        "avx512bf16": {"avx512_bf16"},
     }
     expected = [name for name in needs if needs[name] <= flags and cpu.isas()[name].built]
     assert python(USABLE, UKERN_MAX_ISA="").split() == expected

@@ -44,7 +44,10 @@ def runs_here(*features):
 
 
 def with_stand_in(isa):
-    """A record that this CPU can run, where that takes no more than a stand-in for AVX-VNNI."""
+    """A record that this CPU can run, where that takes no more than a stand-in."""
+    if isa.has("pair_dot") and not runs_here(*isa.features) and Path("/usr/include/simde").exists():
+        flags = "-Wno-psabi", "-include", str(ROOT / "tests/build/avx512bf16_stand_in.h")
+        return replace(isa, flags=(*ISAS["avx2"].flags, *flags), features=("AVX2",))
     if "AVXVNNI" not in isa.features or runs_here("AVXVNNI"):
         return isa
     flags = "-mno-avxvnni", "-include", str(ROOT / "tests/build/avxvnni_stand_in.h")

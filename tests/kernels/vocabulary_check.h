@@ -34,6 +34,13 @@ HELPER uint16_t to_half(double x) {
   const int exponent = fabs(x) < 0x1p-14 ? -14 : ilogb(x);
   return sign | ((exponent + 14) * 1024 + (int)rint(ldexp(fabs(x), 10 - exponent)));
 }
+HELPER float from_bf16(uint16_t h) { return (value){.u32 = {(uint32_t)h << 16}}.f32[0]; }
+HELPER uint16_t to_bf16(float x) {
+  if (isnan(x)) return (value){.f32 = {x}}.u16[1] | 0x40;
+  const int exponent = fabs(x) < 0x1p-126 || isinf(x) ? -126 : ilogb(x);
+  return (value){.f32 = {ldexp(rint(ldexp((double)x, 7 - exponent)), exponent - 7)}}.u16[1];
+}
+HELPER float flushed(float x) { return fabs(x) < 0x1p-126 ? copysign(0.0f, x) : x; }
 
 static uint64_t seed;
 HELPER uint64_t next(void) { // SplitMix64

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._native import lib
+from . import bfloat16
 from .views import DType, Shape
 
 Array = NDArray[Any]
@@ -22,7 +23,7 @@ def native(dtype: DType) -> DType:
     return dtype if dtype.isnative else dtype.newbyteorder("=")
 
 
-def as_array(value: Any, name: str) -> Array:
+def as_array(value: Any, name: str, takes_bfloat16: bool = False) -> Array:
     """`value` as an ndarray, on the same memory wherever it has any."""
     if type(value) is np.ndarray:
         return value
@@ -36,18 +37,20 @@ def as_array(value: Any, name: str) -> Array:
             f"{name} is a lazily negated tensor, whose sign DLPack drops; pass .resolve_neg()"
         )
     try:
-        return np.from_dlpack(value) if hasattr(value, "__dlpack__") else np.asarray(value)
+        if not hasattr(value, "__dlpack__"):
+            return np.asarray(value)
+        return bfloat16.from_dlpack(value) if takes_bfloat16 else np.from_dlpack(value)
     except (BufferError, RuntimeError, TypeError) as error:
         raise TypeError(f"{name} cannot be read as an array on the CPU: {error}") from None
     except ValueError as error:
         raise ValueError(f"{name} is not a regular array: {error}") from None
 
 
-def as_quantised(value: Any, name: str, other: Any = None) -> Array:
+def as_quantised(value: Any, name: str, other: Any = None, takes_bfloat16: bool = False) -> Array:
     """Like `as_array`, but Python integers take the 8-bit type of `other`, or one that they fit."""
     if type(value) is np.ndarray:
         return value
-    array = as_array(value, name)
+    array = as_array(value, name, takes_bfloat16)
     if isinstance(value, list | tuple | int) and (array.dtype == np.int64 or not array.size):
         for dtype in (getattr(other, "dtype", None), UINT8, INT8):
             if dtype in (UINT8, INT8) and (array.astype(dtype) == array).all():
@@ -70,7 +73,7 @@ def as_int32(value: Any, name: str) -> Array:
 def as_output(value: Any) -> Array:
     if not isinstance(value, np.ndarray) and not hasattr(value, "__dlpack__"):
         raise TypeError(f"out must be an array, not {type(value).__name__}")
-    return as_array(value, "out")
+    return as_array(value, "out", takes_bfloat16=True)
 
 
 def address(array: Array) -> int:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._native import ffi, lib
+from .bfloat16 import BFLOAT16
 from .views import DType, round_up
 
 
@@ -18,6 +19,11 @@ class Format(NamedTuple):
     bits: int  # of one value of B
     scale_block: int  # values of K that share a scale; 0 if B has no scales
     is_integer: bool
+
+    @property
+    def is_paired(self) -> bool:
+        """Whether B holds bfloat16 in pairs."""
+        return self.group == 2
 
     @property
     def step_bytes(self) -> int:
@@ -37,7 +43,7 @@ def formats() -> dict[str, Format]:
     found = {}
     for row in lib.uk_formats[0 : lib.uk_format_count]:
         name, *types, group, bits, block = ffi.string(row).decode().split(", ")
-        left, right, sums = map(np.dtype, types)
+        left, right, sums = (BFLOAT16 if t == "bfloat16" else np.dtype(t) for t in types)
         sizes = int(group), int(bits), int(block)
         found[name] = Format(name, left, right, sums, *sizes, sums.kind == "i")
     return found
@@ -45,6 +51,8 @@ def formats() -> dict[str, Format]:
 
 def _holds(wanted: DType, given: DType) -> bool:
     """Floats may widen. Integers may change their sign, which moves their zero point."""
+    if BFLOAT16 in (wanted, given):
+        return wanted == given or (wanted.kind == "f" and wanted.itemsize > 2)
     if wanted.kind == "f":
         return given.kind == "f" and given.itemsize <= wanted.itemsize
     return given.kind != "f" and given.itemsize == wanted.itemsize
@@ -52,6 +60,11 @@ def _holds(wanted: DType, given: DType) -> bool:
 
 @cache
 def format_for(left: DType, right: DType) -> Format:
-    """The narrowest one that takes both types without loss."""
+    """The narrowest one that takes both types without loss, and that every ISA has."""
     fitting = [f for f in formats().values() if _holds(f.left, left) and _holds(f.right, right)]
-    return min(fitting, key=lambda f: f.bits)
+    return min((f for f in fitting if not f.is_paired), key=lambda f: f.bits)
+
+
+def rounded_format() -> Format:
+    """Both operands in bfloat16. It flushes subnormals, so even operands of that type need leave."""
+    return formats()["bf16bf16"]

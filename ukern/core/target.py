@@ -62,6 +62,7 @@ class Costs(NamedTuple):
     dot_edge_depth: int = 48
     half_edge_depth: int = 16  # below this K, a half vector saves less than one more pass costs
     splits_vectors: bool = False  # the widest vectors run as two halves, so a half costs half
+    pair_dot_gains: bool = True  # two products of bfloat16 take no longer than one of float32
     column_term_rows: int = 16  # from this M on, a term for each column beats a finish
     unpanelled_columns: int = 4  # packed as rows, since a panel would be mostly padding,
     unpanelled_depth: int = 32  # unless K is below this, where a dot product wastes more
@@ -149,6 +150,16 @@ class Target:
         return tuple(k for k in found if k.isa == found[0].isa)
 
     @property
+    def has_pairs(self) -> bool:
+        """Whether it has the kernels that take bfloat16 in pairs."""
+        return any("pair_dot" in isa.capabilities for isa in self.isas)
+
+    @property
+    def gains_by_bfloat16(self) -> bool:
+        """Whether a product can be faster with its operands rounded to that."""
+        return self.has_pairs and self.costs.pair_dot_gains
+
+    @property
     def vector_bytes(self) -> int:
         return self.isas[-1].vector_bytes
 
@@ -157,7 +168,7 @@ class Target:
 def _host(threads: int) -> Target:
     isas = tuple(cpu.isas()[name] for name in cpu.in_use())
     splits = "AMD" in cpu.name() and "family 25," in cpu.name()
-    costs = _costs_of(isas)._replace(splits_vectors=splits)
+    costs = _costs_of(isas)._replace(splits_vectors=splits, pair_dot_gains="AMD" in cpu.name())
     return Target(isas, cpu.caches(), threads, costs, run_time_caps())
 
 

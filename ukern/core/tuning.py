@@ -20,7 +20,7 @@ Settings = Mapping[str, Mapping[str, Value]]  # key -> knob -> value
 FORMAT_VERSION = 1
 MOST_BYTES = 32 << 20
 # Before ukern had these ISAs, it stored the entries of their CPUs under the ISA below.
-LATER_ISAS = ("avxvnni", "neoni8mm")
+LATER_ISAS = ("avxvnni", "avx512bf16", "neoni8mm")
 
 # Caches of programs, by id. They are emptied when the settings change.
 followers: WeakValueDictionary[int, dict[Any, Any]] = WeakValueDictionary()

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..calls import CallBuilder
 from ..core.arrays import Array, as_array, as_quantised, native
+from ..core.bfloat16 import planned_dtype
 from ..core.views import DType, Shape, View, broadcast_shape
 from ..quant import Quant
 from ..steps.products.operands import Operand
@@ -18,11 +19,18 @@ def operand(value: Any, name: str, quantised: bool = False) -> tuple[Array, Pack
     if type(value) is np.ndarray:
         return value, None
     if not isinstance(value, Packed):
-        return as_quantised(value, name) if quantised else as_array(value, name), None
+        if quantised:
+            return as_quantised(value, name), None
+        return as_array(value, name, takes_bfloat16=True), None
     side = "left" if name == "a" else "right"
     if value.side != side:
         raise ValueError(f'{name} was packed as the {value.side} side; pack it with side="{side}"')
     return value.data, value.packing
+
+
+def planned(view: View) -> View:
+    """A user's array as planners know it."""
+    return view._replace(dtype=planned_dtype(view.dtype))
 
 
 class Side(NamedTuple):
@@ -40,7 +48,7 @@ class Side(NamedTuple):
     def operand(self, right: bool, quant: Quant | None = None) -> Operand:
         if self.packing:
             return self.packing.operand(self.view, quant)
-        view = self.view
+        view = planned(self.view)
         if len(view.shape) == 1:
             return Operand(view.as_strided((1, *view.shape), (0, *view.strides)), quant=quant)
         return Operand(view.mT if right else view, quant=quant)
@@ -79,6 +87,6 @@ def result(
             view = view.with_axis(len(view.shape))
         if len(a) == 1:
             view = view.as_strided((*view.shape, 1), (*view.strides, 0)).mT
-        return view
+        return planned(view)
 
     return matrices(builder.output(shape, dtype)), bias and matrices(bias.broadcast(shape))

@@ -3,8 +3,9 @@
 from typing import Any, NamedTuple
 
 from ..core.arrays import FLOAT16, FLOAT32, FLOAT64, INT8, UINT8, Array, as_quantised, native
+from ..core.bfloat16 import BFLOAT16, is_bfloat16, planned_dtype
 from ..core.choices import Chooser
-from ..core.formats import format_for
+from ..core.formats import format_for, rounded_format
 from ..core.views import DType, Shape, View
 from ..quant import Quant
 from ..steps.products.operands import Operand
@@ -37,10 +38,13 @@ class Packed:
     def __init__(self, weights: Any, side: str) -> None:
         if not isinstance(side, str) or side not in ("left", "right"):
             raise ValueError(f'side must be "left" or "right", not {side!r}')
-        plain = as_quantised(weights, "b")
+        plain = as_quantised(weights, "b", takes_bfloat16=True)
         dtype = native(plain.dtype)
-        if dtype not in TYPES:
-            raise TypeError(f"b must be float16, float32, float64, uint8 or int8, not {dtype}")
+        if dtype not in TYPES and not is_bfloat16(dtype):
+            raise TypeError(
+                f"b must be bfloat16, float16, float32, float64, uint8 or int8, not {dtype}"
+            )
+        plain = plain.view(planned_dtype(plain.dtype))
         if not plain.ndim:
             raise ValueError("b must be a vector, a matrix or a stack of them, not a scalar")
         rows = plain[None] if plain.ndim == 1 else plain if side == "left" else plain.mT
@@ -49,7 +53,10 @@ class Packed:
         costs = chooser.target.costs
         many = count > costs.unpanelled_columns or (count > 1 and k < costs.unpanelled_depth)
         if side == "right" and many:
-            panels = panels_for(chooser, "product", format_for(dtype, dtype), count, k)
+            stored = planned_dtype(dtype)
+            paired = stored == BFLOAT16 and chooser.target.has_pairs
+            format = rounded_format() if paired else format_for(stored, stored)
+            panels = panels_for(chooser, "product", format, count, k)
         layout, data = packed(rows, panels)
         self._packing, self.decisions = Packing(layout, plain.shape, dtype), chooser.decisions
         # What C tells arguments apart by. Weights of one packing share their calls' programs.
@@ -81,7 +88,7 @@ class Packed:
 
     def unpack(self) -> Array:
         """The array that was packed."""
-        rows = unpacked(self.packing.layout, self.data, self.dtype)
+        rows = unpacked(self.packing.layout, self.data, planned_dtype(self.dtype)).view(self.dtype)
         return (rows if self.side == "left" else rows.mT).reshape(self.shape)
 
     def __reduce__(self) -> tuple[type, tuple[Array, str]]:

@@ -35,8 +35,9 @@ def hard_sigmoid(alpha: float, beta: float) -> Map:
 
 
 def convert(source: DType, target: DType) -> Map:
-    """Between two different types among float16, float32 and float64."""
-    return Map("convert", f"f{8 * source.itemsize}", f"f{8 * target.itemsize}", {})
+    """Between two different float types. Only float32 becomes bfloat16."""
+    type, strategy = (f"{'b' * (t.kind != 'f')}f{8 * t.itemsize}" for t in (source, target))
+    return Map("convert", type, strategy, {})
 
 
 def _quantised(dtype: DType, clamp: Clamp = None, **quants: Quant) -> dict[str, Any]:

@@ -7,7 +7,9 @@ import numpy as np
 
 from ukern import Packed
 from ukern.core.arrays import Array
+from ukern.core.bfloat16 import is_bfloat16
 
+from ...bfloat16 import cast
 from ...memory import aligned
 from ...operators.products.references import plain
 from ...trial import Trial
@@ -19,7 +21,7 @@ def _operands(trial: Trial) -> list[Array]:
     """Weights that ukern holds in half precision are float32 to the peers, which is their best."""
     dtype = trial.kwargs["out"].dtype
     return [
-        x if isinstance(x, np.ndarray) and x.dtype == dtype else aligned(plain(x).astype(dtype))
+        x if isinstance(x, np.ndarray) and x.dtype == dtype else aligned(cast(plain(x), dtype))
         for x in trial.args
     ]
 
@@ -28,6 +30,8 @@ def _numpy(trial: Trial, threads: int) -> PeerCall | None:
     from threadpoolctl import threadpool_limits
 
     out = trial.kwargs["out"]
+    if is_bfloat16(out.dtype):
+        return None
     if out.dtype == np.float16 and trial.work.multiply_adds > 1e7:
         return None  # it has no BLAS for these, and would take minutes
     threadpool_limits(threads, "blas")
@@ -39,22 +43,35 @@ def _numpy(trial: Trial, threads: int) -> PeerCall | None:
 def _on_packed_weights(torch: Any, a: Any, b: Any) -> Iterator[PeerCall]:
     """The linear layers that `torch.compile` chooses among for frozen weights."""
     weight, rows = b.T.contiguous(), a.numel() // a.shape[-1]
-    if torch.backends.mkldnn.is_available():
+    halved = a.dtype == torch.bfloat16
+    if torch.backends.mkldnn.is_available() and (
+        not halved or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    ):
         packed = torch.ops.mkldnn._reorder_linear_weight(weight, rows)
         yield partial(torch.ops.mkldnn._linear_pointwise.default, a, packed, None, "none", [], "")
-        if torch.backends.mkl.is_available():
+        if torch.backends.mkl.is_available() and not halved:
             packed = torch.ops.mkl._mkl_reorder_linear_weight(weight, rows)
             yield partial(torch.ops.mkl._mkl_linear.default, a, packed, weight, None, rows)
 
 
+def _tensor(torch: Any, array: Array) -> Any:
+    if is_bfloat16(array.dtype):
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
 def _torch(trial: Trial, threads: int) -> PeerCall | None:
     torch, out = torch_on(threads), trial.kwargs["out"]
-    a, b, c = map(torch.from_numpy, (*_operands(trial), out))
+    a, b, c = (_tensor(torch, x) for x in (*_operands(trial), out))
     into = {} if trial.new_result or (out.ndim > 2 and not out.flags.c_contiguous) else {"out": c}
     multiply = torch.mm if a.ndim == b.ndim == 2 else torch.matmul
     runs: list[PeerCall] = [partial(multiply, a, b, **into)]
-    if isinstance(trial.args[1], Packed) and b.ndim == 2 and out.dtype == np.float32:
-        runs += _on_packed_weights(torch, a, b) if out.flags.c_contiguous else ()
+    if isinstance(trial.args[1], Packed) and b.ndim == 2 and out.flags.c_contiguous:
+        runs += (
+            _on_packed_weights(torch, a, b) if c.dtype in (torch.float32, torch.bfloat16) else ()
+        )
+        if c.dtype == torch.bfloat16:  # without oneDNN, it is far faster on transposed weights
+            runs.append(partial(torch.nn.functional.linear, a, b.T.contiguous()))
     return fastest(runs)
 
 
@@ -74,6 +91,8 @@ def _onnx_runtime(trial: Trial, threads: int) -> PeerCall | None:
     from onnx import helper
 
     if not any(isinstance(x, Packed) for x in trial.args) or not row_major(trial):
+        return None
+    if is_bfloat16(trial.kwargs["out"].dtype):
         return None
     node = helper.make_node("MatMul", ["a", "b"], ["out"])
     return on_constant_weights(trial, node, _operands(trial), {}, threads)

@@ -10,6 +10,7 @@ import ukern
 from ukern import FixedPoint, Quant
 from ukern.core.views import Shape
 
+from ...bfloat16 import BF16
 from ...draws import Draw
 from ...memory import random_array
 from ...trial import Case, Trial
@@ -37,14 +38,16 @@ BATCHES = (
 class Form(NamedTuple):
     """All of a product but its shape."""
 
-    types: tuple[str, str, str]  # of a, b and the result
+    types: tuple[Any, Any, Any]  # of a, b and the result
     quants: Any = None
     packed: str = ""  # which side
     turned: str = ""  # those of a, b and c that are column-major
+    may_round: bool = False
 
     def on_the_left(self) -> "Form":
         quants = self.quants and (self.quants[1], self.quants[0], self.quants[2])
-        return Form((self.types[1], self.types[0], self.types[2]), quants, "left")
+        types = self.types[1], self.types[0], self.types[2]
+        return Form(types, quants, "left", may_round=self.may_round)
 
 
 def _scaled(b_zero: int) -> tuple[Quant, ...]:
@@ -52,12 +55,14 @@ def _scaled(b_zero: int) -> tuple[Quant, ...]:
 
 
 F32, F16 = ("f4", "f4", "f4"), ("f4", "f2", "f4")
+ALL_BF16 = Form((BF16, BF16, BF16), may_round=True)
 U8_TO_INT32 = Form(("u1", "u1", "i4"), (128, 128, None))
 GEMMLOWP = Form(("u1", "u1", "u1"), (128, 128, FixedPoint(1234567890, 16, 128)), turned="bc")
 FORMS = {
     "f32": Form(F32),
     "f32_packed": Form(F32, packed="right"),
     "f16_packed": Form(F16, packed="right"),
+    "bf16_packed": ALL_BF16._replace(packed="right"),
     "u8u8_packed": Form(("u1", "u1", "u1"), _scaled(131), "right"),
     "u8s8_packed": Form(("u1", "i1", "u1"), _scaled(0), "right"),
     "s8s8": Form(("i1", "i1", "i4"), (0, 0, None)),
@@ -78,7 +83,7 @@ def timed(form: Form, shape: Shape, shared_b: bool = False) -> Trial:
     if form.packed:
         side = form.packed == "right"
         arrays[side] = ukern.pack(arrays[side], form.packed)
-    return trial(arrays[0], arrays[1], arrays[2], form.quants)
+    return trial(arrays[0], arrays[1], arrays[2], form.quants, may_round=form.may_round)
 
 
 def case(form: Form, shape: Shape, group: str, shared_b: bool = False) -> Case:
@@ -100,7 +105,7 @@ def standard() -> Iterator[Case]:
     for name, form in ("f16", Form(F16)), ("s8", FORMS["s8s8"]):
         turned = form._replace(turned="b")
         yield from (case(turned, (m, 384, 100_000), f"{name}_search") for m in (1, 2, 4, 8))
-    for name, form in ("f32", Form(F32)), ("f64", Form(("f8", "f8", "f8"))):
+    for name, form in ("f32", Form(F32)), ("f64", Form(("f8", "f8", "f8"))), ("bf16", ALL_BF16):
         yield from (case(form, (side,) * 3, f"{name}_large") for side in (1024, 2048))
     yield from (case(Form(F32), (side,) * 3, "f32_small") for side in SMALL_SIDES)
 

@@ -6,9 +6,11 @@ import numpy as np
 
 import ukern
 from ukern import FixedPoint, Quant
-from ukern.core.arrays import Array
+from ukern.core.arrays import Array, native
+from ukern.core.bfloat16 import is_bfloat16
 from ukern.core.views import Shape
 
+from ...bfloat16 import BF16
 from ...draws import Draw
 from ...trial import Trial
 from .references import trial
@@ -22,6 +24,7 @@ class Operands(NamedTuple):
     b: Any
     shape: Shape  # of the result
     dense: int | None  # as for Draw.place
+    may_round: bool = False
 
 
 def matrix(d: Draw, rows: int, columns: int, dtype: Any, turned: bool = False) -> Array:
@@ -29,9 +32,11 @@ def matrix(d: Draw, rows: int, columns: int, dtype: Any, turned: bool = False) -
     return d.array((columns, rows), dtype, 1).T if turned else d.array((rows, columns), dtype, 1)
 
 
-def factor_types(d: Draw, kernel_type: str) -> tuple[str, str]:
+def factor_types(d: Draw, kernel_type: str) -> tuple[Any, Any]:
     if kernel_type == "u8s8":
         return d.choice(BYTES), d.choice(BYTES)
+    if kernel_type.startswith("bf16"):
+        return d.choice((BF16, "f4")), d.choice((BF16, "f4")) if kernel_type == "bf16bf16" else BF16
     types = {"f32": ("f4", "f4"), "f16": (d.choice(("f4", "f2")), "f2"), "f64": ("f8", "f8")}
     return types[kernel_type]
 
@@ -39,7 +44,13 @@ def factor_types(d: Draw, kernel_type: str) -> tuple[str, str]:
 def factors(d: Draw, kernel_type: str, m: int, k: int, n: int, turned: bool = False) -> Operands:
     """Two matrices that kernels of this type take. With `turned`, b is column-major."""
     a_type, b_type = factor_types(d, kernel_type)
-    return Operands(matrix(d, m, k, a_type), matrix(d, k, n, b_type, turned), (m, n), 1)
+    return Operands(
+        matrix(d, m, k, a_type),
+        matrix(d, k, n, b_type, turned),
+        (m, n),
+        1,
+        kernel_type == "bf16bf16",
+    )
 
 
 def byte_factors(d: Draw, m: int, k: int, n: int, turned: bool = False) -> Operands:
@@ -56,13 +67,16 @@ def _bias(d: Draw, shape: Shape, dtype: Any, dense: int | None) -> Array | None:
 
 
 def floats(d: Draw, operands: Operands) -> Trial:
-    a, b, shape, dense = operands
-    dtype = np.result_type(a.dtype.newbyteorder("="), b.dtype.newbyteorder("="))
-    dtype = np.dtype(d.choice(("f2", "f4"))) if dtype == np.float16 else dtype
-    bias = _bias(d, shape, d.choice((dtype, dtype, "f2", "f4", "f8")), dense)
+    a, b, shape, dense, may_round = operands
+    dtype = np.result_type(*("f4" if is_bfloat16(x.dtype) else native(x.dtype) for x in (a, b)))
+    if dtype == np.float16:
+        dtype = np.dtype(d.choice(("f2", "f4")))
+    elif dtype == np.float32 and (may_round or is_bfloat16(a.dtype) or is_bfloat16(b.dtype)):
+        dtype = d.choice((dtype, dtype, BF16))
+    bias = _bias(d, shape, d.choice((dtype, dtype, "f2", "f4", "f8", BF16)), dense)
     d.spike(d.choice((a, b)))
     clamp = d.choice((None, None, (-0.5, 1.25), (0, np.inf)))
-    return trial(a, b, d.array(shape, dtype, dense), None, bias, clamp)
+    return trial(a, b, d.array(shape, dtype, dense), None, bias, clamp, may_round)
 
 
 def zero_points(d: Draw, dtype: Any, count: int = 1) -> Array:
@@ -78,7 +92,7 @@ def quant(d: Draw, dtype: Any, count: int) -> Quant:
 
 
 def integers(d: Draw, operands: Operands, result: str) -> Trial:
-    a, b, shape, dense = operands
+    a, b, shape, dense, _ = operands
     dtype = {"s32": "i4", "f32": "f4"}.get(result) or d.choice(BYTES)
     quants: list[Any] = [int(zero_points(d, x.dtype)[0]) for x in (a, b)]
     if result in ("f32", "u8"):
@@ -103,12 +117,12 @@ def integers(d: Draw, operands: Operands, result: str) -> Trial:
 
 
 def either(d: Draw, operands: Operands) -> Trial:
-    if operands.a.dtype.kind == "f":
+    if operands.a.dtype.itemsize > 1:
         return floats(d, operands)
     return integers(d, operands, d.choice(RESULTS))
 
 
-def any_operands(d: Draw, types: tuple[str, ...]) -> Operands:
+def any_operands(d: Draw, types: tuple[Any, ...]) -> Operands:
     """Any of np.matmul's shapes, in any layout, packed or not."""
     most = d.choice(((9, 9, 9), (40, 150, 140), (3, 2200, 70), (150, 70, 330), (20, 700, 3)))
     m, k, n = (d.choice((d.integer(0, side), d.integer(0, side), side)) for side in most)

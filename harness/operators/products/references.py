@@ -7,9 +7,12 @@ import numpy as np
 
 import ukern
 from ukern import FixedPoint, Packed, Quant
-from ukern.core.arrays import Array
+from ukern.core.arrays import Array, native
+from ukern.core.bfloat16 import is_bfloat16
 from ukern.core.program import Work
+from ukern.core.target import host
 
+from ...bfloat16 import EPS, numbers
 from ...trial import Trial
 
 
@@ -19,15 +22,24 @@ def plain(operand: Any) -> Array:
 
 def dot_tolerance(depth: int, size: Array, result: Array, sums: Any, dtype: Any) -> Array:
     """The standard bound for `depth` terms whose magnitudes add up to `size`, and one more rounding."""
-    last = np.finfo(dtype)
-    bound = (depth + 2) * np.finfo(sums).eps * size + last.eps * np.abs(result)
-    return np.asarray(bound + last.smallest_subnormal)
+    eps, least = EPS, 2.0**-133
+    if not is_bfloat16(np.dtype(dtype)):
+        eps, least = float(np.finfo(dtype).eps), float(np.finfo(dtype).smallest_subnormal)
+    return np.asarray((depth + 2) * np.finfo(sums).eps * size + eps * np.abs(result) + least)
 
 
-def float_product(a: Array, b: Array, bias: Any, clamp: Any, dtype: Any) -> tuple[Array, Array]:
-    x, y, z = (np.asarray(v, np.float64) for v in (a, b, 0 if bias is None else bias))
+def float_product(
+    a: Array, b: Array, bias: Any, clamp: Any, dtype: Any, may_round: bool = False
+) -> tuple[Array, Array]:
+    """With `may_round`, each operand may be off by half a unit of bfloat16, and subnormals flushed."""
+    rounded = may_round * sum(not is_bfloat16(v.dtype) for v in (a, b))
+    a, b, bias = numbers(a), numbers(b), numbers(np.asarray(0 if bias is None else bias))
+    x, y, z = (np.asarray(v, np.float64) for v in (a, b, bias))
     result, sums = np.asarray(x @ y + z), np.result_type(a, b, np.float32)
-    tolerance = dot_tolerance(a.shape[-1], np.abs(x) @ np.abs(y) + np.abs(z), result, sums, dtype)
+    depth, size = a.shape[-1], np.abs(x) @ np.abs(y) + np.abs(z)
+    tolerance = dot_tolerance(depth, size, result, sums, dtype)
+    if may_round:
+        tolerance = tolerance + ((1 + EPS / 2) ** rounded - 1) * size + (depth + 1) * 2.0**-126
     return np.asarray(np.clip(result, *clamp) if clamp else result), tolerance
 
 
@@ -77,21 +89,25 @@ def integer_product(a: Array, b: Array, quants: Any, bias: Any, clamp: Any, dtyp
 
 
 def trial(
-    a: Any, b: Any, out: Array, quants: Any = None, bias: Any = None, clamp: Any = None
-) -> Trial:
+    a: Any, b: Any, out: Array, quants: Any = None, bias: Any = None, clamp: Any = None,
+    may_round: bool = False,
+) -> Trial:  # fmt: skip
     """Of qmatmul if there are `quants`: those of a, b and the result."""
-    dtype = out.dtype.newbyteorder("=")
+    dtype = native(out.dtype)
 
     def reference() -> tuple[Array, Array | None]:
         if quants:
             return integer_product(plain(a), plain(b), quants, bias, clamp, dtype), None
-        return float_product(plain(a), plain(b), bias, clamp, dtype)
+        return float_product(plain(a), plain(b), bias, clamp, dtype, may_round)
 
     moved = sum(prod(x.shape) * x.dtype.itemsize for x in (a, b, out))
     products = out.size * a.shape[-1]
     arithmetic = "u8s8" if quants else "f64" if dtype == np.float64 else "f32"
+    if may_round and host().gains_by_bfloat16:
+        arithmetic = "bf16bf16"
+    leave = {"precision": "bfloat16"} if may_round else {}
     return Trial(
         ukern.qmatmul if quants else ukern.matmul, (a, b, *(quants or ())),
-        {"bias": bias, "clamp": clamp, "out": out}, reference, out.size,
+        {"bias": bias, "clamp": clamp, "out": out, **leave}, reference, out.size,
         Work(moved, products, arithmetic, read=moved - out.nbytes),
     )  # fmt: skip

@@ -4,6 +4,7 @@
 the blocks, and `job` writes all that down for the driver.
 """
 
+from ...core.bfloat16 import BFLOAT16
 from ...core.builder import Builder
 from ...core.choices import size_class
 from ...core.views import View
@@ -19,16 +20,21 @@ from .operands import Operand, format_of, is_column_major
 def _key(left: Operand, right: Operand, out: View) -> str:
     """Names the class of shapes that the tuner chooses for."""
     format, sides = format_of(left, right), (left, right)
-    types = format.name if format.is_integer else "".join([o.view.dtype.str[1:] for o in sides])
+    types = "".join(["b2" if o.view.dtype == BFLOAT16 else o.view.dtype.str[1:] for o in sides])
+    types = format.name if format.is_integer else types + "_rounded" * left.rounded
     order = "".join(["P" if o.panels else "K" if o.runs_along_k else "X" for o in sides])
     sizes = "x".join(map(size_class, (left.length, left.view.shape[-1], right.length)))
     return f"product/{types}/{order}{'/turned' * is_column_major(out)}/{sizes}"
 
 
 def multiply(
-    b: Builder, left: Operand, right: Operand, out: View, e: Epilogue, phases: Phases = PRODUCT
-) -> None:
-    """out[..., i, j] = epilogue(sum over k of left[..., i, k] * right[..., j, k])"""
+    b: Builder, left: Operand, right: Operand, out: View, e: Epilogue, phases: Phases = PRODUCT,
+    may_round: bool = False,
+) -> None:  # fmt: skip
+    """out[..., i, j] = epilogue(sum over k of left[..., i, k] * right[..., j, k])
+
+    With `may_round`, the operands become bfloat16 where that is faster.
+    """
     if not out.nbytes:
         return
     left, right = addressing.readable(b, left, right), addressing.readable(b, right, left)
@@ -36,6 +42,8 @@ def multiply(
     bias, start = e.bias, e.residual or e.requantisation.start
     bias, start = bias and bias.broadcast(out.shape), start and start.broadcast(out.shape)
     left, c, bias, start = addressing.folded(left, right, target, bias, start)
+    if may_round:
+        left, right = algorithms.rounded_if_faster(b.choose, left, right, c)
 
     key = _key(left, right, c)
     algorithm, cycles = algorithms.chosen(b.choose, key, left, right, c)

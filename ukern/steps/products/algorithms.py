@@ -3,8 +3,10 @@
 from itertools import product, starmap
 from typing import NamedTuple
 
+from ...core.arrays import FLOAT32
+from ...core.bfloat16 import BFLOAT16
 from ...core.choices import Chooser
-from ...core.formats import Format
+from ...core.formats import Format, rounded_format
 from ...core.target import Target
 from ...core.views import View, ceil_div, round_up
 from .finish import unsigned_shift
@@ -49,7 +51,10 @@ class _Estimate:
         self.a, self.b, self.c = a, b, c
         self.format: Format = format_of(a, b)
         self.sizes = a.length, b.length, a.view.shape[-1]
-        self.steps = self.format.steps(a.view.shape[-1])
+        # Only a B in pairs can have fewer steps than a float32 A has multiply-adds.
+        self.steps = (
+            self.sizes[2] if self.format.left == FLOAT32 else self.format.steps(self.sizes[2])
+        )
         self.lanes = max(1, self.vector // self.format.accumulator.itemsize)
 
     def _transposing(self, rows: int, columns: int, size: int) -> float:
@@ -63,8 +68,9 @@ class _Estimate:
 
     def gemm(self) -> float:
         (m, n, k), a, b, lanes = self.sizes, self.a, self.b, self.lanes
-        integer, size = self.format.is_integer, b.view.dtype.itemsize
-        few = 0 if integer or b.panels else dot_edge(self.target, m, n, k, lanes)
+        integer, group = self.format.is_integer, self.format.group
+        size = BFLOAT16.itemsize if b.rounded else b.view.dtype.itemsize
+        few = 0 if group > 1 or b.panels else dot_edge(self.target, m, n, k, lanes)
         vectors = ceil_div(n - few, lanes) + 2 * few / lanes
         total = (self.steps + 2) * max(m * vectors * (1.1 if vectors == 1 else 1), vectors + 3)
         for side in a, b:
@@ -77,9 +83,10 @@ class _Estimate:
         if b.panels:
             return total
         if not b.runs_across_k:
-            total += self._transposing(n, self.steps, size * self.format.group)
+            total += self._transposing(n, self.steps, size * group)
             return total + 2 * integer * self._passing(n, k, 1)
-        return total + (2 if integer else packs(self.target, m, b)) * self._passing(k, n, size)
+        passes = 2 if group > 1 else packs(self.target, m, b)
+        return total + passes * self._passing(k, n, size)
 
     def dot(self) -> float:
         (m, n, k), b = self.sizes, self.b
@@ -116,7 +123,7 @@ class _Estimate:
         (m, n, k), a, c, format = self.sizes, self.a, self.c, self.format
         total: float = getattr(self, family)()
         widens = not format.is_integer and a.view.dtype != format.left
-        strided = family == "gemm" and not (format.is_integer or widens)
+        strided = family == "gemm" and format.group == 1 and not widens
         if not (a.runs_along_k or (strided and reads_across(self.target, a, n))):
             total += self._transposing(k, m, a.view.dtype.itemsize)
         if widens:
@@ -144,12 +151,33 @@ def _costs(choose: Chooser, left: Operand, right: Operand, out: View) -> dict[st
     }
 
 
+def rounded_if_faster(
+    choose: Chooser, left: Operand, right: Operand, out: View
+) -> tuple[Operand, Operand]:
+    """The operands of a product that has leave to work in bfloat16."""
+    sides, forced = (left, right), choose.forced
+    rounded = left._replace(rounded=True), right._replace(rounded=True)
+    if not choose.target.has_pairs or any(o.view.dtype not in (FLOAT32, BFLOAT16) for o in sides):
+        return sides
+    if any(o.panels and o.panels.group == 1 for o in sides):
+        return sides
+    if forced and (forced.signature == "gemm" or forced.strategy == "pairs"):
+        return rounded if forced.type == rounded_format().name or forced.family == "pack" else sides
+    if not choose.target.gains_by_bfloat16:
+        return sides
+    if right.panels:  # whatever the sizes, since a chain's tiles follow the threads
+        return rounded
+    return min(sides, rounded, key=lambda both: min(_costs(choose, *both, out).values()))
+
+
 def chosen(
     choose: Chooser, key: str, left: Operand, right: Operand, out: View
 ) -> tuple[Algorithm, float]:
     """The cheapest one, or the one that a forced kernel belongs to, and its cycles."""
     costs, forced = _costs(choose, left, right, out), choose.forced
-    name = forced and ("gemm" if forced.strategy in ("panels", "groups") else forced.family)
+    name = forced and (
+        "gemm" if forced.strategy in ("panels", "groups", "pairs") else forced.family
+    )
     if not name or name not in costs:
         name = min(costs, key=costs.__getitem__)
         near = [other for other, cost in costs.items() if cost < 2 * costs[name]]

@@ -80,7 +80,7 @@ def _strip(choose: Chooser, p: GemmPlan, depth: int, columns: int) -> int:
     """Each panel goes down a whole strip, whose part of A and of C must not outgrow the caches."""
     (l1, l2, l3), tile, size = choose.target.caches, p.parts[0].kernel.rows, p.sum_size
     rows = min(
-        l2 // 4 * p.format.group // (depth * size),
+        l2 // 4 // (depth * p.format.left.itemsize),
         (l1 if p.stages_c else l2 // 4) // (columns * size),
     )
     strip = even(p.m, max(rows, 4 * tile), tile)

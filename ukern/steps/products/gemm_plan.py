@@ -65,7 +65,7 @@ def _b_staging(
     if family == "dot":
         return converts or wants_sums or not w.runs_along_k, False
     large = w.matrix_bytes > b.target.caches.l1
-    stages = format.is_integer or converts or not w.runs_across_k or bool(b.choose.forces("pack"))
+    stages = format.group > 1 or converts or not w.runs_across_k or bool(b.choose.forces("pack"))
     if large and not stages:
         stages = b.choose.pick(key, "packs", int(algorithms.packs(b.target, m, w)), (0, 1)) == 1
     return stages, large and w.runs_across_k and m <= b.target.costs.streamed_rows
@@ -87,7 +87,8 @@ def gemm_plan(
         alters_a = alters_a or (fix.a_flip != 0 and not centres_a)
     else:
         alters_a = a.view.dtype != format.left
-        if not (alters_a or a.runs_along_k) and all(p.kernel.family == "gemm" for p in parts):
+        can_step = format.group == 1 and all(p.kernel.family == "gemm" for p in parts)
+        if can_step and not (alters_a or a.runs_along_k):
             steps_a = algorithms.reads_across(b.target, a, w.length)
     stages_a = alters_a or not (a.runs_along_k or steps_a)
     stages_b, streams = _b_staging(b, key, family, a.length, w, format, fix.sums_b and not w.sums)

@@ -30,7 +30,7 @@ def _args(p: GemmPlan) -> Fields:
     if image and image.jump:
         args |= {"a_width": image.width, "a_jump": image.jump}
     if e.requantisation.inline or not p.format.is_integer:
-        args |= e.kernel_args(p.c.dtype)
+        args |= e.kernel_args(p.c.dtype if p.format.is_integer else p.format.accumulator)
     return args
 
 
@@ -132,7 +132,8 @@ def _work(p: GemmPlan) -> Work:
         low, high = p.a.view.extent()
         left = min(left, high - low)
     read = left + p.segments * held(p.w.view).nbytes
-    arithmetic = format_for(p.format.left, p.format.left).name  # a narrower B is widened first
+    # A narrower B is widened first.
+    arithmetic = (p.format if p.a.rounded else format_for(p.format.left, p.format.left)).name
     return Work(read + p.c.nbytes, prod(p.c.shape) * p.k * p.segments, arithmetic, read=read)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arrays import INT32, UINT8, Array
-from ...core.formats import Format, format_for
+from ...core.formats import Format, format_for, formats, rounded_format
 from ...core.views import View
 from ...quant import Quant
 
@@ -15,6 +15,7 @@ class Panels(NamedTuple):
 
     width: int
     tails: tuple[int, ...]  # of the narrower ones after those; the last may not be full
+    group: int  # values of K that lie side by side in a column
 
 
 class Image(NamedTuple):
@@ -36,6 +37,7 @@ class Operand(NamedTuple):
     quant: Quant | None = None
     sums: View | None = None  # of each row, as int8 values, if they are known
     tiled: bool = False  # it may be one tile of an image
+    rounded: bool = False  # the kernel takes it as bfloat16, and the other side too
 
     @property
     def length(self) -> int:
@@ -68,7 +70,11 @@ class Operand(NamedTuple):
 
 
 def format_of(a: Operand, b: Operand) -> Format:
-    return format_for(a.view.dtype, b.view.dtype)
+    if a.rounded:
+        return rounded_format()
+    format = format_for(a.view.dtype, b.view.dtype)
+    paired = b.panels and b.panels.group == 2 and format.right == b.view.dtype
+    return formats()["bf16x2"] if paired else format
 
 
 def is_column_major(c: View) -> bool:

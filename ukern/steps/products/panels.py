@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from ...core.builder import Builder
-from ...core.formats import format_for
 from ...core.views import View
 from ..relayout import relayout
 from .operands import Operand, Panels
@@ -17,8 +16,7 @@ def packed_columns(n: int, panels: Panels) -> int:
 def _pieces(plain: View, packed: View, panels: Panels) -> Iterator[tuple[View, View]]:
     """Equally shaped views of the same values. Both operands are (batch..., N, K)."""
     *batch, n, k = plain.shape
-    size, column = plain.dtype.itemsize, packed.strides[-2]
-    group = format_for(plain.dtype, plain.dtype).group
+    size, column, group = plain.dtype.itemsize, packed.strides[-2], panels.group
     across, along = plain.strides[-2:]
     runs, first = [(0, n // panels.width, panels.width, panels.width)], n - n % panels.width
     for width in panels.tails:

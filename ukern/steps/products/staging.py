@@ -69,10 +69,11 @@ class Stager:
 
     def _prepare(self, block: Block, operand: Operand, flip: int, writes: bool, sums: bool) -> None:
         if writes or sums:
-            stride = line_stride(block.columns)
+            size = block.dtype.itemsize
+            stride = line_stride(block.columns * size)
             self._add(
                 "pack", self._pack_kernel("rows"), writes * block.rows * stride,
-                stride=stride, unit=1, flip=flip, to_signed=operand.to_signed, sums=sums,
+                stride=stride, unit=size, flip=flip, to_signed=operand.to_signed, sums=sums,
             )  # fmt: skip
 
     def _finish(self, across: bool, sums: int = -1) -> Fields:
@@ -126,14 +127,15 @@ class Stager:
         )
         layout = {"panel": panel, "panel_stride": stride}
         if not integer:
-            self._convert(block, format.right)
+            block = self._convert(block, format.right)
         if across and integer:
             kernel = self._pack_kernel("groups", step * panel)
             self._add("pack", kernel, size, unit=1, flip=flip, sums=sums >= 0, **layout)
         elif across:
-            self._add("pack", self._pack_kernel("panels"), size, unit=step, **layout)
+            kernel = self._pack_kernel("pairs" if format.is_paired else "panels")
+            self._add("pack", kernel, size, unit=format.right.itemsize, **layout)
         else:
-            if integer:  # a group of K then moves as one element
+            if format.group > 1:  # a group of K then moves as one element
                 ragged = operand.view.shape[-1] % format.group != 0
                 self._prepare(block, operand, flip, bool(flip) or ragged, sums >= 0)
             kernel = transpose_kernel(self.b.target, step, min(count, panel), steps)

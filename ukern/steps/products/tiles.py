@@ -103,7 +103,7 @@ def _half_edge(choose: Chooser, format: Format, n: int, k: int) -> tuple[int, in
         _lanes(target, format.name) // 2,
         "masks" in _main(target, format.name).capabilities,
     )
-    if format.is_integer or not masks or not 0 < n % (2 * half) <= half:
+    if format.group > 1 or not masks or not 0 < n % (2 * half) <= half:
         return 0, half
     if k < target.costs.half_edge_depth * (1 if n % half == 0 or n < half else 4):
         return 0, half
@@ -120,7 +120,7 @@ def panels_for(choose: Chooser, user: str, format: Format, n: int, k: int) -> Pa
     width = choose.pick(key, "panel_columns", default.columns, widths)
     rest = (n - few) % width
     tail = next((k.columns for k in _siblings(target, default) if k.columns >= rest), width)
-    return Panels(width, (tail,) * (rest > 0) + (half,) * (few > 0))
+    return Panels(width, (tail,) * (rest > 0) + (half,) * (few > 0), format.group)
 
 
 @cache
@@ -148,11 +148,11 @@ def _plain_parts(choose: Chooser, key: str, format: Format, a: Operand, b: Opera
     target, type, m, n, k = choose.target, format.name, a.length, b.length, a.view.shape[-1]
     if choose.forced and choose.forced in target.usable("gemm", type):
         return [Part(choose.forced, n - n % choose.forced.columns), Part(choose.forced, n)]
-    few = 0 if format.is_integer else dot_edge(target, m, n, k, _lanes(target, type))
+    few = 0 if format.group > 1 else dot_edge(target, m, n, k, _lanes(target, type))
     last = [Part(_default_dot(target, type, m, few), n)] if few else []
     if not few and len(set(edge := _half_edge(choose, format, n, k))) == 1:
         few, last = edge[0], [Part(_of_width(target, type, edge[0])[0], n)]
-    streams = not format.is_integer and b.runs_across_k and m <= target.costs.streamed_rows
+    streams = format.group == 1 and b.runs_across_k and m <= target.costs.streamed_rows
     streams = streams and b.matrix_bytes > target.caches.l3 // 8
     default = _default_for_plain(target, type, m, n - few, streams)
     kernel = choose.kernel(key, default, target.usable("gemm", type))

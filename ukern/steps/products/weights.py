@@ -7,7 +7,7 @@ import numpy as np
 
 from ...calls import CallBuilder, call
 from ...core.arrays import INT32, UINT8, Allocate, Array, aligned_empty, native
-from ...core.formats import Format, format_for
+from ...core.formats import Format, format_for, rounded_format
 from ...core.views import DType, Shape, View, dense_strides, round_up
 from ..relayout import relayout
 from .operands import Operand, Panels
@@ -23,7 +23,8 @@ class Layout(NamedTuple):
 
     @property
     def format(self) -> Format:
-        return format_for(self.dtype, self.dtype)
+        paired = self.panels and self.panels.group == 2
+        return rounded_format() if paired else format_for(self.dtype, self.dtype)
 
     @property
     def _row_bytes(self) -> int:
