@@ -39,4 +39,4 @@ BF16_FLAGS = -O0 $(call flags_of,avx2) -Wno-psabi -DUK_INLINE='static __attribut
 test-avx512bf16: build ## Run the avx512bf16 kernels and what plans them, emulated on any CPU with AVX2
 	$(call with_stand_in,avx512bf16,$(BF16_FLAGS),UK_CPU_AVX512 | UK_CPU_AVX512BF16,avx512 avx512vnni avx512vbmi)
 	UKERN_EXPECTS_PAIRS=1 $(call on_isa,avx512bf16) $(PYTEST) tests/kernels/test_bfloat16.py tests/kernels/test_variants.py \
-		-k "bfloat16 or __avx512bf16 or (operator and gemm)"
+		-k "bfloat16 or __avx512bf16 or (operator and (gemm or conv or network))"

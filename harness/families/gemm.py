@@ -29,7 +29,7 @@ def draw(d: Draw, kernel: Kernel) -> Trial:
     if packed := FORMS[kernel.type].packed:  # as one panel of the kernel's width
         n = kernel.columns - d.integer(0, 11)
     a, b = matrix(d, m, k, a_type), matrix(d, k, n, b_type, d.flag())
-    may_round = FORMS[kernel.type].may_round
+    may_round = FORMS[kernel.type].may_round and (a.dtype != b.dtype or a.dtype != BF16 or d.flag())
     return either(d, Operands(a, ukern.pack(b) if packed else b, (m, n), 1, may_round))
 
 

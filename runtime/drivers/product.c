@@ -111,6 +111,31 @@ static uk_gemm_args *centre(const uk_gemm_args *p, uk_gemm_args *plain, char *to
   return plain;
 }
 
+// Whether a number is below `least` in size, but not zero. A row has `columns` bytes. `signs` has the sign bit of
+// each number in four bytes, and `least` is repeated likewise.
+static int has_tiny(block b, uint32_t signs, uint32_t least) {
+  typedef uint32_t vector __attribute__((vector_size(16), aligned(1), may_alias));
+  vector found = {0};
+  for (size_t y = 0; b.at && y < b.rows; y++) {
+    const char *row = b.at + (ptrdiff_t)y * b.stride;
+    const size_t whole = b.columns & ~(size_t)15;
+    vector rest = {0};
+    if (whole < b.columns) memcpy(&rest, row + whole, b.columns - whole);
+    // Adding carries into the sign bit: for any size but zero, and for one of at least `least`.
+#define TINY(v) ((((v) & ~signs) + ~signs) & ~(((v) & ~signs) + (signs - least)))
+    for (size_t x = 0; x < whole; x += 16) found |= TINY(*(const vector *)(row + x));
+    found |= TINY(rest);
+#undef TINY
+  }
+  return ((found[0] | found[1] | found[2] | found[3]) & signs) != 0;
+}
+
+static int has_tiny_bf16(block b) { return has_tiny(b, 0x80008000, UK_LEAST_BF16 * 0x10001u); }
+
+static int has_tiny_addend(const char *at, ptrdiff_t stride, size_t rows, size_t count) {
+  return has_tiny((block){at, stride, rows, 4 * count}, 0x80000000, UK_LEAST_ADDEND);
+}
+
 static inline uk_vector along(const task *t, int operand, size_t m, size_t n) {
   const uk_operand *o = &t->job->operands[operand];
   return (uk_vector){element(t, operand, m, n), o->row + o->column};
@@ -172,6 +197,7 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
   args->activation = last ? j->args.activation : UK_LINEAR;
 
   const char *b[UK_PARTS];
+  int tiny_b = 0;
   size_t starts[UK_PARTS + 1] = {0}; // of each part, within the block
   for (size_t p = 0; p < j->part_count; p++) {
     const uk_part *part = &j->parts[p];
@@ -188,6 +214,10 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
     b[p] = stage(t, &part->b, &t->b[p], b[p], j->operands[UK_B].column, part->b_depth, width,
                  starts[p], !first)
                .at;
+    if (j->widen.convert) {
+      const size_t step = (size_t)part->b_stride, panels = (4 * width + step - 1) / step;
+      tiny_b |= has_tiny_bf16((block){b[p], part->b_panel, panels, (args->k + 1) / 2 * step});
+    }
     uk_lap(t->frame, UK_PHASE_B);
   }
 
@@ -218,6 +248,15 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
                *scales = element(t, UK_SCALES, y, n);
     args->start_stride = first ? j->operands[UK_START].row : args->c_stride;
     args->row_bias = bias->column ? NULL : biases;
+    const int exact = j->widen.convert &&
+                      (tiny_b || has_tiny_bf16((block){args->a, args->a_stride, args->m, 2 * args->k}) ||
+                       has_tiny_addend(biases, 0, 1, bias->column ? columns : args->m) ||
+                       has_tiny_addend(start, args->start_stride, args->m, columns));
+    if (exact) {
+      const block narrow = {args->a, args->a_stride, args->m, args->k};
+      args->a = move(&j->widen, narrow, t->frame->scratch + j->widen.scratch, j->widen.stride, NULL, 0).at;
+      args->a_stride = j->widen.stride;
+    }
     for (size_t p = 0; p < j->part_count; p++) {
       const uk_part *part = &j->parts[p];
       if (!(args->n = starts[p + 1] - starts[p])) continue;
@@ -227,7 +266,7 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
       args->start = shifted(start, skip), args->scales = shifted(scales, skip);
       args->column_bias = shifted(bias->column ? biases : terms, skip);
       args->c = c + (scales ? starts[p] : skip);
-      part->kernel(args);
+      (exact ? part->exact : part->kernel)(args);
     }
     uk_lap(t->frame, UK_PHASE_MULTIPLY);
     if (last && j->tile_stride) write_out(t, c, y, n, args->m, columns, above);
@@ -241,7 +280,7 @@ static int is_direct(const uk_product_job *j) {
   const int one_block = j->m_blocks * j->n_blocks == 1 && j->strip >= j->args.m &&
                         j->k_block >= j->args.k && j->args.segments == 1;
   const int stages = j->a.count || j->centred_stride || j->parts[0].b.count || j->tile_stride ||
-                     j->term_factor || j->table.kernel;
+                     j->term_factor || j->table.kernel || j->widen.convert;
   return j->batches && one_block && j->part_count == 1 && !stages &&
          !j->batches->stride[UK_START] && !j->batches->stride[UK_BIAS] &&
          !j->batches->stride[UK_SCALES];

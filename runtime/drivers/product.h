@@ -45,9 +45,14 @@ typedef struct {
   ptrdiff_t sums; // where in scratch the moves leave their sums; negative if they make none
 } uk_staging;
 
+// The kernels that take both sides in bfloat16 flush subnormals. None can arise while every value is zero or
+// at least 2^-56 and every addend zero or at least 2^-103, since each sum is then a multiple of 2^-126.
+enum { UK_LEAST_BF16 = 0x2380, UK_LEAST_ADDEND = 0x0C000000 }; // their bits
+
 // The kernel for a range of columns, and the form in which it reads B.
 typedef struct {
   uk_gemm_fn *kernel;
+  uk_gemm_fn *exact; // for a guarded job: takes the same B with a float32 A, and gives the same bits but flushes none
   size_t end; // the column after its last
   uk_staging b;
   ptrdiff_t b_depth, b_stride, b_panel;
@@ -65,6 +70,9 @@ typedef struct {
   uk_staging a, c;
   // Unless the stride is 0, each strip of a uint8 A is copied to `centred` in scratch as int8, less 128.
   ptrdiff_t centred, centred_stride;
+  // If it has a kernel, the job is guarded: a strip with tinier values than those is widened by this move,
+  // for the parts' `exact` kernels. A packed B is known to have none.
+  uk_move widen;
   // Unless the stride is 0, the kernel writes to scratch. Strips after the first lie `tile_row` on.
   ptrdiff_t tile, tile_stride, tile_row;
   size_t sum_size;

@@ -11,6 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import ukern
 from ukern.core import choices, target, tuning
 from ukern.harness.bfloat16 import BF16, cast, numbers
+from ukern.harness.operators import network
+from ukern.networks.tensors import Port
 
 HAS_PAIRS = target.host().has_pairs
 needs_pairs = pytest.mark.skipif(not HAS_PAIRS, reason="needs avx512bf16")
@@ -63,6 +65,34 @@ def test_subnormals_are_kept_unasked(form):
     assert_array_equal(numbers(ukern.matmul(identity, form(cast(tiny, BF16)), out=out)), tiny)
     small = cast(np.eye(64) * 2.0**-65, BF16)
     assert_array_equal(ukern.matmul(small, form(small)), tiny * np.eye(64))
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, ukern.pack])
+@pytest.mark.parametrize("place", ["a", "b", "both", "row bias", "column bias", "whole bias"])
+def test_one_tiny_value_anywhere_is_kept_by_the_fastest_kernels(place, form):
+    m, k, n = 131, 1401, 150
+    for i, s, j in (0, 0, 0), (m - 1, k - 1, n - 1), (77, 700, 127):
+        a, b = np.zeros((m, k)), np.zeros((k, n))
+        # Products of the last two are normal numbers, but their difference is not.
+        a[i, s], b[s, j] = {"a": (2.0**-130, 1), "b": (1, -(2.0**-130))}.get(place, (0, 0))
+        if place == "both":
+            a[i, [s, s - 1]] = (1 + 2**-7) * 2.0**-57, (1 + 2**-6) * 2.0**-57
+            b[[s, s - 1], j] = (1 + 2**-7) * 2.0**-57, -(2.0**-57)
+        bias = np.zeros({"row bias": (m, 1), "whole bias": (m, n)}.get(place, (1, n)), "f4")
+        bias[i % len(bias), j % bias.shape[1]] = 2.0**-149 * place.endswith("bias")
+        plan = ukern.plan(ukern.matmul, cast(a, BF16), form(cast(b, BF16)), bias=bias)
+        expected = (a @ b + bias).astype("f4")
+        assert 0 < abs(expected[i, j]) < 2.0**-126
+        assert_array_equal(plan(), expected)
+        known = form is ukern.pack and place in ("b", "both")
+        assert ("bf16bf16" in types_of(plan)) == (HAS_PAIRS and not known)
+
+
+def test_a_tiny_value_changes_no_bit_of_other_rows():
+    a, b = cast(random(40, 301), BF16), ukern.pack(cast(random(301, 100), BF16))
+    before = ukern.matmul(a, b)
+    a[0, 0] = cast(1e-30, BF16)
+    assert_array_equal(ukern.matmul(a, b)[1:], before[1:])
 
 
 @pytest.mark.parametrize("k", [128, 131, 1401])
@@ -124,7 +154,7 @@ def test_either_byte_order_is_read():
 def test_what_is_not_bfloat16_is_refused():
     a, bits = random(2, 2), np.ones((2, 2), "u2")
     ukern.matmul(a, bits.view(BF16))
-    with pytest.raises(TypeError, match=r"b must be bfloat16.*not uint16"):
+    with pytest.raises(TypeError, match=r"b must be float16, bfloat16.*not uint16"):
         ukern.matmul(a, bits)
     with pytest.raises(TypeError, match="not uint16"):
         ukern.pack(bits)
@@ -159,3 +189,53 @@ def test_pytorch_tensors_go_in_and_out(python, hidden):
             plan = ukern.plan(ukern.matmul, a, right, bias=bias, out=out.zero_())
             assert plan() is out and torch.equal(out, expected.bfloat16())
     """)
+
+
+LAYERS = {
+    "1x1": ((40, 24, 1, 1), {}),
+    "1x1 of odd channels at stride 2": ((40, 17, 1, 1), {"stride": 2}),
+    "stem": ((16, 3, 7, 7), {"stride": 2, "padding": 3}),
+    "3x3": ((70, 16, 3, 3), {"padding": 1, "algorithm": "direct"}),
+    "odd groups": ((24, 5, 3, 3), {"padding": 1, "groups": 2}),
+    "odd and dilated": ((12, 5, 2, 3), {"dilation": 2}),
+    "mostly padding": ((20, 64, 3, 3), {"dilation": 9, "padding": 9, "algorithm": "direct"}),
+}
+
+
+@pytest.mark.parametrize("layout", ["NHWC", "NCHW"])
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_convolution_rounds_both_sides_once_and_only_by_leave(name, layout):
+    shape, options = LAYERS[name]
+    weight, bias = random(*shape), random(shape[0])
+    x = random(2, shape[1] * options.get("groups", 1), 15, 14)
+    x = np.ascontiguousarray(x.transpose(0, 2, 3, 1)) if layout == "NHWC" else x
+    layer = ukern.Conv2d(weight, bias, layout=layout, precision="bfloat16", **options)
+    plain = ukern.Conv2d(as_permitted(weight), bias, layout=layout, **options)
+    assert ("bf16bf16" in types_of(ukern.plan(layer, x))) == HAS_PAIRS
+    assert "bf16bf16" not in types_of(ukern.plan(plain, x))
+    assert_allclose(layer(x), plain(as_permitted(x)), atol=2e-4)
+    assert_array_equal(pickle.loads(pickle.dumps(layer))(x, threads=3), layer(x, threads=1))
+
+
+@pytest.mark.parametrize("name", ["mobilenet_v2", "mobilenet_v3_small"])
+def test_a_network_takes_the_leave_in_its_chains(name):
+    pytest.importorskip("onnx")
+    trial = network.timed(name, False, 0.5, 64)
+    x, model = trial.args[0], ukern.load(trial.onnx(), precision="bfloat16")
+    exact, logits = trial.call(), model(x, threads=1)
+    assert ("bf16bf16" in types_of(ukern.plan(model, x))) == HAS_PAIRS
+    assert np.abs(logits - exact).max() <= 0.05 * np.ptp(exact) * HAS_PAIRS + 1e-5
+    assert_array_equal(pickle.loads(pickle.dumps(model))(x, threads=3), logits)
+
+
+def test_a_models_product_of_two_inputs_takes_the_leave():
+    pytest.importorskip("onnx")
+    from ukern.harness.operators.networks.writing import Writer
+
+    w, f4 = Writer(), np.dtype("f4")
+    w("MatMul", "a", "b", output="y")
+    ports = [Port(name, (2, 96, 96), f4) for name in "aby"]
+    proto, a, b = w.model(ports[:2], ports[2:]), random(2, 96, 96), random(2, 96, 96, seed=1)
+    assert_allclose(ukern.load(proto)(a, b), a @ b, atol=1e-4)
+    product = ukern.load(proto, precision="bfloat16")(a, b)
+    assert_allclose(product, as_permitted(a) @ as_permitted(b), atol=1e-4)

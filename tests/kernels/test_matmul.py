@@ -167,3 +167,21 @@ def test_pack_names_what_it_cannot_take():
         ukern.pack(B, "top")
     with pytest.raises(ValueError, match="not a scalar"):
         ukern.pack(np.float32(1))
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, ukern.pack])
+@pytest.mark.parametrize("m", [1, 30])
+def test_an_activation_by_name_follows_the_bias(m, form):
+    rng = np.random.default_rng(m)
+    a, b, bias = (rng.integers(-2, 3, shape).astype("f4") for shape in ((m, 9), (9, 70), (70,)))
+    sums = a @ b + bias
+    for name, expected in ("relu", sums.clip(0)), ("hardswish", sums * (sums + 3).clip(0, 6) / 6):
+        result = ukern.matmul(a, form(b), bias=bias, activation=name)
+        np.testing.assert_allclose(result, expected, rtol=1e-6, atol=1e-6)
+
+
+def test_float64_takes_only_an_activation_that_is_a_clamp():
+    a = np.array([[-1.0, 2.0]])
+    assert ukern.matmul(a, np.eye(2), activation="relu").tolist() == [[0, 2]]
+    with pytest.raises(TypeError, match="'hardswish' is for sums in float32, not float64"):
+        ukern.matmul(a, np.eye(2), activation="hardswish")

@@ -38,6 +38,13 @@ def planned_dtype(dtype: DType) -> DType:
     return BFLOAT16 if dtype.isnative else BFLOAT16.newbyteorder()
 
 
+def has_tiny(bits: NDArray[Any]) -> bool:
+    """Whether a value is not zero, but so small that a sum of its products could be subnormal."""
+    below = bits & 0x7FFF
+    below -= 1  # so zero wraps around
+    return bool(below.min(initial=0xFFFF) < lib.UK_LEAST_BF16 - 1)
+
+
 class _Relabelled:
     """Exports a tensor of bfloat16 as uint16."""
 
@@ -52,5 +59,5 @@ class _Relabelled:
 
 def from_dlpack(tensor: Any) -> NDArray[Any]:
     """As np.from_dlpack, which refuses bfloat16."""
-    array = np.from_dlpack(source := _Relabelled(tensor))  # type: ignore[arg-type]
+    array = np.from_dlpack(source := _Relabelled(tensor))
     return array.view(public_dtype()) if source.is_bfloat16 else array

@@ -33,12 +33,15 @@ class Builder:
         self.arena = Arena()
         self.scratch_bytes = 0
         self.flush_subnormals = False  # in the steps that multiply
+        self.may_round = False  # a network's products of two tensors may work in bfloat16
         self.label = ""  # if set, names the steps that follow, as a network's layers do
         self.nanoseconds = 0.0  # the steps' estimates together
 
     def inner(self, threads: int | None) -> "Builder":
         """For a program that one of this one's steps runs."""
-        return Builder(threads, self.choose, self.constants)
+        inner = Builder(threads, self.choose, self.constants)
+        inner.may_round = self.may_round
+        return inner
 
     def shared(self, array: Array) -> View:
         """A constant that others hold too, such as weights."""

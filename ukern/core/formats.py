@@ -66,5 +66,10 @@ def format_for(left: DType, right: DType) -> Format:
 
 
 def rounded_format() -> Format:
-    """Both operands in bfloat16. It flushes subnormals, so even operands of that type need leave."""
+    """Both operands in bfloat16. Its kernels flush subnormals."""
     return formats()["bf16bf16"]
+
+
+def widening_format() -> Format:
+    """The same pairs in B, but summed exactly with a float32 A."""
+    return formats()["bf16x2"]

@@ -17,6 +17,10 @@ class Method(NamedTuple):
     algorithm: str = "auto"
     precision: str = "float32"  # operands may be rounded to it, where that is faster
 
+    @property
+    def may_round(self) -> bool:
+        return self.precision == "bfloat16"
+
     @classmethod
     def checked(cls, algorithm: object, precision: object) -> "Method":
         return cls(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..calls import CallBuilder
 from ..core.arrays import FLOAT32, FLOAT64, native
+from ..core.methods import DEFAULT_METHOD, Method
 from ..core.target import Target
 from ..core.views import Shape, View
 from .batches import batched_tensors, chunk_length, lower_chunks, shortened
@@ -20,6 +21,7 @@ class Network(NamedTuple):
     graph: Graph  # with its weights packed
     weight_bytes: int
     max_bytes: int
+    method: Method = DEFAULT_METHOD
 
 
 class Sized(NamedTuple):
@@ -63,7 +65,7 @@ def _check(port: Port, view: View) -> None:
 
 
 def compile_call(b: CallBuilder, network: Network, by_name: bool, *inputs: View) -> None:
-    graph = network.graph
+    graph, b.may_round = network.graph, network.method.may_round
     for port, view in zip(graph.inputs, inputs, strict=True):
         _check(port, view)
     shapes = [view.shape for view in inputs]

@@ -37,7 +37,7 @@ class Model:
         self._graph, self._threads, self._method = packed, threads, method
         held = sum(f.nbytes for f in filters(packed))
         held += sum(constant.nbytes for constant in packed.constants.values())
-        self._network = Network(packed, held, max_bytes)
+        self._network = Network(packed, held, max_bytes, method)
         programs = ProgramCache(CACHED_SHAPES, min(CACHED_BYTES, (max_bytes - held) // 2))
         self._run = remembering(partial(_run, self._network, threads, programs), programs)
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..calls import CallBuilder, call
 from ..core.arrays import FLOAT16, FLOAT32, FLOAT64, Array, as_array, native
 from ..core.bfloat16 import is_bfloat16
-from ..core.methods import PRECISIONS, one_of
+from ..core.methods import Method
 from ..core.views import DType, View
 from ..quant import check_clamp
 from ..repeats import repeatable
@@ -38,7 +38,7 @@ def matmul(
     """
     (a, a_packing), (b, b_packing) = operand(a, "a"), operand(b, "b")
     inputs = (a, b) if bias is None else (a, b, _as_bias(bias))
-    may_round = one_of(precision, "precision", PRECISIONS) == "bfloat16"
+    may_round = Method.checked("auto", precision).may_round
     options = (a_packing, b_packing), named_activation(activation, check_clamp(clamp)), may_round
     product: Array = call(_compile, options, inputs, out, threads)
     return product
@@ -68,7 +68,7 @@ def _compile(
         if side and side.dtype not in FLOATS and not is_bfloat16(side.dtype):
             advice = ": use qmatmul for uint8 and int8, or convert it with astype"
             raise TypeError(
-                f"{name} must be bfloat16, float16, float32 or float64, not {side.dtype}"
+                f"{name} must be float16, bfloat16, float32 or float64, not {side.dtype}"
                 + advice * (side.dtype.kind in "iub")
             )
     dtype = _result_type(a.dtype, b.dtype, builder.given_out, may_round)

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from ..core.arrays import FLOAT16, FLOAT32, FLOAT64, INT8, UINT8, Array, as_quantised, native
-from ..core.bfloat16 import BFLOAT16, is_bfloat16, planned_dtype
+from ..core.bfloat16 import BFLOAT16, has_tiny, is_bfloat16, planned_dtype
 from ..core.choices import Chooser
 from ..core.formats import format_for, rounded_format
 from ..core.views import DType, Shape, View
@@ -21,13 +21,14 @@ class Packing(NamedTuple):
     layout: Layout
     shape: Shape  # of the plain array
     dtype: DType
+    has_tiny: bool  # as Operand has it
 
     def operand(self, data: View, quant: Quant | None = None) -> Operand:
         operand = self.layout.operand(data)
         if quant and self.layout.dtype != self.dtype:
             moved = 128 if self.dtype == INT8 else -128
             quant = Quant(quant.scales, quant.zero_points + moved)
-        return operand._replace(quant=quant)
+        return operand._replace(quant=quant, has_tiny=self.has_tiny)
 
 
 class Packed:
@@ -42,7 +43,7 @@ class Packed:
         dtype = native(plain.dtype)
         if dtype not in TYPES and not is_bfloat16(dtype):
             raise TypeError(
-                f"b must be bfloat16, float16, float32, float64, uint8 or int8, not {dtype}"
+                f"b must be float16, bfloat16, float32, float64, uint8 or int8, not {dtype}"
             )
         plain = plain.view(planned_dtype(plain.dtype))
         if not plain.ndim:
@@ -58,7 +59,8 @@ class Packed:
             format = rounded_format() if paired else format_for(stored, stored)
             panels = panels_for(chooser, "product", format, count, k)
         layout, data = packed(rows, panels)
-        self._packing, self.decisions = Packing(layout, plain.shape, dtype), chooser.decisions
+        tiny = layout.format.is_paired and has_tiny(data.view(BFLOAT16))
+        self._packing, self.decisions = Packing(layout, plain.shape, dtype, tiny), chooser.decisions
         # What C tells arguments apart by. Weights of one packing share their calls' programs.
         self._ukern_key = data, side, repr(self._packing)
 

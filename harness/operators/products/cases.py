@@ -55,7 +55,7 @@ def _scaled(b_zero: int) -> tuple[Quant, ...]:
 
 
 F32, F16 = ("f4", "f4", "f4"), ("f4", "f2", "f4")
-ALL_BF16 = Form((BF16, BF16, BF16), may_round=True)
+ALL_BF16 = Form((BF16, BF16, BF16))
 U8_TO_INT32 = Form(("u1", "u1", "i4"), (128, 128, None))
 GEMMLOWP = Form(("u1", "u1", "u1"), (128, 128, FixedPoint(1234567890, 16, 128)), turned="bc")
 FORMS = {

@@ -103,7 +103,7 @@ def trial(
     moved = sum(prod(x.shape) * x.dtype.itemsize for x in (a, b, out))
     products = out.size * a.shape[-1]
     arithmetic = "u8s8" if quants else "f64" if dtype == np.float64 else "f32"
-    if may_round and host().gains_by_bfloat16:
+    if (may_round or (is_bfloat16(a.dtype) and is_bfloat16(b.dtype))) and host().gains_by_bfloat16:
         arithmetic = "bf16bf16"
     leave = {"precision": "bfloat16"} if may_round else {}
     return Trial(

@@ -168,7 +168,9 @@ class MatMul(OnnxOperator, reads="MatMul"):
             right, out = right.with_axis(1), out.with_axis(len(out.shape))
         if len(left.shape) == 1:
             left, out = left.with_axis(0), out.with_axis(-1)
-        multiply(site.b, Operand(left), Operand(right.mT), out, Epilogue())
+        multiply(
+            site.b, Operand(left), Operand(right.mT), out, Epilogue(), may_round=site.b.may_round
+        )
 
     def keeps_items(self, result: Shape, *shapes: Shape) -> bool:
         return len(result) > 2 and min(map(len, shapes)) > 1

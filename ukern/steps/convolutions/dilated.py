@@ -9,7 +9,6 @@ from functools import partial
 from itertools import chain, product
 from math import prod
 
-from ...core.arrays import FLOAT32
 from ...core.builder import Builder
 from ...core.target import Target
 from ...core.views import View, ceil_div, even
@@ -31,7 +30,9 @@ def _bands(layer: Layer) -> list[list[Band]]:
 def pays(target: Target, layer: Layer) -> bool:
     """Whether it beats one product over a padded copy."""
     window, weights = layer.window, layer.weights
-    if not (layer.algorithm is gemm.PIXELS and weights and weights.dtype == FLOAT32):
+    if not (layer.algorithm is gemm.PIXELS and layer.filter and weights):
+        return False
+    if layer.filter.quants or layer.filter.packing.whole_rows:
         return False
     if max(window.dilation) == 1 or not any(window.padding):
         return False

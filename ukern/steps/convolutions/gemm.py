@@ -1,6 +1,7 @@
 """A dense or grouped convolution as a product whose rows are the pixels' windows, read in place.
 
 A row of the weights is (part, ky, kx, channel), and each run of K is padded to whole groups.
+Weights that were packed in bfloat16 have leave to round the pixels too.
 """
 
 from math import prod
@@ -8,19 +9,24 @@ from math import prod
 import numpy as np
 
 from ...core.arrays import FLOAT32, INT8, Allocate, Array
+from ...core.bfloat16 import BFLOAT16
 from ...core.builder import Builder
 from ...core.choices import Chooser
+from ...core.formats import Format, rounded_format
 from ...core.target import Target
 from ...core.views import View, ceil_div
+from ..elementwise import elementwise
 from ..filters import Filter, Packing, Weights
 from ..layers import Algorithm, Convolution, Layer, has_dense_channels
+from ..maps import convert
 from ..phases import CONVOLUTION
 from ..products import multiply
 from ..products.operands import Image, Operand
 from ..products.tiles import panels_for
-from ..products.weights import packed, unpacked
+from ..products.weights import converted, packed, unpacked
 from ..relayout import relayout
-from .padding import padded_input
+from ..window import Window
+from .padding import padded_input, product_input
 
 
 def _int8_parts(w: Weights) -> list[Array]:
@@ -35,8 +41,17 @@ def _int8_parts(w: Weights) -> list[Array]:
     return parts
 
 
+def _gains_by_rounding(w: Weights, target: Target) -> bool:
+    """Half a vector of outputs runs as fast in float32, and short sums would not repay the rounding."""
+    wide = min(len(w.values) // w.groups, prod(w.values.shape[1:])) > target.vector_bytes // 8
+    return w.method.may_round and not w.quants and wide and target.gains_by_bfloat16
+
+
 def _pack(w: Weights, chooser: Chooser, allocate: Allocate) -> Packing:
     (outputs, channels, _, width), format = w.values.shape, w.format
+    if _gains_by_rounding(w, chooser.target):
+        format = format if _on_planes(w) else rounded_format()
+        w = w._replace(values=converted(w.values, BFLOAT16))
     # Few channels would leave each tap's group mostly empty, but a run cannot span dilated taps.
     whole_rows = w.groups == w.window.dilation[1] == 1 and format.padded(channels) > channels
     parts, run = _int8_parts(w) if w.quants else [w.values], channels * (width if whole_rows else 1)
@@ -50,11 +65,18 @@ def _pack(w: Weights, chooser: Chooser, allocate: Allocate) -> Packing:
     return Packing(data, layout, len(parts), whole_rows)
 
 
+def _format(f: Filter) -> Format:
+    """That of its packing."""
+    assert f.packing.layout
+    return f.packing.layout.format
+
+
 def _unpack(f: Filter) -> Array:
     (outputs, channels, height, width), (data, layout, parts, whole_rows, _) = f.shape, f.packing
     assert layout
     run = channels * (width if whole_rows else 1)
-    rows = unpacked(layout, data, layout.dtype).reshape(outputs, -1, f.format.padded(run))
+    rows = unpacked(layout, data, layout.dtype).reshape(outputs, -1, _format(f).padded(run))
+    rows = converted(rows, FLOAT32) if layout.dtype == BFLOAT16 else rows
     rows = rows[..., :run].reshape(outputs, parts, height, width, channels)
     total = rows.sum(1) + f.totals.zeros.reshape(-1, 1, 1, 1) if f.totals else rows[:, 0]
     return total.transpose(0, 3, 1, 2)
@@ -64,7 +86,7 @@ def _cycles(target: Target, layer: Layer) -> float:
     f = layer.filter
     assert f
     vectors = f.groups * ceil_div(layer.shape[2] // f.groups, max(1, target.vector_bytes // 4))
-    return vectors * (prod(layer.window.kernel) * f.format.steps(f.shape[1]) + 3)
+    return vectors * (prod(layer.window.kernel) * _format(f).steps(f.shape[1]) + 3)
 
 
 def _reads_in_place(target: Target, layer: Layer, x: View) -> bool:
@@ -79,7 +101,7 @@ def is_mostly_padding(target: Target, layer: Layer) -> bool:
     weights = layer.weights
     if 4 * (top + bottom) < layer.input[0]:
         return False
-    if not (layer.panels and weights and weights.dtype == FLOAT32):
+    if not (layer.panels and weights and weights.dtype in (FLOAT32, BFLOAT16)):
         return False
     bands = layer.window.bands(0, layer.input[0])
     # Each band reads its weights anew, which costs as much as some more pixels would.
@@ -88,11 +110,28 @@ def is_mostly_padding(target: Target, layer: Layer) -> bool:
     return cost < 0.93 * layer.window.kernel[0] * (height * width + extra)
 
 
+def _rounded(b: Builder, x: View) -> View:
+    """A temporary copy in bfloat16."""
+    copy = product_input(b, x._replace(dtype=BFLOAT16), *x.shape[1:3])
+    elementwise(b, convert(FLOAT32, BFLOAT16), copy, x)
+    return copy
+
+
 def _lower(b: Builder, layer: Layer, x: View, y: View) -> None:
     """`x` holds the layer's padding."""
-    if not layer.skips_padding:
-        add_band(b, layer, x, y, range(layer.window.kernel[0]))
-        return
+    assert layer.filter
+    # Windows overlap, so their pixels are rounded first. The driver rounds plain rows as it goes.
+    rounds = _format(layer.filter).is_paired and layer.window.kernel != (1, 1)
+    source = _rounded(b, x) if rounds else x
+    if layer.skips_padding:
+        _add_bands(b, layer, source, y)
+    else:
+        add_band(b, layer, source, y, range(layer.window.kernel[0]))
+    if rounds:
+        b.release(source)
+
+
+def _add_bands(b: Builder, layer: Layer, x: View, y: View) -> None:
     e = layer.epilogue
     for rows, taps in layer.window.bands(0, layer.input[0]):
         first, last = rows.start, rows.stop
@@ -126,7 +165,8 @@ def add_band(b: Builder, layer: Layer, x: View, y: View, taps: range, skipped: i
     channel = channel if x.shape[3] > 1 else x.dtype.itemsize  # a run of taps goes by this stride
     columns, (down, across) = window.kernel[1], window.dilation
     depth, each = format.padded(channels), outputs // groups
-    adjoin = groups == across == 1 and pixel == channels * x.dtype.itemsize and depth == channels
+    whole_groups = channels % _format(f).group == 0
+    adjoin = groups == across == 1 and pixel == channels * x.dtype.itemsize and whole_groups
     if f.packing.whole_rows or adjoin:  # a row of taps is one run
         depth, columns = format.padded(channels * columns), 1
     offsets = tuple(ky * down * row + kx * across * pixel for ky in taps for kx in range(columns))
@@ -152,11 +192,17 @@ def add_band(b: Builder, layer: Layer, x: View, y: View, taps: range, skipped: i
         return view.as_strided((groups, 1, each), (size * each, 0, size))
 
     jump = steps[1] - width * steps[2] if joined and not rows_follow(corners) else 0
+    if jump and x.dtype == FLOAT32 and _format(f).is_paired:  # the driver rounds only plain rows
+        copy = _rounded(b, corners)
+        add_band(b, layer._replace(window=Window()), copy, y, taps, skipped)
+        b.release(copy)
+        return
     skipped += taps.start * columns
     gather = Image(offsets, width, jump, skipped) if jump or skipped or offsets != (0,) else None
     left = Operand(matrices(corners, depth), image=gather, padded=True, tiled=True)
     epilogue = layer.epilogue.viewed(by_group, matrices)
-    multiply(b, left, _weights(layer, depth), matrices(y), epilogue, CONVOLUTION)
+    right = _weights(layer, depth)
+    multiply(b, left, right, matrices(y), epilogue, CONVOLUTION, right.view.dtype == BFLOAT16)
 
 
 def dense(b: Builder, layer: Layer, x: View, y: View) -> None:
@@ -172,7 +218,8 @@ def dense(b: Builder, layer: Layer, x: View, y: View) -> None:
         relayout(b, x, source.sliced(-1, 0, channels))
     left = Operand(source, image=Image((0,) * parts, rows, 0) if parts > 1 else None, padded=True)
     epilogue = layer.epilogue.viewed(lambda v: v.broadcast((1, 1, *v.shape)), lambda v: v)
-    multiply(b, left, _weights(layer, depth), target, epilogue)
+    right = _weights(layer, depth)
+    multiply(b, left, right, target, epilogue, may_round=right.view.dtype == BFLOAT16)
     if source is not x:
         b.release(source)
     if target is not y:

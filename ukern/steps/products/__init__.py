@@ -21,7 +21,7 @@ def _key(left: Operand, right: Operand, out: View) -> str:
     """Names the class of shapes that the tuner chooses for."""
     format, sides = format_of(left, right), (left, right)
     types = "".join(["b2" if o.view.dtype == BFLOAT16 else o.view.dtype.str[1:] for o in sides])
-    types = format.name if format.is_integer else types + "_rounded" * left.rounded
+    types = format.name if format.is_integer else types + "_paired" * left.rounded
     order = "".join(["P" if o.panels else "K" if o.runs_along_k else "X" for o in sides])
     sizes = "x".join(map(size_class, (left.length, left.view.shape[-1], right.length)))
     return f"product/{types}/{order}{'/turned' * is_column_major(out)}/{sizes}"
@@ -33,7 +33,7 @@ def multiply(
 ) -> None:  # fmt: skip
     """out[..., i, j] = epilogue(sum over k of left[..., i, k] * right[..., j, k])
 
-    With `may_round`, the operands become bfloat16 where that is faster.
+    With `may_round`, the operands become bfloat16 where that is faster, and subnormals may be lost.
     """
     if not out.nbytes:
         return
@@ -42,8 +42,7 @@ def multiply(
     bias, start = e.bias, e.residual or e.requantisation.start
     bias, start = bias and bias.broadcast(out.shape), start and start.broadcast(out.shape)
     left, c, bias, start = addressing.folded(left, right, target, bias, start)
-    if may_round:
-        left, right = algorithms.rounded_if_faster(b.choose, left, right, c)
+    left, right = algorithms.in_pairs_if_faster(b.choose, left, right, c, may_round)
 
     key = _key(left, right, c)
     algorithm, cycles = algorithms.chosen(b.choose, key, left, right, c)

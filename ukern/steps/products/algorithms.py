@@ -112,7 +112,7 @@ class _Estimate:
     def serves(self, family: str, forced: bool) -> bool:
         """The kernels that read a row-major B where it lies take no other."""
         if family in ("gemm", "dot"):
-            return True
+            return family == "gemm" or not self.a.guarded  # only that has an exact twin
         if not (self.b.runs_across_k and self.target.usable(family, self.format.name)):
             return False
         plain = not self.a.image and self.b.view.dtype == self.format.right
@@ -128,6 +128,9 @@ class _Estimate:
             total += self._transposing(k, m, a.view.dtype.itemsize)
         if widens:
             total += self._passing(m, k, format.left.itemsize)
+        if a.guarded:  # the driver scans what is not packed, 16 bytes at a time
+            scanned = m * k + (0 if self.b.panels else n * k)
+            total += self.costs.pass_start_cycles + self.costs.scan_value_cycles * scanned
         if not format.is_integer and self.b.view.dtype != format.right:
             total += self._passing(n, k, format.right.itemsize)
         if format.is_integer or c.dtype.itemsize < format.accumulator.itemsize:
@@ -151,23 +154,24 @@ def _costs(choose: Chooser, left: Operand, right: Operand, out: View) -> dict[st
     }
 
 
-def rounded_if_faster(
-    choose: Chooser, left: Operand, right: Operand, out: View
+def in_pairs_if_faster(
+    choose: Chooser, left: Operand, right: Operand, out: View, may_round: bool
 ) -> tuple[Operand, Operand]:
-    """The operands of a product that has leave to work in bfloat16."""
+    """The operands, marked if the kernel is to take both as bfloat16. Without leave they must be that."""
     sides, forced = (left, right), choose.forced
-    rounded = left._replace(rounded=True), right._replace(rounded=True)
-    if not choose.target.has_pairs or any(o.view.dtype not in (FLOAT32, BFLOAT16) for o in sides):
+    types = (FLOAT32, BFLOAT16) if may_round else (BFLOAT16,)
+    if not choose.target.has_pairs or any(o.view.dtype not in types for o in sides):
         return sides
-    if any(o.panels and o.panels.group == 1 for o in sides):
+    if any(o.panels and o.panels.group == 1 for o in sides) or (right.has_tiny and not may_round):
         return sides
+    a, b = (o._replace(rounded=True, guarded=not may_round) for o in sides)
     if forced and (forced.signature == "gemm" or forced.strategy == "pairs"):
-        return rounded if forced.type == rounded_format().name or forced.family == "pack" else sides
+        return (a, b) if forced.type == rounded_format().name or forced.family == "pack" else sides
     if not choose.target.gains_by_bfloat16:
         return sides
     if right.panels:  # whatever the sizes, since a chain's tiles follow the threads
-        return rounded
-    return min(sides, rounded, key=lambda both: min(_costs(choose, *both, out).values()))
+        return a, b
+    return min(sides, (a, b), key=lambda both: min(_costs(choose, both[0], both[1], out).values()))
 
 
 def chosen(

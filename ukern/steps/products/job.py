@@ -62,6 +62,9 @@ def _parts(stager: Stager, p: GemmPlan, blocks: Blocks) -> list[Fields]:
         elif p.stages_b or not tiles.reads_exactly(p.format, kernel, end - first):
             part["b"], part["b_panel"] = stager.panels(w, count, k, kernel.columns, sums)
             part |= {"b_stride": step, "b_padded": True}
+        if p.a.guarded:
+            stager.kernels.append(twin := tiles.exact_twin(stager.b.target, kernel))
+            part["exact"] = twin.name
         parts.append(part)
         first = end
     return parts
@@ -153,6 +156,8 @@ def add_job(b: Builder, p: GemmPlan, cycles: float, phases: Phases) -> None:
         "parts": _parts(stager, p, blocks), "part_count": len(p.parts),
         "a": _stage_a(stager, p, blocks), **_stage_c(stager, p, blocks),
     }  # fmt: skip
+    if p.a.guarded:
+        fields["widen"] = stager.widening(blocks.strip, min(blocks.kc, p.k))
     r = e.requantisation
     views = [p.a.view, p.w.view, p.c, e.residual, e.bias, r.scales if r.inline else None]
     if p.format.is_integer:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arrays import INT32, UINT8, Array
-from ...core.formats import Format, format_for, formats, rounded_format
+from ...core.formats import Format, format_for, rounded_format, widening_format
 from ...core.views import View
 from ...quant import Quant
 
@@ -38,6 +38,8 @@ class Operand(NamedTuple):
     sums: View | None = None  # of each row, as int8 values, if they are known
     tiled: bool = False  # it may be one tile of an image
     rounded: bool = False  # the kernel takes it as bfloat16, and the other side too
+    guarded: bool = False  # and they must keep their subnormals: see UK_LEAST_BF16
+    has_tiny: bool = False  # its panels hold a bfloat16 below that
 
     @property
     def length(self) -> int:
@@ -74,7 +76,7 @@ def format_of(a: Operand, b: Operand) -> Format:
         return rounded_format()
     format = format_for(a.view.dtype, b.view.dtype)
     paired = b.panels and b.panels.group == 2 and format.right == b.view.dtype
-    return formats()["bf16x2"] if paired else format
+    return widening_format() if paired else format
 
 
 def is_column_major(c: View) -> bool:

@@ -106,6 +106,11 @@ class Stager:
             self._convert(block, dtype)
         return self._finish(across, sums)
 
+    def widening(self, rows: int, k: int) -> Fields:
+        """The move from rows of A to rows of the sums' type."""
+        self._convert(Block(rows, k, self.format.left), self.format.accumulator)
+        return self._moves.pop()
+
     def column_sums(self, operand: Operand, sums: int) -> Fields:
         """Leaves a row-major 8-bit B where it is."""
         kernel = self._pack_kernel("groups")

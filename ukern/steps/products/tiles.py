@@ -5,7 +5,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ...core.choices import Chooser, size_class
-from ...core.formats import Format
+from ...core.formats import Format, widening_format
 from ...core.kernels import Kernel
 from ...core.target import Target
 from .operands import Operand, Panels
@@ -129,6 +129,11 @@ def _of_width(target: Target, type: str, width: int) -> tuple[Kernel, ...]:
     strategy = target.best("gemm", type)[0].strategy
     found = [k for k in target.usable("gemm", type, strategy) if k.columns == width]
     return tuple(sorted(found, key=lambda k: (k.isa != found[0].isa, not k.default)))
+
+
+def exact_twin(target: Target, kernel: Kernel) -> Kernel:
+    """For a kernel that takes both sides in bfloat16, one that reads its panels but flushes nothing."""
+    return _of_width(target, widening_format().name, kernel.columns)[0]
 
 
 def _packed_parts(

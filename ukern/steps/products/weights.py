@@ -9,6 +9,8 @@ from ...calls import CallBuilder, call
 from ...core.arrays import INT32, UINT8, Allocate, Array, aligned_empty, native
 from ...core.formats import Format, format_for, rounded_format
 from ...core.views import DType, Shape, View, dense_strides, round_up
+from ..elementwise import elementwise
+from ..maps import convert
 from ..relayout import relayout
 from .operands import Operand, Panels
 from .panels import pack, packed_columns, unpack
@@ -67,6 +69,17 @@ def _unpack(b: CallBuilder, layout: Layout, data: View) -> None:
         unpack(b, operand, plain)
     else:
         relayout(b, operand.view, plain)
+
+
+def _convert(b: CallBuilder, dtype: DType, values: View) -> None:
+    elementwise(b, convert(values.dtype, dtype), b.output(values.shape, dtype), values)
+
+
+def converted(values: Array, dtype: DType) -> Array:
+    """Floats in another type, which may be bfloat16."""
+    flat = np.ascontiguousarray(values, native(values.dtype)).ravel()
+    result: Array = call(_convert, (dtype,), (flat,), None, 1)
+    return result.reshape(values.shape)
 
 
 def flipped(values: Array, dtype: DType) -> Array:
