@@ -74,11 +74,13 @@ static void store(void *to, size_t i, size_t size, int value) {
 
 static void matmul(const ukern_variant *v, ukern_type type, int by_columns) {
   static double left[MOST_K * 8], right[MOST_K * 40], bias[MOST_N], c[MOST_M * (MOST_N + 1)];
-  const size_t size = type == UKERN_F64 ? 8 : 4, b_size = type == UKERN_F16 ? 2 : size;
+  const size_t size = type == UKERN_F64 ? 8 : 4, b_size = type == UKERN_F16 || type == UKERN_BF16 ? 2 : size;
   for (size_t p = 0; p < PRODUCTS; p++) {
     const size_t m = products[p][0], k = products[p][1], n = products[p][2];
     for (size_t i = 0; i < m * k; i++) store(left, i, size, a[i] % 5 - 2);
     for (size_t i = 0; i < k * n; i++) store(right, i, b_size, b[i] % 5 - 2);
+    static const uint16_t upper_halves[] = {0xC000, 0xBF80, 0, 0x3F80, 0x4000};
+    for (size_t i = 0; type == UKERN_BF16 && i < k * n; i++) ((uint16_t *)right)[i] = upper_halves[b[i] % 5];
     for (size_t j = 0; j < n; j++) store(bias, j, size, (int)j % 7);
     const ukern_weights w = pack(v, type, b_size, k, n, right, by_columns);
     memset(c, 0, sizeof c);
@@ -131,7 +133,7 @@ static void qmatmul(const ukern_variant *v, ukern_type a_type, ukern_type b_type
 
 static void product(const ukern_variant *v, const char *type, int by_columns) {
   if (strcmp(type, "u8s8")) {
-    matmul(v, type[1] == '1' ? UKERN_F16 : type[1] == '3' ? UKERN_F32 : UKERN_F64, by_columns);
+    matmul(v, type[0] == 'b' ? UKERN_BF16 : type[1] == '1' ? UKERN_F16 : type[1] == '3' ? UKERN_F32 : UKERN_F64, by_columns);
     return;
   }
   qmatmul(v, UKERN_U8, by_columns ? UKERN_U8 : UKERN_S8, by_columns);

@@ -20,16 +20,16 @@ const ukern_variant *ukern_helper(const char *family, const char *type, const ch
 }
 
 static ukern_fit fit(const ukern_variant *v, const void *call) {
-  static const char *const types[] = {"f16", "f32", "f64", "u8s8", "u8s8"};
+  static const char *const types[] = {"f16", "f32", "f64", "u8s8", "u8s8", "", "bf16"};
   const ukern_weights *b = call;
-  if ((unsigned)b->type > UKERN_S8 || strcmp(v->type, types[b->type])) return UKERN_UNABLE;
+  if ((unsigned)b->type > UKERN_BF16 || strcmp(v->type, types[b->type])) return UKERN_UNABLE;
   const int dot = !strcmp(v->family, "dot");
   if ((!dot && strcmp(v->family, "gemm")) || v->columns > UKERN_MOST_COLUMNS) return UKERN_UNABLE;
   return dot == (b->n <= 4) && v->columns < 2 * b->n + 8 * !dot ? UKERN_SUITED : UKERN_ABLE;
 }
 
 ukern_layout ukern_layout_of(const ukern_weights *b) {
-  static const size_t sizes[] = {2, 4, 8, 1, 1};
+  static const size_t sizes[] = {2, 4, 8, 1, 1, 4, 2};
   const int dot = !strcmp(b->variant->family, "dot"), integer = sizes[b->type] == 1;
   const size_t unit = dot ? 1 : b->variant->columns;
   return (ukern_layout){.dot = dot,
