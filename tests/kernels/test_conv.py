@@ -216,6 +216,23 @@ def test_a_deep_dilated_layer_takes_a_workspace_that_follows_the_cache(side, dil
     assert plan.workspace_bytes <= max(2 * cpu.caches().l2, 1 << 19)
 
 
+@pytest.mark.parametrize(("groups", "depth", "each"), [(32, 4, 4), (8, 2, 2), (6, 3, 5), (2, 2, 1)])
+@pytest.mark.parametrize("dtype", ["u1", "i1"])
+def test_narrow_8_bit_groups_sum_exactly_and_survive_a_copy(groups, depth, each, dtype):
+    d = Draw.seeded(groups)
+    x, weight = (
+        d.values((1, groups * depth, 3, 3), "u1"),
+        d.values((groups * each, depth, 3, 3), dtype),
+    )
+    conv = ukern.Conv2d(weight, groups=groups, input_quant=7, weight_quant=100)
+    terms = (weight.astype(int) - 100).reshape(groups, each, -1) * (x.astype(int) - 7).reshape(
+        groups, 1, -1
+    )
+    for layer in conv, copy.deepcopy(conv):
+        np.testing.assert_array_equal(layer(x).ravel(), terms.sum(2).ravel())
+    assert repr(copy.deepcopy(conv)) == repr(conv)
+
+
 def test_a_subclass_with_a_float64_bias_can_be_planned():
     class Named(ukern.Conv2d):
         pass

@@ -11,7 +11,7 @@ from ..filters import Filter, Weights
 from ..layers import Image, Layer
 from ..requantising import totals
 from ..window import Window
-from . import depthwise, dilated, gemm, grouped, planar, winograd
+from . import depthwise, dilated, gemm, grouped, joined, planar, winograd
 
 # The first that applies packs the weights.
 TABLE = {
@@ -19,6 +19,7 @@ TABLE = {
     for row in (
         winograd.WINOGRAD,
         grouped.GROUPED,
+        joined.JOINED,
         depthwise.DEPTHWISE,
         planar.PLANAR,
         gemm.PLANES_GEMM,
