@@ -69,12 +69,12 @@ class Costs(NamedTuple):
     unpanelled_depth: int = 32  # unless K is below this, where a dot product wastes more
 
     # Winograd's algorithm.
-    point_cycles: float = 5  # to transform one point of a tile, for a vector of channels
-    filter_point_cycles: float = 3  # the same for a filter's point, or to read one that was kept
+    point_cycles: float = 6  # to transform one point of a tile, for a vector of channels
+    filter_point_cycles: tuple[float, float] = (1, 5.5)  # to read a filter's kept point, or to make it
     kept_points_bytes: int = 10 << 20  # larger ones come from memory no faster than they are made
     block_tiles: tuple[int, int] = (24, 48)  # the fewest: with kept points, and with made ones
     made_points_depth: int = 128  # channels of the input
-    winograd_slab: int = 32  # channels of the output
+    winograd_slab: int = 64  # channels of the output
 
     # Chains of layers.
     map_vector_cycles: float = 2.5

@@ -14,14 +14,14 @@ import numpy as np
 
 from ..._native import lib
 from ...calls import CallBuilder, call
-from ...core.arrays import FLOAT32, UINT8, Allocate
+from ...core.arrays import FLOAT32, UINT8, Allocate, Array
 from ...core.builder import Builder
 from ...core.choices import Chooser, size_class
 from ...core.kernels import Kernel
 from ...core.methods import DEFAULT_METHOD
 from ...core.program import Fields, Job, Step, Work
 from ...core.target import Target
-from ...core.views import View, ceil_div, even, round_up
+from ...core.views import View, ceil_div, even
 from ..filters import Packing, Points, Weights
 from ..layers import Algorithm, Convolution, Layer, has_dense_channels
 from ..phases import CONVOLUTION
@@ -65,7 +65,7 @@ def _key(outputs: int, channels: int) -> str:
 
 def _slab(target: Target, panels: Panels) -> int:
     """The output channels that are multiplied and transformed back together."""
-    return round_up(target.costs.winograd_slab, panels.width)
+    return max(1, target.costs.winograd_slab // panels.width) * panels.width
 
 
 def _transform(choose: Chooser, strategy: str, m: int) -> Kernel:
@@ -125,6 +125,11 @@ def _tiles(layer: Layer, axis: int, m: int) -> int:
     return longer * ceil_div(short + 1, m) + (apart - longer) * ceil_div(short, m)
 
 
+def _kept(layer: Layer, m: int) -> Array | None:
+    assert layer.filter and layer.filter.packing.points
+    return layer.filter.packing.points.kept if m == SIDES[0] else None
+
+
 def _cycles(m: int, target: Target, layer: Layer) -> float:
     assert layer.filter
     costs, tiles, (channels, outputs) = (
@@ -132,9 +137,11 @@ def _cycles(m: int, target: Target, layer: Layer) -> float:
         _tiles(layer, 0, m) * _tiles(layer, 1, m),
         layer.group,
     )
-    given, made = (ceil_div(n, max(1, target.vector_bytes // 4)) for n in (channels, outputs))
+    lanes = max(1, target.vector_bytes // 4)
+    given, made = ceil_div(channels, lanes), ceil_div(outputs, lanes)
+    given += 3 * (channels % lanes > 0 and "masks" not in target.isas[-1].capabilities)
     # A product of few rows waits for its weights as long as one of four.
-    products = channels * made * (1.1 * max(tiles, 4) + costs.filter_point_cycles)
+    products = channels * made * (1.1 * max(tiles, 4) + costs.filter_point_cycles[_kept(layer, m) is None])
     transforms = tiles * (given + 2 * made + 2) * costs.point_cycles
     return layer.filter.groups * (m + 2) ** 2 * (products + transforms) / prod(layer.shape[:2])
 
@@ -146,9 +153,11 @@ def _for_image(b: Builder, layer: Layer) -> Layer:
     if 0 in (*layer.input, *layer.shape):
         return direct
     costs = {m: _cycles(m, b.target, layer) for m in SIDES}
-    if layer.filter.method.algorithm == "auto":  # a direct layer may skip padding, and share tiles
+    if layer.filter.method.algorithm == "auto":
+        # A direct layer shares a chain's tiles, and if it is dilated, skips the taps in the padding.
         taps = layer.window.work((1, *layer.input), 1, 4, 1).multiply_adds / prod(layer.shape[:2])
-        costs[0] = 0.9 * taps / 9 * direct.algorithm.cost(b.target, direct)
+        share = 0.9 * (taps / 9 if max(layer.window.dilation) > 1 else 1)
+        costs[0] = share * direct.algorithm.cost(b.target, direct)
     key = f"{_key(*layer.group[::-1])}/{size_class(prod(layer.shape[:2]))}"
     m = b.choose.pick(key, "tile_side", min(costs, key=costs.__getitem__), list(costs))
     if forced := b.choose.forces("winograd"):
@@ -193,11 +202,10 @@ def _add_job(m: int, b: Builder, layer: Layer, x: View, y: View) -> None:
     f, e, window, target = layer.filter, layer.epilogue, layer.window, b.target
     assert f and f.packing.points and layer.weights and e.bias
     (channels, outputs), points, used = layer.group, (m + 2) ** 2, list[Kernel]()
-    kept, gains, least, most = f.packing.points
+    _, gains, least, most = f.packing.points
     fields = _filter_fields(b, Operand(layer.weights.mT, layer.panels), m, used)
     slab, row = fields["slab"], line_stride(4 * channels)
-    if m != SIDES[0] or b.choose.forced is used[-1]:
-        kept = None
+    kept = None if b.choose.forced == used[-1] else _kept(layer, m)
     if kept is not None:
         used.pop()
 
