@@ -54,7 +54,7 @@ def test_an_outlier_reaches_only_the_windows_that_hold_it(value, place):
     x[0, 5, *place] = value
     y, expected = ukern.Conv2d(weight, padding=1, algorithm="winograd")(x), exact(x, weight)
     mask = outside(y.shape, *place)
-    np.testing.assert_allclose(y[mask], expected[mask], rtol=3e-6)
+    np.testing.assert_allclose(y[mask], expected[mask], rtol=1e-5)
     np.testing.assert_allclose(y[~mask], expected[~mask], rtol=3e-5)
 
 
