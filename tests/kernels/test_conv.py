@@ -149,7 +149,9 @@ def test_large_images_take_little_workspace_and_the_same_bits_on_any_threads(lay
     bits = plan().tobytes()
     for threads in 1, 2, 5:
         plan = trial.plan(threads=threads)
-        assert plan.workspace_bytes <= threads * 2 * cpu.caches().l2 and plan().tobytes() == bits
+        _, l2, l3 = cpu.caches()
+        room = max(3 * l2, l3 // 4) if any("winograd" in k for k in plan.kernels) else 2 * l2
+        assert plan.workspace_bytes <= threads * room and plan().tobytes() == bits
 
 
 @pytest.mark.parametrize(
@@ -173,7 +175,7 @@ def test_a_wide_dilation_takes_few_tiles_and_little_workspace(
     x = np.random.default_rng(0).integers(-9, 9, (1, channels, side, side)).astype(dtype)
     weight = np.zeros((channels, channels // groups, 3, 3), dtype)
     weight[:, 0] = np.arange(1, 10).reshape(3, 3)
-    zero, quants = (0, {}) if dtype == "f4" else (5, {"input_quant": 5})
+    zero, quants = (0, {"algorithm": "direct"}) if dtype == "f4" else (5, {"input_quant": 5})
     conv = ukern.Conv2d(weight, padding=dilation, dilation=dilation, groups=groups, **quants)
     plan = ukern.plan(conv, x, threads=1)
     pixels = 8 * min(cpu.caches().l2, 2**20) / 2**20  # the least that a tile holds

@@ -33,7 +33,7 @@ class Model:
     def __init__(
         self, optimised: Graph, threads: int | None, max_bytes: int, method: Method = DEFAULT_METHOD
     ) -> None:
-        packed = pack_weights(optimised, method=method)
+        packed = pack_weights(optimised, method=method, max_bytes=max_bytes)
         self._graph, self._threads, self._method = packed, threads, method
         held = sum(f.nbytes for f in filters(packed))
         held += sum(constant.nbytes for constant in packed.constants.values())

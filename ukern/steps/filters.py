@@ -26,6 +26,7 @@ class Weights(NamedTuple):
     window: Window = Window()  # its stride and dilation decide the packing
     planar: bool = False  # the images' channels will lie in planes
     method: Method = DEFAULT_METHOD
+    may_grow: bool = True  # there is memory for a packing several times their size
 
     @property
     def format(self) -> Format:

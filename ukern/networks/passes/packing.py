@@ -11,6 +11,7 @@ from ...core.target import Target
 from ...steps.convolutions import pack_filter, unpack_filter
 from ...steps.filters import Filter, Weights
 from ...steps.window import Window
+from ..bounds import DEFAULT_MAX_BYTES
 from ..graph import Graph
 from ..nodes import Node
 from ..operators.weighted import NO_WEIGHT, Weighted
@@ -25,11 +26,18 @@ def _identity(array: Array | None) -> Hashable:
 
 
 def pack_weights(
-    graph: Graph, target: Target | None = None, method: Method = DEFAULT_METHOD
+    graph: Graph,
+    target: Target | None = None,
+    method: Method = DEFAULT_METHOD,
+    max_bytes: int = DEFAULT_MAX_BYTES,
 ) -> Graph:
     """The filters lie in one block, in the order of their layers. Tied weights share a filter."""
     weights = [real(node.op.weight) for node in graph.nodes if isinstance(node.op, Weighted)]
-    block = Block(sum({_identity(weight): weight.nbytes for weight in weights}.values()))
+    size = sum({_identity(weight): weight.nbytes for weight in weights}.values())
+    block, may_grow = (
+        Block(size),
+        10 * size <= max_bytes,
+    )  # five times, and as much again for a call
     made: dict[Hashable, Filter] = {}
     machine = Chooser(target=target)
 
@@ -40,7 +48,7 @@ def pack_weights(
         if (key := (_identity(weight), _identity(bias), *rest)) not in made:
             chooser = Chooser(machine.settings, target=machine.target)
             made[key] = pack_filter(
-                Weights(weight, bias, *rest, method=method), chooser, block.take
+                Weights(weight, bias, *rest, method=method, may_grow=may_grow), chooser, block.take
             )
         return m.node.becomes(op.having(weight=NO_WEIGHT, bias=None, filter=made[key]), m["x"])
 
