@@ -61,6 +61,20 @@ def uses_winograd(plan: ukern.Plan) -> bool:
     return any("winograd" in name for name in plan.kernels)
 
 
+def may_use_winograd(plan: ukern.Plan) -> bool:
+    """As it stands, or as a tuning file could have it."""
+    return any("winograd" in decision.key for decision in plan.program.decisions)
+
+
+def uses_bfloat16(plan: ukern.Plan) -> bool:
+    """Whether it may multiply in bfloat16, which only that ISA's kernels do."""
+    return any(name.endswith("bf16") for name in plan.kernels)
+
+
+def largest_finite(values: Array) -> float:
+    return float(np.max(np.abs(values.astype(float)), initial=0, where=np.isfinite(values)))
+
+
 def spoil(out: Array, expected: Array) -> None:
     """Makes every element wrong, so that one left unwritten cannot pass on an earlier result."""
     if out.dtype.kind == "f" or is_bfloat16(out.dtype):

@@ -19,8 +19,10 @@ from ukern.steps.phases import KERNEL
 
 from .. import families
 from ..memory import aligned
+from ..operators import network
 from ..trial import Case, Mismatch, Trial, uses_winograd
 from . import timing
+from .answers import Answer, answers
 from .peers import peers
 from .plain import plain_call, plain_trial, thread_limit
 from .timing import Timer, Timing
@@ -52,6 +54,7 @@ class Row:
     layers: tuple[Layer, ...] = ()
     kernels: tuple[str, ...] = ()  # that an operator's plan chose
     workspace_bytes: int = 0
+    answer: Answer | None = None  # of a network's plain call
     skipped: str = ""  # why
     error: str = ""
 
@@ -79,8 +82,7 @@ def standard_cases() -> list[Case]:
 
 
 def model_case(path: str) -> Case:
-    case: Case = families.family("network").file_case(path)
-    return case
+    return network.file_case(path)
 
 
 def selected_variants(pattern: str | None) -> list[Kernel]:
@@ -190,8 +192,13 @@ def _race_plain(planned: Row, trial: Trial, visit: Pass) -> list[Row]:
     with thread_limit(threads):
         if visit.first and (error := error_of(trial, call)):
             return [replace(own, error=error)]
-        timers = {OWN: timing.in_python(call), **peer_timers(trial, threads)}
-        return timed(trial, with_rivals(own, timers), timers, threads, visit)
+        calls = {OWN: call, **peers(trial, threads)}
+        timers = {entrant: timing.in_python(run) for entrant, run in calls.items()}
+        rows = timed(trial, with_rivals(own, timers), timers, threads, visit)
+        if visit.first and isinstance(trial, network.NetworkTrial):
+            found = answers(trial, calls, threads)
+            rows = [replace(row, answer=found[row.entrant]) for row in rows]
+        return rows
 
 
 def race_operator(

@@ -5,6 +5,7 @@ import platform
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from importlib.metadata import version
+from math import isfinite
 from statistics import mean, median, stdev
 from typing import Any
 
@@ -48,6 +49,12 @@ def _notes(timing: Timing, sample: int) -> dict[str, Any]:
     return notes | ({"control_seconds": timing.controls[sample]} if timing.controls else {})
 
 
+def _answer(row: Row) -> dict[str, float]:
+    """JSON has no infinity, so a figure without a finite value is left out."""
+    figures = row.answer._asdict() if row.answer else {}
+    return {name: n for name, n in figures.items() if n is not None and isfinite(n)}
+
+
 def _entries(index: int, row: Row) -> Iterator[dict[str, Any]]:
     samples = row.timing.samples if row.timing else (0.0,)
 
@@ -61,6 +68,7 @@ def _entries(index: int, row: Row) -> Iterator[dict[str, Any]]:
                 "share_of_limit": row.limit / seconds,
                 "cpu_frequency": row.frequency,
                 "workspace_bytes": row.workspace_bytes,
+                **_answer(row),
                 **{f"{name.replace(' ', '_')}_seconds": s for name, s in row.phases.items()},
             }
         return {

@@ -1,5 +1,6 @@
 """A run on a page or two. Without peers, its length depends on neither the CPU nor the variants."""
 
+import re
 from collections.abc import Iterator, Sequence
 from statistics import geometric_mean, median
 
@@ -7,12 +8,13 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from ukern.core import cpu
 from ukern.core.groups import grouped
 
 from . import ceilings
 from .measuring import MEMCPY, OWN, Row
-from .ratios import by_rival, leaders, main_contest, operator_groups, plain_groups, shares
-from .tables import failures, mean_and_lowest, saved_arithmetic, table, text
+from .ratios import by_rival, leaders, main_contest, operator_groups, plain_groups, races, shares
+from .tables import duration, failures, mean_and_lowest, saved_arithmetic, table, text
 
 WIDTH = 120
 MOST_FAILURES = 5
@@ -105,6 +107,34 @@ def _peers(rows: Sequence[Row]) -> Iterator[RenderableType]:
         yield "Beside plan(), the arrays are aligned, and a peer writes into a given result if it can."
 
 
+def _answers(rows: Sequence[Row]) -> Iterator[RenderableType]:
+    headers = "case", "runtime", "call", "load and first call", "mean error", "largest error"
+    made = _compact("Networks: each runtime's plain call", *headers, left=2)
+    for race in races(row for row in rows if row.answer):
+        for i, row in enumerate(race):
+            assert row.answer and row.timing
+            mean, largest, start = row.answer
+            made.add_row(
+                text("" if i else row.race.removesuffix("/plain")), row.entrant,
+                duration(row.timing.median), duration(start) if start else "", f"{mean:.1e}",
+                f"{largest:.1e}",
+            )  # fmt: skip
+    if made.rows:
+        yield made
+        yield "Errors are against the float32 reference, as shares of an output's range."
+        yield "A runtime that is installed and not listed cannot run that case."
+
+
+def _bfloat16(rows: Sequence[Row]) -> Iterator[Text]:
+    asked = any(re.search("bf16|bfloat16", row.group) for row in rows if not row.kernel)
+    if asked and "avx512bf16" not in cpu.in_use():
+        yield Text(
+            "No bfloat16 instructions are in use on this CPU: ukern multiplied in float32, "
+            "also in the bfloat16 lists.",
+            "bold yellow",
+        )
+
+
 def noise(rows: Sequence[Row]) -> Iterator[Text]:
     spreads = [row.timing.spread for row in rows if row.timing and row.threads == 1]
     if not spreads:
@@ -131,6 +161,7 @@ def _tally(rows: Sequence[Row], brief: bool) -> Iterator[Text]:
     if isas:
         needs = ", ".join(dict.fromkeys(isas.values()))
         yield _clipped(Text(f"{len(isas)} variants were skipped, since they need {needs}."))
+    yield from _bfloat16(rows)
     yield from noise(rows)
     wrong = list(failures(rows))
     yield from map(_clipped, wrong[:MOST_FAILURES]) if brief else wrong
@@ -140,6 +171,9 @@ def _tally(rows: Sequence[Row], brief: bool) -> Iterator[Text]:
 
 def report(rows: Sequence[Row], brief: bool = True) -> Iterator[RenderableType]:
     """Unless it is `brief`, it gives every wrong result in full."""
-    sections = _ceilings(), _peers(rows), _families(rows), _operators(rows), _tally(rows, brief)
+    sections = (
+        _ceilings(), _peers(rows), _answers(rows), _families(rows), _operators(rows),
+        _tally(rows, brief),
+    )  # fmt: skip
     for parts in filter(None, map(list, sections)):
         yield from (Text(), *parts)

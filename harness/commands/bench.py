@@ -5,14 +5,19 @@ import secrets
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from functools import partial
 from importlib.util import find_spec
+from itertools import chain
 
 from rich.console import Group
 
 from ukern.core import cpu
 from ukern.core.files import write
+from ukern.core.methods import ALGORITHMS, PRECISIONS, Method
+from ukern.core.views import Shape
 
 from .. import files, terminal
 from ..bench import measuring, passes, peers, results, summary, sweep, tables
+from ..operators.network import file_case
+from ..operators.networks.inputs import Given
 
 HINTS = (
     "",
@@ -32,6 +37,11 @@ def thread_counts(text: str) -> list[int]:
     return list(dict.fromkeys(whole_number(1, part) for part in text.split(",")))
 
 
+def named_shape(text: str) -> tuple[str, Shape]:
+    name, _, sizes = text.rpartition("=")
+    return name, tuple(whole_number(0, size) for size in sizes.split("x")) if sizes else ()
+
+
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", nargs="?", metavar="MODEL.onnx", help="time this model and each of its layers")
@@ -47,6 +57,15 @@ def configure(parser: ArgumentParser) -> None:
     )  # fmt: skip
     add("--json", type=files.output_file, metavar="FILE", help="write Google Benchmark's format")
     add("--html", type=files.output_file, metavar="FILE", help="write a page of charts")
+    group = parser.add_argument_group("for MODEL.onnx")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--inputs", metavar="FILE.npz", help="its inputs by name (default: random ones)")
+    add(
+        "--shape", type=named_shape, action="append", metavar="[NAME=]1x3x224x224",
+        help="the shape of a random input; give it once for each",
+    )  # fmt: skip
+    group.add_argument("--algorithm", choices=ALGORITHMS, help="as for ukern.load")
+    group.add_argument("--precision", choices=PRECISIONS, help="as for ukern.load; for peers too")
     add = parser.add_argument_group("random cases").add_argument
     add("--sweep", action="store_true", help="time drawn cases beside the best installed peer")
     add("--seed", type=partial(whole_number, 0), metavar="N", help="default: a fresh one")
@@ -61,7 +80,10 @@ def _check(args: Namespace) -> None:
         raise ValueError("--sweep draws its own cases and threads: drop MODEL, --threads, --layers")
     if not args.sweep and (args.seed is not None or args.cases):
         raise ValueError("--seed and --cases go with --sweep")
-    files.refuse_inputs((args.json, args.html), files.model_files(args.model))
+    if not args.model and (args.inputs or args.shape or args.algorithm or args.precision):
+        raise ValueError("--inputs, --shape, --algorithm and --precision go with MODEL.onnx")
+    read = chain(files.model_files(args.model), filter(None, [args.inputs]))
+    files.refuse_inputs((args.json, args.html), read)
     if args.html and not find_spec("matplotlib"):
         raise ImportError("--html needs the `plots` extra: pip install 'ukern[plots]'")
 
@@ -70,7 +92,8 @@ def _races(args: Namespace) -> list[measuring.Race]:
     if args.sweep:
         return sweep.sweep_races(args.seed, args.cases or sweep.DEFAULT_CASES, args.filter)
     if args.model:
-        case = measuring.model_case(args.model)
+        method = Method(args.algorithm or "auto", args.precision or "float32")
+        case = file_case(args.model, Given(args.inputs, tuple(args.shape or ())), method)
         counts = args.threads or measuring.network_threads()
         races = [partial(measuring.race_operator, case, n, args.peers, True) for n in counts]
         return [*races] if measuring.matching(args.filter, [case.name]) else []

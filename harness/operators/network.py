@@ -1,8 +1,10 @@
 """Whole networks: the built-in ones, a user's file, and small random graphs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
+from importlib.util import find_spec
+from itertools import product
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -11,39 +13,51 @@ import numpy as np
 
 import ukern
 from ukern.core.arrays import FLOAT32, Array
+from ukern.core.methods import DEFAULT_METHOD, Method
 from ukern.core.program import Work
 from ukern.networks.bounds import DEFAULT_MAX_BYTES, Budget
 from ukern.networks.graph import Graph
-from ukern.networks.model import build
+from ukern.networks.model import Model, build
 from ukern.networks.operators.weighted import Weighted
 from ukern.networks.passes import optimise
 from ukern.networks.shaping import with_shapes
-from ukern.networks.tensors import Port, real
+from ukern.networks.tensors import real
 
 from ..draws import Draw
 from ..memory import aligned, random_array
-from ..trial import Case, Trial
+from ..trial import Case, Trial, largest_finite, uses_bfloat16
+from .convolutions.draws import any_method
 from .networks.architectures import ARCHITECTURES, MOBILENETS, built_in
 from .networks.description import Description
+from .networks.inputs import Given, inputs_for
 from .networks.reference import FLOAT_ERROR, evaluate
 from .networks.sketch import as_graph
 
-IMAGE_SIZE = 224  # for a file that leaves it free
 SWEEP_COST = 64  # the most for one case, in images of 224² through a MobileNet
+# Of the largest result, for a network whose products round their operands to bfloat16.
+BFLOAT16_ERROR = 0.1
 
 Expected = tuple[Array, float | None]
 
 
-def _joined(outputs: Array | Sequence[Array]) -> Array:
-    """One array for all of a model's outputs."""
+def listed(outputs: Any) -> list[Array]:
+    """A model's outputs, however its runtime returns them."""
     if isinstance(outputs, np.ndarray):
-        return outputs
-    return np.concatenate([y.ravel() for y in outputs]) if len(outputs) > 1 else outputs[0]
+        return [outputs]
+    return list(outputs.values() if isinstance(outputs, Mapping) else outputs)
+
+
+def _joined(outputs: Any) -> Array:
+    """One array for all of a model's outputs."""
+    first, *others = listed(outputs)
+    return np.concatenate([y.ravel() for y in (first, *others)]) if others else first
 
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkTrial(Trial):
     onnx: Callable[[], Any]  # gives a new ModelProto, for the peers
+    method: Method = DEFAULT_METHOD
+    path: str = ""  # of its file, if it has one
 
     def check(self, run: Callable[[], Any]) -> None:
         super().check(lambda: _joined(run()))
@@ -52,6 +66,12 @@ class NetworkTrial(Trial):
 def _expected(model: Description, inputs: Sequence[Array]) -> Expected:
     outputs, tolerance = evaluate(model, inputs)
     return _joined(outputs), tolerance
+
+
+def _rounding_error(model: Model, inputs: Sequence[Array], method: Method) -> float:
+    """What bfloat16 may add, as a share of the largest value: nothing unless it is asked for and used."""
+    rounds = method.precision == "bfloat16" and uses_bfloat16(ukern.plan(model, *inputs))
+    return BFLOAT16_ERROR * rounds
 
 
 def _work(graph: Graph, inputs: Sequence[Array]) -> Work:
@@ -68,10 +88,27 @@ def _work(graph: Graph, inputs: Sequence[Array]) -> Work:
 
 
 def _trial(
-    graph: Graph, inputs: list[Array], reference: Callable[[], Expected], onnx: Callable[[], Any]
-) -> NetworkTrial:
+    graph: Graph, inputs: list[Array], exact: Callable[[], Expected], onnx: Callable[[], Any],
+    method: Method, path: str = "",
+) -> NetworkTrial:  # fmt: skip
+    model = build(graph, method=method)
+
+    def reference() -> Expected:
+        y, tolerance = exact()
+        if share := _rounding_error(model, inputs, method):
+            return y, (tolerance or 0) + share * largest_finite(y)
+        return y, tolerance
+
     work, elements = _work(graph, inputs), sum(x.size for x in inputs)
-    return NetworkTrial(build(graph), tuple(inputs), {}, reference, elements, work, onnx=onnx)
+    return NetworkTrial(
+        model, tuple(inputs), {}, reference, elements, work, onnx=onnx, method=method, path=path
+    )
+
+
+def _written(model: Description) -> Any:
+    from .networks.writing import as_onnx
+
+    return as_onnx(model)
 
 
 _built_in = lru_cache(maxsize=2)(built_in)
@@ -83,8 +120,9 @@ def _answers(spec: tuple[str, bool, float, int], images: int) -> Expected:
 
 
 def timed(
-    name: str, int8: bool = False, width: float = 1, resolution: int = 224, batch: int = 1
-) -> Trial:
+    name: str, int8: bool = False, width: float = 1, resolution: int = 224, batch: int = 1,
+    method: Method = DEFAULT_METHOD,
+) -> Trial:  # fmt: skip
     """A built-in network. Its batch takes turns between two images, to keep the reference quick."""
     spec, images = (name, int8, width, resolution), min(batch, 2)
     model, turns = _built_in(*spec), np.arange(batch) % images
@@ -94,71 +132,83 @@ def timed(
         answers, tolerance = _answers(spec, images)
         return answers[turns], tolerance
 
-    def onnx() -> Any:
-        from .networks.writing import as_onnx
-
-        return as_onnx(model)
-
-    return _trial(as_graph(model), [x], reference, onnx)
+    return _trial(as_graph(model), [x], reference, partial(_written, model), method)
 
 
-def standard() -> list[Case]:
-    return [
-        Case(f"network/{name}/{type}", partial(timed, name, type == "int8"), f"networks, {type}")
-        for type in ("float32", "int8")
-        for name in MOBILENETS
-    ]
+def standard() -> Iterator[Case]:
+    for type, name in product(("float32", "int8"), MOBILENETS):
+        make = partial(timed, name, type == "int8")
+        yield Case(f"network/{name}/{type}", make, f"networks, {type}")
+    for name in (name for name in ARCHITECTURES if name not in MOBILENETS):
+        make = partial(timed, name)
+        yield Case(f"network/{name}/float32", make, "larger networks, float32", routine=False)
+    for name in *MOBILENETS, "resnet50":
+        make = partial(timed, name, method=Method(precision="bfloat16"))
+        yield Case(f"network/{name}/bfloat16", make, "networks, bfloat16", routine=False)
 
 
 def sweep(d: Draw) -> Case:
     name, int8 = d.choice(tuple(ARCHITECTURES)), d.flag()
     width = d.choice((1, 0.35, 0.5, 0.75, 1.4)) if name in MOBILENETS else 1
     resolution = d.choice((224, 96, 128, 160, 192, 256, 299, 320, 384, 448, 512))
-    cost = (width * resolution / 224) ** 2 * (1 if name in MOBILENETS else 8)
+    cost = (width * resolution / 224) ** 2 * (8 if name.startswith("resnet") else 1)
     batch = max(1, min(d.choice((1, 1, 1, 2, 3, 4, 8, 16, 32, 64)), int(SWEEP_COST / cost)))
     title = f"network/{name}_{width:g}/{'int8' if int8 else 'float32'}/{batch}x3x{resolution}x{resolution}"
     return Case(title, partial(timed, name, int8, width, resolution, batch), "networks")
 
 
-def _stand_in(port: Port, seed: int) -> Array:
-    """Free sizes become a batch of 1, 3 channels and an image of 224²."""
-    if port.shape is None:
-        raise ValueError(f"input {port.name!r} has no shape in the file, so none can be made up")
-    shape = [n if isinstance(n, int) else IMAGE_SIZE if a else 1 for a, n in enumerate(port.shape)]
-    if len(shape) == 4 and not any(isinstance(n, int) for n in port.shape[1:]):
-        shape[1] = 3
-    return random_array(tuple(shape), port.dtype, seed)
+def _by_onnx_runtime(path: str, graph: Graph, inputs: Sequence[Array]) -> Expected:
+    """With none of its rewrites, so that it computes what the file says."""
+    from onnxruntime import GraphOptimizationLevel
+
+    from ..bench.peers.libraries import onnx_session
+
+    session = onnx_session(path, 1, graph_optimization_level=GraphOptimizationLevel.ORT_DISABLE_ALL)
+    y = _joined(session.run(None, {p.name: x for p, x in zip(graph.inputs, inputs, strict=True)}))
+    return y, FLOAT_ERROR * largest_finite(y)
 
 
-def file_case(path: str) -> Case:
+def file_case(path: str, given: Given | None = None, method: Method = DEFAULT_METHOD) -> Case:
+    def expected(graph: Graph, inputs: list[Array]) -> Expected:
+        from .networks.writing import described
+
+        try:
+            return _expected(described(onnx(), graph.inputs), inputs)
+        except NotImplementedError as error:  # as for operators outside ONNX's own domain
+            if not find_spec("onnxruntime"):
+                raise ImportError(f"checking {path!r} needs onnxruntime, since {error}") from None
+            return _by_onnx_runtime(path, graph, inputs)
+
     @cache
     def prepared() -> tuple[Graph, list[Array], Callable[[], Expected]]:
         from ukern.networks.onnx.importer import read
 
-        from .networks.writing import described
-
         graph = read(path, DEFAULT_MAX_BYTES)
-        inputs = [_stand_in(port, seed) for seed, port in enumerate(graph.inputs)]
-        return graph, inputs, cache(lambda: _expected(described(onnx(), graph.inputs), inputs))
+        inputs = inputs_for(graph.inputs, given or Given())
+        return graph, inputs, cache(partial(expected, graph, inputs))
 
     def onnx() -> Any:
         from onnx import load
 
         return load(path, format="protobuf")
 
-    return Case(f"network/{Path(path).name}", lambda: _trial(*prepared(), onnx), "networks")
+    name = f"network/{Path(path).name}"
+    group = "networks" if method.precision == "float32" else f"networks, {method.precision}"
+    return Case(name, lambda: _trial(*prepared(), onnx, method, path), group)
 
 
 def draw_call(d: Draw) -> Trial:
+    method = any_method(d)
     from ukern.networks import onnx  # noqa: F401  it names the extra, if onnx is missing
 
     from .networks.drawing import answer, draw_model
 
-    proto, shape, exact = draw_model(d)
+    proto, shape, integers = draw_model(d)
     x = d.place((4 * d.values(shape, FLOAT32)).astype(d.choice(("f4", "f4", "f8"))))
+    model = ukern.load(proto, algorithm=method.algorithm, precision=method.precision)
 
     def reference() -> Expected:
         y, largest = answer(proto, x.astype(FLOAT32))
-        return y, 0 if exact else FLOAT_ERROR * largest
+        return y, 0 if integers else (FLOAT_ERROR + _rounding_error(model, [x], method)) * largest
 
-    return Trial(ukern.load(proto), (x,), {}, reference)
+    return Trial(model, (x,), {}, reference)

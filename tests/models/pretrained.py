@@ -1,4 +1,4 @@
-"""Pretrained MobileNets as users would export and quantise them, cached under build/models/."""
+"""Pretrained classifiers as users would export and quantise them, cached under build/models/."""
 
 import sys
 from functools import cache
@@ -12,6 +12,11 @@ MODELS = {
     "v2": "mobilenetv2_100.ra_in1k",
     "v3l": "mobilenetv3_large_100.ra_in1k",
     "v3s": "mobilenetv3_small_100.lamb_in1k",
+}
+LARGER = {
+    "resnet18": "resnet18.a1_in1k",
+    "resnet50": "resnet50.a1_in1k",
+    "efficientnet": "efficientnet_b0.ra_in1k",
 }
 # Those that scikit-image ships; its others are downloads.
 PHOTOGRAPHS = (
@@ -95,7 +100,7 @@ def _cached(name, write):
 
 def exported(name, dynamo=False):
     def write(path):
-        export(_timm().create_model(MODELS[name], pretrained=True), path, dynamo)
+        export(_timm().create_model((MODELS | LARGER)[name], pretrained=True), path, dynamo)
 
     return _cached(name + "_dynamo" * dynamo, write)
 

@@ -6,7 +6,11 @@ from ukern.harness.operators import network
 from ukern.harness.operators.networks.architectures import ARCHITECTURES, built_in
 
 # Of torchvision's and timm's models, less one of each batch normalisation's two vectors.
-PARAMETERS = {"mobilenet_v2": 3_487_816, "mobilenet_v3_small": 2_536_800}
+PARAMETERS = {
+    "mobilenet_v2": 3_487_816,
+    "mobilenet_v3_small": 2_536_800,
+    "efficientnet_b0": 5_267_540,
+}
 
 
 @pytest.mark.parametrize("int8", [False, True])

@@ -21,6 +21,7 @@ NEEDS = {
     "PyTorch": ("torch",),
     "ONNX Runtime": ("onnx", "onnxruntime"),
     "OpenVINO": ("onnx", "openvino"),
+    "ncnn": ("onnx", "ncnn", "pnnx"),
 }
 # It works in a layout of its own, so it is shown beside the peers and is never the best of them.
 NO_REORDERS = "ONNX Runtime, no reorders"

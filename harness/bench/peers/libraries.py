@@ -39,7 +39,7 @@ def onnx_model(
     return bytes(model.SerializeToString())
 
 
-def onnx_session(model: bytes, threads: int, **settings: Any) -> Any:
+def onnx_session(model: bytes | str, threads: int, **settings: Any) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -49,10 +49,7 @@ def onnx_session(model: bytes, threads: int, **settings: Any) -> Any:
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def openvino(
-    trial: Trial, model: bytes, inputs: Mapping[str, Array], threads: int, precision: str = "f32"
-) -> PeerCall | None:
-    """A plain run if the trial asks for a new result; else one that copies nothing in or out."""
+def openvino_request(model: bytes | str, threads: int, precision: str) -> Any:
     import openvino
 
     config = {
@@ -61,8 +58,17 @@ def openvino(
         "INFERENCE_NUM_THREADS": threads,
     }
     core = openvino.Core()
+    return core.compile_model(core.read_model(model), "CPU", config).create_infer_request()
+
+
+def openvino(
+    trial: Trial, model: bytes, inputs: Mapping[str, Array], threads: int, precision: str = "f32"
+) -> PeerCall | None:
+    """A plain run if the trial asks for a new result; else one that copies nothing in or out."""
+    import openvino
+
     try:
-        request = core.compile_model(core.read_model(model), "CPU", config).create_infer_request()
+        request = openvino_request(model, threads, precision)
     except RuntimeError:  # it cannot read the operator form of quantised files
         return None
     if trial.new_result:

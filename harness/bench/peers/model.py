@@ -1,32 +1,110 @@
+import subprocess
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from ukern.core.arrays import Array
+import numpy as np
+
+import ukern
+from ukern.core.arrays import FLOAT32, Array
 
 from ...operators.network import NetworkTrial
+from ...trial import Mismatch
 from . import PeerCall
-from .libraries import onnx_runtime, openvino
+from .libraries import onnx_runtime, onnx_session, openvino, openvino_request
+
+OPENVINO_TYPES = {"float32": "f32", "bfloat16": "bf16"}
 
 
-def _fixed(trial: NetworkTrial) -> tuple[bytes, dict[str, Array]]:
-    """The model with its inputs' sizes written in, which lets a peer optimise most; and the inputs."""
+def _inputs(trial: NetworkTrial) -> dict[str, Array]:
     model: Any = trial.operator
-    proto, inputs = trial.onnx(), {p.name: x for p, x in zip(model.inputs, trial.args, strict=True)}
+    return {port.name: x for port, x in zip(model.inputs, trial.args, strict=True)}
+
+
+def _fixed(trial: NetworkTrial) -> bytes:
+    """The model with its inputs' sizes written in, which lets a peer optimise most."""
+    proto, inputs = trial.onnx(), _inputs(trial)
     for value in proto.graph.input:
         if value.name in inputs:
             sizes = value.type.tensor_type.shape.dim
-            for size, n in zip(sizes, inputs[value.name].shape, strict=True):
-                size.dim_value = n
-    return proto.SerializeToString(), inputs
+            del sizes[:]
+            for n in inputs[value.name].shape:
+                sizes.add(dim_value=n)
+    return bytes(proto.SerializeToString())
 
 
-def _onnx_runtime(trial: NetworkTrial, threads: int) -> PeerCall:
+def _onnx_runtime(trial: NetworkTrial, threads: int) -> PeerCall | None:
+    if trial.method.precision != "float32":
+        return None
     model: Any = trial.operator
-    proto, inputs = _fixed(trial)
-    return onnx_runtime(trial, proto, inputs, model.run(inputs), threads)
+    inputs = _inputs(trial)
+    return onnx_runtime(trial, _fixed(trial), inputs, model.run(inputs), threads)
 
 
 def _openvino(trial: NetworkTrial, threads: int) -> PeerCall | None:
-    return openvino(trial, *_fixed(trial), threads)
+    precision = OPENVINO_TYPES[trial.method.precision]
+    return openvino(trial, _fixed(trial), _inputs(trial), threads, precision)
 
 
-PEERS = {"ONNX Runtime": _onnx_runtime, "OpenVINO": _openvino}
+@lru_cache(maxsize=1)
+def _converted(model: bytes) -> TemporaryDirectory[str] | None:
+    """A folder with pnnx's files. Its program is run directly, as its package imports PyTorch."""
+    package: Any = find_spec("pnnx")
+    folder = TemporaryDirectory()
+    Path(folder.name, "model.onnx").write_bytes(model)
+    command = [str(Path(package.origin).with_name("pnnx")), "model.onnx", "fp16=0"]
+    if subprocess.run(command, cwd=folder.name, capture_output=True, check=False).returncode:
+        folder.cleanup()
+        return None
+    return folder
+
+
+def _ncnn(trial: NetworkTrial, threads: int) -> PeerCall | None:
+    """In float32 throughout, with Winograd. It has no way to write into a given result."""
+    in_floats = trial.work.arithmetic == "f32" and trial.method.precision == "float32"
+    if not in_floats or any(x.dtype != FLOAT32 or x.shape[:1] != (1,) for x in trial.args):
+        return None
+    if not (folder := _converted(_fixed(trial))):
+        return None
+    import ncnn
+
+    net, stem = ncnn.Net(), f"{folder.name}/model.ncnn"
+    net.opt.num_threads, net.opt.use_winograd_convolution = threads, True
+    net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
+    net.opt.use_bf16_storage = False
+    if net.load_param(f"{stem}.param") or net.load_model(f"{stem}.bin"):
+        return None
+    shapes = [y.shape for y in trial.plan().outputs]
+
+    def run() -> list[Array]:
+        with net.create_extractor() as extractor:
+            for i, x in enumerate(trial.args):  # a copy has the alignment that its kernels assume
+                extractor.input(f"in{i}", ncnn.Mat(x[0]).clone())
+            results = (extractor.extract(f"out{i}")[1] for i in range(len(shapes)))
+            return [np.array(y).reshape(shape) for y, shape in zip(results, shapes, strict=True)]
+
+    try:
+        trial.check(run)
+    except (Mismatch, ValueError, RuntimeError):  # the conversion changed the model's meaning
+        return None
+    return run
+
+
+def _start_ukern(trial: NetworkTrial, path: str, threads: int) -> None:
+    algorithm, precision = trial.method
+    ukern.load(path, threads=threads, algorithm=algorithm, precision=precision)(*trial.args)
+
+
+def _start_onnx_runtime(trial: NetworkTrial, path: str, threads: int) -> None:
+    onnx_session(path, threads).run(None, _inputs(trial))
+
+
+def _start_openvino(trial: NetworkTrial, path: str, threads: int) -> None:
+    openvino_request(path, threads, OPENVINO_TYPES[trial.method.precision]).infer(_inputs(trial))
+
+
+PEERS = {"ONNX Runtime": _onnx_runtime, "OpenVINO": _openvino, "ncnn": _ncnn}
+# From an ONNX file to its first result. ncnn reads only what pnnx has converted beforehand.
+STARTERS = {"ukern": _start_ukern, "ONNX Runtime": _start_onnx_runtime, "OpenVINO": _start_openvino}

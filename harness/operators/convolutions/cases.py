@@ -144,12 +144,12 @@ def swept(d: Draw) -> Case:
     if kind == "depthwise":
         groups, outputs = inputs, inputs * d.choice((1, 1, 1, 1, 2))
     elif kind == "grouped":
-        groups, each = d.choice((2, 3, 4, 8, 32)), d.choice((4, 8, 16, 24, 32))
+        groups, each = d.choice((2, 3, 4, 8, 32)), d.choice((2, 4, 4, 8, 16, 24, 32))
         inputs, outputs = groups * each, groups * each * d.choice((1, 1, 2))
     elif kind == "first":
         inputs, outputs = d.choice((3, 3, 1, 4)), d.choice((16, 24, 32, 64))
     kernel = 1 if kind == "pointwise" else d.choice((3, 3, 3, 5, 7))
-    dilation = d.choice((1, 1, 1, 2, 4)) if kernel == 3 else 1
+    dilation = d.choice((1, 1, 1, 1, 1, 2, 4, 12, 24)) if kernel == 3 else 1
     side = d.choice((7 << d.integer(0, 5), 8 << d.integer(0, 7), d.integer(5, 300)))
     stride, images = d.choice((1, 1, 2)), d.choice((1, 1, 1, 2, 8))
     layer = Layer(inputs, outputs, side, kernel, stride, groups, dilation, images)

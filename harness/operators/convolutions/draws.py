@@ -6,13 +6,20 @@ import numpy as np
 
 from ukern import FixedPoint, Quant
 from ukern.core.arrays import Array
+from ukern.core.methods import ALGORITHMS, DEFAULT_METHOD, Method
 from ukern.core.views import Shape
+from ukern.ops.conv2d import AXES
+from ukern.steps.epilogue import NAMED
 from ukern.steps.window import Window
 
 from ...draws import Draw
 from ...trial import Trial
 from ..products.draws import BYTES, zero_points
 from .references import trial
+
+
+def any_method(d: Draw, algorithms: tuple[str, ...] = ALGORITHMS) -> Method:
+    return Method(d.choice(algorithms), "bfloat16" if d.integer(0, 3) == 3 else "float32")
 
 
 def any_window(d: Draw) -> Window:
@@ -37,6 +44,34 @@ def input_sides(d: Draw, window: Window, height: int, width: int) -> tuple[int, 
     return height, width
 
 
+def wide_window(d: Draw) -> Window:
+    """Dilated so far that some taps, or all but one, meet only padding."""
+    down, across = d.integer(4, 40), d.integer(4, 40)
+    dilation = down, d.choice((down, across))
+    top, left = dilation
+    uneven = top, d.integer(0, left), d.integer(0, top + 2), left
+    padding = d.choice(((top, left, top, left), (top, left, top, left), uneven))
+    return Window((3, 3), d.choice(((1, 1), (1, 1), (2, 2), (1, 3))), dilation, padding)
+
+
+def winograd_window(d: Draw) -> Window:
+    uneven = d.integer(0, 3), d.integer(0, 3), d.integer(0, 3), d.integer(0, 3)
+    return Window((3, 3), (1, 1), (1, 1), d.choice(((1, 1, 1, 1), (1, 1, 1, 1), (0,) * 4, uneven)))
+
+
+def _roughen(d: Draw, x: Array) -> None:
+    """Gives (N, H, W, C) floats what Winograd would smear: an offset, quiet regions, zeros, outliers."""
+    if d.flag():
+        np.maximum(x, 0, out=x)  # as after a ReLU
+    for _ in range(d.integer(0, 2)):
+        top, left = (d.integer(0, n - 1) for n in x.shape[1:3])
+        x[:, top : top + d.integer(3, 9), left : left + d.integer(3, 9)] *= d.choice((0, 0, 1e-3))
+    # Only one may come near overflow, or the order of the sum would decide the result.
+    values = [d.choice((1e8, -1e6, 1e30, np.nan, np.inf, -np.inf)) for _ in range(d.integer(0, 3))]
+    for value in values or [3e38][: d.flag()]:
+        x[tuple(d.integer(0, n - 1) for n in x.shape)] = value
+
+
 def _quants(
     d: Draw, x: Array, weight: Array, result: str, plain: bool
 ) -> tuple[tuple[Any, ...], Any]:
@@ -57,11 +92,12 @@ def _quants(
 
 def convolution(
     d: Draw, image: Shape, outputs: int, groups: int, window: Window, type: str,
-    plain: bool = False, planes: bool = False,
+    plain: bool = False, planes: bool = False, method: Method = DEFAULT_METHOD,
+    rough: bool = False,
 ) -> Trial:  # fmt: skip
     """`image` is (N, H, W, C), and `type` "float", or one of the results of an 8-bit product.
 
-    With `planes`, the pixels of a row adjoin.
+    With `planes`, the pixels of a row adjoin. A `rough` float image has outliers and zeros.
     """
     layout = "NCHW" if planes else d.choice(("NHWC", "NCHW"))
     dense = d.choice((4, 1, 2 if planes else None))
@@ -72,7 +108,10 @@ def convolution(
         return d.array(laid_out, dtype, dense)
 
     x = images(image, types[0])
-    d.spike(x)
+    if rough and x.size and type == "float":
+        _roughen(d, x.transpose(AXES[layout]))
+    else:
+        d.spike(x)
     weight = d.array((outputs, image[3] // groups, *window.kernel), types[1])
     quants, dtype, clamp = None, "f4", d.choice((None, (0, 6), (-0.25, np.inf)))
     bias = d.array((outputs,), "f4" if type == "float" else "i4") if d.flag() else None
@@ -85,4 +124,9 @@ def convolution(
         elif bias is not None and d.flag():
             bias[...] = np.where(bias < 0, -(2**31), 2**31 - 1) - (bias >> 20)
     out = images((image[0], *window.output(*image[1:3]), outputs), dtype)
-    return trial(x, weight, bias, groups, window, layout, out, quants, clamp)
+    takes_winograd = type == "float" and (window.kernel, window.stride) == ((3, 3), (1, 1))
+    if method.algorithm == "winograd" and not takes_winograd:
+        method = method._replace(algorithm="auto")
+    named = type == "float" and not clamp and d.flag()
+    activation = d.choice(sorted(NAMED)) if named else None
+    return trial(x, weight, bias, groups, window, layout, out, quants, clamp, activation, method)

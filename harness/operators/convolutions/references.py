@@ -9,11 +9,19 @@ import numpy as np
 import ukern
 from ukern import Quant
 from ukern.core.arrays import Array
+from ukern.core.methods import DEFAULT_METHOD, Method
 from ukern.steps.requantising import Quants
 from ukern.steps.window import Window
 
-from ...trial import Trial
+from ...trial import Trial, largest_finite, may_use_winograd, uses_bfloat16
+from ..activations import activated
 from ..products.references import dot_tolerance, finished, stored
+
+WINOGRAD_ERROR = 3e-5  # of the largest result
+OUTLIER = 1e4  # times the median magnitude
+BFLOAT16_PRODUCT = (1 + 2.0**-8) ** 2 - 1  # the most that rounding both factors moves a product
+
+Pair = tuple[Array, Array]
 
 
 def taps(x: Array, window: Window, fill: float = 0) -> Iterator[tuple[int, int, Array]]:
@@ -54,6 +62,42 @@ def model(
     return finished(total, scales, quants.out, clamp, dtype)
 
 
+def winograd_tolerance(
+    x: Array, weight: Array, window: Window, result: Array, size: Array
+) -> Array:
+    """Relative to the largest result that no outlier reaches, or that the window's own outlier gives.
+
+    `size` is the sum of the magnitudes of a result's terms.
+    """
+    magnitudes, groups = abs(x.astype(float)), x.shape[3] // weight.shape[1]
+    ordinary = magnitudes[np.isfinite(magnitudes) & (magnitudes > 0)]
+    pixels = np.asarray(magnitudes.reshape(*x.shape[:3], groups, weight.shape[1]).max(-1))
+    peaks = np.max([met for *_, met in taps(pixels, window)], 0).repeat(len(weight) // groups, -1)
+    clean = peaks <= OUTLIER * (np.median(ordinary) if ordinary.size else 0)
+    scale = np.maximum(largest_finite(result[clean]), np.where(clean, 0, peaks * abs(weight).max()))
+    floats = np.finfo(np.float32)
+    # The other terms are for a few results that all cancel, and for underflow.
+    return np.asarray(WINOGRAD_ERROR * scale + 4 * floats.eps * size + floats.tiny)
+
+
+def _float_reference(x: Array, layer: dict[str, Any], window: Window, plan: ukern.Plan) -> Pair:
+    weight, bias, groups = layer["weight"], layer["bias"], layer["groups"]
+    result = model(x, weight, bias, groups, window)
+    products = sums(abs(x), abs(weight), groups, window)
+    size = products + (0 if bias is None else abs(bias))
+    if may_use_winograd(plan):
+        tolerance = winograd_tolerance(x, weight, window, result, size)
+    else:
+        tolerance = dot_tolerance(weight[0].size, size, result, np.float32, np.float32)
+    if layer["precision"] == "bfloat16" and uses_bfloat16(plan):  # which flushes subnormals too
+        tolerance += BFLOAT16_PRODUCT * products + weight[0].size * np.finfo(np.float32).tiny
+    # A window of zeros gives the bias exactly, and nothing is near an infinity.
+    tolerance = np.where((products > 0) & np.isfinite(result), tolerance, 0)
+    if layer["activation"]:
+        return activated(layer["activation"], result, tolerance)
+    return stored(result, layer["clamp"], float), tolerance
+
+
 @dataclass(frozen=True)
 class ConvTrial(Trial):
     # The arguments that its Conv2d was made with, for the peers.
@@ -62,15 +106,18 @@ class ConvTrial(Trial):
 
 def trial(
     x: Array, weight: Array, bias: Array | None, groups: int, window: Window, layout: str,
-    out: Array, quants: Any = None, clamp: Any = None,
+    out: Array, quants: Any = None, clamp: Any = None, activation: str | None = None,
+    method: Method = DEFAULT_METHOD,
 ) -> ConvTrial:  # fmt: skip
     """`x` and `out` are in `layout`. `quants` are those of the input, the weights and the result."""
     axes = (0, 2, 3, 1) if layout == "NCHW" else (0, 1, 2, 3)
     layer = {
         "weight": weight, "bias": bias, "groups": groups, "clamp": clamp, "layout": layout,
         "stride": window.stride, "dilation": window.dilation, "padding": window.padding,
+        "activation": activation, **method._asdict(),
         **dict(zip(("input_quant", "weight_quant", "out_quant"), quants or (), strict=False)),
     }  # fmt: skip
+    conv = ukern.Conv2d(**layer)
 
     def reference() -> tuple[Array, Array | None]:
         image, back = x.transpose(axes), np.argsort(axes)
@@ -79,12 +126,10 @@ def trial(
             own, dtype = Quants(given[0], given[1], quants[2]), out.dtype.newbyteorder("=")
             result = model(image, weight, bias, groups, window, own, clamp, dtype)
             return result.transpose(back), None
-        result = model(image, weight, bias, groups, window, None, clamp)
-        size = model(abs(image), abs(weight), None if bias is None else abs(bias), groups, window)
-        tolerance = dot_tolerance(weight[0].size, size, result, np.float32, np.float32)
+        result, tolerance = _float_reference(image, layer, window, ukern.plan(conv, x, out=out))
         return result.transpose(back), tolerance.transpose(back)
 
     work = window.work(x.transpose(axes).shape, len(weight), x.itemsize, weight.shape[1])
     read = work.read + weight.nbytes
     work = work._replace(bytes=read + out.nbytes, read=read)
-    return ConvTrial(ukern.Conv2d(**layer), (x,), {"out": out}, reference, out.size, work, layer)
+    return ConvTrial(conv, (x,), {"out": out}, reference, out.size, work, layer)

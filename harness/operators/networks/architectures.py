@@ -6,7 +6,7 @@ from functools import partial
 from .description import Description
 from .sketch import Sketch, Tensor, square
 
-RE, HS = "relu", "hard_swish"
+RE, HS, SILU = "relu", "hard_swish", "silu"
 
 # Howard et al. 2017: channels, depthwise separable blocks, and the first block's stride.
 V1 = (64, 1, 1), (128, 2, 2), (256, 2, 2), (512, 6, 2), (1024, 2, 2)
@@ -30,6 +30,11 @@ V3_SMALL = (
     (5, 120, 48, True, HS, 1), (5, 144, 48, True, HS, 1), (5, 288, 96, True, HS, 2),
     (5, 576, 96, True, HS, 1), (5, 576, 96, True, HS, 1),
 )  # fmt: skip
+# Tan and Le 2019: kernel, expansion, channels, blocks, and the first block's stride.
+B0 = (
+    (3, 1, 16, 1, 1), (3, 6, 24, 2, 2), (5, 6, 40, 2, 2), (3, 6, 80, 3, 2), (5, 6, 112, 3, 1),
+    (5, 6, 192, 4, 2), (3, 6, 320, 1, 1),
+)  # fmt: skip
 
 
 def _rounded(channels: float) -> int:
@@ -51,9 +56,14 @@ def _inverted_residual(s: Sketch, x: Tensor, block: V3Block) -> Tensor:
     size, expanded, channels, excite, activation, stride = block
     y = x if expanded == x.channels else s.conv(x, expanded, 1, 1, activation)
     y = s.depthwise(y, size, stride, activation)
-    if excite:
-        squeezed = s.conv(s.mean(y), _rounded(expanded / 4), 1, 1, RE)
-        y = s.operator("Mul", y, s.conv(squeezed, expanded, 1, 1, "hard_sigmoid"))
+    if excite:  # EfficientNet's is smooth, and narrower
+        narrow, first, gate = (
+            (x.channels // 4, SILU, "sigmoid")
+            if activation == SILU
+            else (_rounded(expanded / 4), RE, "hard_sigmoid")
+        )
+        squeezed = s.conv(s.mean(y), narrow, 1, 1, first)
+        y = s.operator("Mul", y, s.conv(squeezed, expanded, 1, 1, gate))
     y = s.conv(y, channels, 1, 1)
     return s.operator("Add", y, x) if stride == 1 and channels == x.channels else y
 
@@ -75,6 +85,15 @@ def _v3(table: Sequence[V3Block], features: int, s: Sketch, width: float) -> Ten
     return s.conv(s.mean(s.conv(x, 6 * x.channels, 1, 1, HS)), _rounded(features * width), 1, 1, HS)
 
 
+def _efficientnet(s: Sketch, width: float) -> Tensor:
+    x = s.conv(s.input, _rounded(32 * width), 3, 2, SILU)
+    for size, expansion, channels, blocks, first in B0:
+        for stride in [first] + [1] * (blocks - 1):
+            block = size, expansion * x.channels, _rounded(channels * width), True, SILU, stride
+            x = _inverted_residual(s, x, block)
+    return s.mean(s.conv(x, _rounded(1280 * width), 1, 1, SILU))
+
+
 def _resnet(counts: Sequence[int], bottleneck: bool, s: Sketch, width: float) -> Tensor:
     """He et al. 2015, with a bottleneck's stride on its 3×3 layer."""
     x = s.conv(s.input, _rounded(64 * width), 7, 2, RE)
@@ -93,15 +112,17 @@ def _resnet(counts: Sequence[int], bottleneck: bool, s: Sketch, width: float) ->
     return s.mean(x)
 
 
-MOBILENETS: dict[str, Callable[[Sketch, float], Tensor]] = {
+Architecture = Callable[[Sketch, float], Tensor]  # from a sketch and a width to the features
+MOBILENETS: dict[str, Architecture] = {
     "mobilenet_v1": _v1,
     "mobilenet_v2": _v2,
     "mobilenet_v3_large": partial(_v3, V3_LARGE, 1280),
     "mobilenet_v3_small": partial(_v3, V3_SMALL, 1024),
 }
-ARCHITECTURES = MOBILENETS | {
+ARCHITECTURES: dict[str, Architecture] = MOBILENETS | {
     "resnet18": partial(_resnet, (2, 2, 2, 2), False),
     "resnet50": partial(_resnet, (3, 4, 6, 3), True),
+    "efficientnet_b0": _efficientnet,
 }
 
 

@@ -36,13 +36,13 @@ class Tensor(NamedTuple):
 
 
 class Sketch:
-    def __init__(self, int8: bool) -> None:
+    def __init__(self, int8: bool, sample_size: int = SAMPLE_SIZE) -> None:
         self.int8 = int8
         self.rng = np.random.default_rng(0)
         self.steps: list[Step] = []
         self.constants: dict[str, Array] = {}
         self.counts: Counter[str] = Counter()
-        sample = random_values(self.rng, (1, 3, SAMPLE_SIZE, SAMPLE_SIZE), FLOAT32)
+        sample = random_values(self.rng, (1, 3, sample_size, sample_size), FLOAT32)
         self.input = self._calibrated("input", sample)
 
     def description(self, output: Tensor, resolution: int) -> Description:
@@ -77,6 +77,10 @@ class Sketch:
         x = self._calibrated(name, sample)
         if activation == "hard_sigmoid":
             return self.operator("HardSigmoid", x, alpha=float(np.float32(1 / 6)), beta=0.5)
+        if activation == "sigmoid":
+            return self.operator("Sigmoid", x)
+        if activation == "silu":
+            return self.operator("Mul", x, self.operator("Sigmoid", x))
         return self.operator("HardSwish", x) if activation == "hard_swish" else x
 
     def operator(self, op: str, *inputs: Tensor, activation: str = "", **attrs: Any) -> Tensor:
@@ -136,5 +140,5 @@ def as_graph(model: Description) -> Graph:
     for op, inputs, outputs, attrs in model.steps:
         o = Operation(op, inputs, outputs, dict(attrs), outputs[0], model.opset)
         s.alias(outputs[0], *read_operation(s, o))
-    ports = [Port(name, ("batch", None), FLOAT32) for name in model.outputs]
+    ports = [Port(name, None, FLOAT32) for name in model.outputs]
     return s.graph(model.inputs, ports, [*model.outputs])
