@@ -16,9 +16,8 @@ from .views import View
 Fields = dict[str, Any]
 Operations = tuple[tuple[str, float], ...]  # counts, by the probe whose rate bounds them
 
-MULTIPLYING = frozenset(
-    {"gemm", "dot", "axpy", "depthwise", "planar", "grouped"}
-)  # families of kernels
+# Families of kernels.
+MULTIPLYING = frozenset({"gemm", "dot", "axpy", "depthwise", "planar", "grouped"})
 
 
 class Work(NamedTuple):

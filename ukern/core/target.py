@@ -70,10 +70,7 @@ class Costs(NamedTuple):
 
     # Winograd's algorithm.
     point_cycles: float = 6  # to transform one point of a tile, for a vector of channels
-    filter_point_cycles: tuple[float, float] = (
-        1,
-        5.5,
-    )  # to read a filter's kept point, or to make it
+    filter_point_cycles: tuple[float, float] = (1, 5.5)  # to read a kept one, or to make it
     kept_points_bytes: int = 10 << 20  # larger ones come from memory no faster than they are made
     block_tiles: tuple[int, int] = (24, 48)  # the fewest: with kept points, and with made ones
     made_points_depth: int = 128  # channels of the input

@@ -28,13 +28,13 @@ CACHED_BYTES = 256 << 20  # of their programs; a MobileNet's takes under half a 
 class Model:
     """A network with its weights packed. Any number of threads may call it at once."""
 
-    __slots__ = ("__weakref__", "_graph", "_method", "_network", "_run", "_threads")
+    __slots__ = ("__weakref__", "_graph", "_network", "_run", "_threads")
 
     def __init__(
         self, optimised: Graph, threads: int | None, max_bytes: int, method: Method = DEFAULT_METHOD
     ) -> None:
         packed = pack_weights(optimised, method=method, max_bytes=max_bytes)
-        self._graph, self._threads, self._method = packed, threads, method
+        self._graph, self._threads = packed, threads
         held = sum(f.nbytes for f in filters(packed))
         held += sum(constant.nbytes for constant in packed.constants.values())
         self._network = Network(packed, held, max_bytes, method)
@@ -77,7 +77,7 @@ class Model:
 
     def __reduce__(self) -> tuple[type, tuple[Graph, int | None, int, Method]]:
         graph = unpack_weights(self._graph)
-        return Model, (graph, self._threads, self._network.max_bytes, self._method)
+        return Model, (graph, self._threads, self._network.max_bytes, self._network.method)
 
     def __repr__(self) -> str:
         inputs, outputs = (

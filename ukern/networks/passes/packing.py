@@ -34,10 +34,8 @@ def pack_weights(
     """The filters lie in one block, in the order of their layers. Tied weights share a filter."""
     weights = [real(node.op.weight) for node in graph.nodes if isinstance(node.op, Weighted)]
     size = sum({_identity(weight): weight.nbytes for weight in weights}.values())
-    block, may_grow = (
-        Block(size),
-        10 * size <= max_bytes,
-    )  # five times, and as much again for a call
+    block = Block(size)
+    may_grow = 10 * size <= max_bytes  # fivefold, and as much again for a call
     made: dict[Hashable, Filter] = {}
     machine = Chooser(target=target)
 
