@@ -48,7 +48,7 @@ typedef void uk_map_fn(size_t rows, size_t count, const void *a, ptrdiff_t a_str
                        const uk_map_params *params);
 
 // Kernels that sum in float32 apply any of these, and those in float64 a clamp. See templates/epilogue.j2.
-enum uk_activation { UK_LINEAR, UK_CLAMP, UK_HARD_SWISH };
+enum uk_activation { UK_LINEAR, UK_CLAMP, UK_HARD_SWISH, UK_SIGMOID, UK_SILU, UK_TANH, UK_GELU, UK_GELU_TANH };
 
 // c[i][j] = activation(start[i][j] + row_bias[i] + column_bias[j] + sum of a[i][s] * b[s][j]).
 // The three addends may each be NULL, and `start` may be `c`. Each template's contract gives its layouts.
@@ -115,6 +115,7 @@ typedef struct {
   float out_scale;
   int32_t multiplier, shift, zero;
   int flip; // of an 8-bit result, which is computed as uint8
+  int activation; // of a float32 result, after the clamp
   double low, high;
 } uk_finish_args;
 

@@ -1,6 +1,7 @@
 """Float functions of one operand."""
 
 from functools import partial
+from math import erfc, pi, sqrt
 
 import numpy as np
 
@@ -15,6 +16,25 @@ from ..trial import Case, Trial
 EPSILON, TINY = 2.0**-23, 2.0**-149
 
 
+def exponential(function: str, x: Array) -> Array:
+    """The true value in float64, and the limit at an infinity."""
+    if function == "tanh":
+        return np.asarray(np.tanh(x))
+    with np.errstate(over="ignore", invalid="ignore"):
+        if function == "gelu":
+            gate = np.vectorize(erfc, "d")(-x / sqrt(2)) / 2
+        else:
+            logit = sqrt(8 / pi) * (x + 0.044715 * x**3) if function == "gelutanh" else x
+            gate = 1 / (1 + np.exp(-logit))
+        return np.asarray(gate if function == "sigmoid" else np.where(gate == 0, 0, x * gate))
+
+
+def _allowed(function: str, x: Array, exact: Array) -> Array:
+    """4 ulp of float32, or 1e-6 in the negative tail of a GELU."""
+    ulp = EPSILON * 2 ** np.floor(np.log2(np.clip(abs(exact), TINY / EPSILON, 2.0**127)))
+    return np.where(function.startswith("gelu") & (x < -0.5), 1e-6, 4 * ulp)
+
+
 def trial(function: str, a: Array, out: Array, first: float = 0.25, second: float = 0.5) -> Trial:
     """The two numbers are the bounds of a clamp, or hard-sigmoid's alpha and beta."""
 
@@ -26,8 +46,8 @@ def trial(function: str, a: Array, out: Array, first: float = 0.25, second: floa
             return np.clip(first * x + second, 0, 1), np.asarray(EPSILON * (1 + abs(second)))
         if function == "hardswish":
             return x * np.clip(x / 6 + 0.5, 0, 1), EPSILON * np.clip(abs(x), 0, 4) + TINY
-        exact = 1 / (1 + np.exp(-x))
-        return exact, 4 * EPSILON * exact + TINY
+        exact = exponential(function, x)
+        return exact, _allowed(function, x, exact)
 
     if function in ("clamp", "hardsigmoid"):
         make = maps.clamp if function == "clamp" else maps.hard_sigmoid

@@ -1,5 +1,7 @@
 """Every float32 kernel that takes an activation applies each one, as the activation family does."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,7 @@ from ukern.calls import Request
 from ukern.core import kernels
 from ukern.core.choices import Chooser
 from ukern.core.target import host
+from ukern.harness.families.activation import exponential
 from ukern.harness.operators.convolutions import references
 from ukern.steps.chains import chain
 from ukern.steps.convolutions import convolution, pack_filter
@@ -22,7 +25,7 @@ from ukern.steps.window import Window
 FUNCTIONS = {
     "clamp": lambda x: np.clip(x, -1, 2),
     "hardswish": lambda x: x * np.clip(x / 6 + 0.5, 0, 1),
-}
+} | {name: partial(exponential, name) for name in ("gelu", "gelutanh", "sigmoid", "silu", "tanh")}
 each_activation = pytest.mark.parametrize("name", sorted(ACTIVATIONS.keys() - {"linear"}))
 PADDED = Window((3, 3), padding=(1, 1, 1, 1))
 
@@ -68,8 +71,10 @@ def kernels_of_checked(name, shape, outputs, groups, window, planes=False, gap=0
         ("depthwise", ((9, 9, 19), 19, 19, Window((2, 4)))),
     ],
 )
-def test_the_kernel_that_sums_applies_the_activation(name, family, layer):
-    assert {kernel.split("_")[2] for kernel in kernels_of_checked(name, *layer)} == {family}
+@pytest.mark.parametrize("gap", [0, 3])
+def test_the_kernel_that_sums_applies_the_activation(name, family, layer, gap):
+    used = kernels_of_checked(name, *layer, gap=gap)
+    assert {kernel.split("_")[2] for kernel in used} == {family}
 
 
 @each_activation

@@ -39,10 +39,31 @@ def test_nan_passes_through_a_clamp():
     np.testing.assert_array_equal(trial.call(), [np.nan, 0, 3, 6])
 
 
-def test_sigmoid_keeps_its_relative_error_down_to_zero():
-    x = np.linspace(-110, 30, 100_001, dtype="f4")
-    trial = activation.trial("sigmoid", x, np.empty_like(x))
-    check_on_every_isa(trial, "activation", "f32", "sigmoid")
+EXPONENTIALS = ["gelu", "gelutanh", "sigmoid", "silu", "tanh"]
+
+
+@pytest.mark.parametrize("function", EXPONENTIALS)
+def test_functions_keep_their_error_bound_at_every_magnitude(function):
+    every_exponent = np.arange(0, 0x7F800000, 40_009, "u4").view("f4")
+    dense = np.linspace(-115, 30, 50_001), np.linspace(-6, 6, 100_001)
+    x = np.concatenate([every_exponent, -every_exponent, *dense], dtype="f4")
+    trial = activation.trial(function, x, np.empty_like(x))
+    check_on_every_isa(trial, "activation", "f32", function)
+
+
+@pytest.mark.parametrize("function", EXPONENTIALS)
+def test_functions_reach_their_limits_and_pass_nan(function):
+    x = np.float32([-np.inf, -3e38, -2000, 0, 2000, 3e38, np.inf, np.nan, -np.nan])
+    limits = {"sigmoid": (np.sign(x) + 1) / 2, "tanh": np.sign(x)}.get(function, np.maximum(x, 0))
+    trial = activation.trial(function, x, np.empty_like(x))
+    np.testing.assert_array_equal(trial.call(), limits)
+    check_on_every_isa(trial, "activation", "f32", function)
+
+
+@pytest.mark.parametrize(("function", "value"), [("gelu", -0.158655), ("gelutanh", -0.158808)])
+def test_the_forms_of_gelu_differ(function, value):
+    result = activation.trial(function, np.float32([-1]), np.empty(1, "f4")).call()
+    assert result[0] == pytest.approx(value, abs=1e-6)
 
 
 def test_quantising_rounds_ties_to_even_and_saturates():

@@ -10,11 +10,9 @@ import ukern
 from ukern.networks.bounds import DEFAULT_MAX_BYTES, Budget
 from ukern.networks.model import Model
 from ukern.networks.onnx.importer import read
-from ukern.networks.operators.unary import Unary
 from ukern.networks.passes import PASSES
 from ukern.networks.passes.folding import fold_padding
 from ukern.networks.passes.packing import filters, pack_weights, unpack_weights
-from ukern.networks.patterns import Op, Rule, rewrite
 from ukern.networks.shaping import with_shapes
 
 X = floats(*IMAGE) * 4
@@ -92,7 +90,7 @@ def relu6(w, x):
     ],
 )
 def test_hard_swish_is_found_in_each_spelling(spelling):
-    assert after(spelling, "find_hard_swish") == "HardSwish"
+    assert after(spelling, "find_swishes") == "HardSwish"
 
 
 @pytest.mark.parametrize(
@@ -104,7 +102,7 @@ def test_hard_swish_is_found_in_each_spelling(spelling):
     ],
 )
 def test_lookalikes_are_not_taken_for_hard_swish(lookalike):
-    assert "HardSwish" not in after(lookalike, "find_hard_swish")
+    assert "HardSwish" not in after(lookalike, "find_swishes")
 
 
 def test_constants_of_one_element_become_scalars_unless_they_add_axes():
@@ -116,18 +114,23 @@ def test_constants_of_one_element_become_scalars_unless_they_add_axes():
 
 
 @pytest.mark.parametrize("swapped", [False, True])
-def test_a_rewrite_is_a_pattern_and_its_replacement(swapped):
+def test_silu_is_found_only_where_the_gate_is_of_the_same_tensor(swapped):
     def nodes(w, x):
         gated = w("Mul", *[x, w("Sigmoid", x)][:: -1 if swapped else 1])
         return w("Mul", x, w("Sigmoid", gated))
 
-    pattern = Op("Mul", "x", Op("Sigmoid", "x"))
-    silu = Rule(pattern, lambda m: m.node.becomes(Unary("Swish"), m["x"]))
-    assert names(rewrite(read(model(nodes), DEFAULT_MAX_BYTES), [silu])) == "Swish Sigmoid Mul"
+    assert after(nodes, "find_swishes") == "Silu Sigmoid Mul"
+
+
+def test_a_sigmoid_that_is_needed_anyway_stays_a_gate():
+    def nodes(w, x):
+        return w("Add", w("Mul", x, gate := w("Sigmoid", x)), gate)
+
+    assert after(nodes, "find_swishes") == "Sigmoid Mul Add"
 
 
 def test_a_hard_sigmoid_is_found_where_it_is_spelled_out():
-    assert after(lambda w, x: w("Div", relu6(w, x), 6.0), "find_hard_swish") == "HardSigmoid"
+    assert after(lambda w, x: w("Div", relu6(w, x), 6.0), "find_swishes") == "HardSigmoid"
 
 
 @pytest.mark.parametrize(

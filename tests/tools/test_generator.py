@@ -212,11 +212,13 @@ def test_an_8_bit_tile_of_any_width_requantises(tree, vectors):
 @pytest.mark.parametrize(("format", "right"), [("f32", "f4"), ("f16", "f2")])
 def test_a_new_value_of_the_enum_becomes_an_epilogue(tree, format, right):
     header = tree / "templates/signatures.h"
-    header.write_text(header.read_text().replace("UK_CLAMP,", "UK_CLAMP, UK_SIGMOID = 99,"))
+    header.write_text(header.read_text().replace("UK_CLAMP,", "UK_HALF = 99, UK_CLAMP = 1,"))
+    rows, half = tree / "templates/epilogue.j2", '"half": "vf_mul({x}, vf_splat(0.5f))", '
+    rows.write_text(rows.read_text().replace('"hardswish": ', half + '"hardswish": '))
     nr, gemm = one_gemm(tree, format, 1, 2)
     b, c = np.linspace(-4, 4, nr, dtype=right), np.zeros(nr, "f4")
     gemm(m=1, n=nr, k=1, a=np.float32([2]), b=b, c=c, activation=99)
-    np.testing.assert_allclose(c, 1 / (1 + np.exp(-2 * b.astype("f8"))), rtol=1e-6)
+    np.testing.assert_array_equal(c, b)
 
 
 def test_the_kernel_table_is_the_expansion_of_the_lists():

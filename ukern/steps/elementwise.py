@@ -22,7 +22,11 @@ EACH: dict[tuple[str, str | None], dict[str, float]] = {
     ("activation", "clamp"): {"alu": 2},
     ("activation", "hardsigmoid"): {"alu": 3},
     ("activation", "hardswish"): {"alu": 4},
-    ("activation", "sigmoid"): {"f32": 11, "div": 1, "alu": 21},
+    ("activation", "sigmoid"): {"f32": 8, "div": 1, "alu": 14},
+    ("activation", "silu"): {"f32": 9, "div": 1, "alu": 16},
+    ("activation", "tanh"): {"f32": 10, "div": 1, "alu": 21},
+    ("activation", "gelu"): {"f32": 17, "div": 1, "alu": 26},
+    ("activation", "gelutanh"): {"f32": 12, "div": 1, "alu": 21},
     ("arithmetic", "div"): {"div": 1, "alu": 3},
     ("arithmetic", None): {"alu": 3},
     ("convert", None): {"alu": 1},
@@ -62,7 +66,10 @@ class Map(NamedTuple):
         """For a step that moves this many bytes."""
         name = self.family, self.type, self.strategy
         key = "/".join((*filter(None, name), size_class(size)))
-        return b.choose.kernel(key, b.target.best(*name)[1], b.target.usable(*name))
+        options: Sequence[Kernel] = b.target.usable(*name)
+        if self.family in ("activation", "softmax"):  # their multiply-adds round by the ISA
+            options = b.choose.for_tiles(options)
+        return b.choose.kernel(key, b.target.best(*name)[1], options)
 
     def work(self, target: Target, elements: int, bytes: int) -> Work:
         return Work(bytes, operations=_operations(target, self.family, self.strategy, elements))

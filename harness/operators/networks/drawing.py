@@ -155,6 +155,8 @@ class _Drawing:
             ),
             lambda: w("HardSigmoid", name),
             lambda: w("Sigmoid", name),
+            lambda: w("Mul", name, w("Sigmoid", name)),
+            lambda: w("Tanh", name),
             lambda: w("Div", w("Mul", name, self.clip(w("Add", name, 3.0), 0.0, 6.0)), 6.0),
             lambda: w("Mul", w("HardSigmoid", name, alpha=1 / 6), name),
             lambda: w("HardSwish" if w.opset >= 14 else "Identity", name),

@@ -112,6 +112,7 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "Relu": lambda _, x: np.maximum(x, 0),
     "Sigmoid": lambda _, x: 1 / (1 + np.exp(-x.astype(float))),
     "Softmax": _softmax,
+    "Tanh": lambda _, x: np.tanh(x.astype(float)),
 }
 
 

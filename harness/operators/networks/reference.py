@@ -27,6 +27,7 @@ NUDGE = 1 / 64
 MOVERS = {"Concat", "Flatten", "MaxPool", "Pad", "Reshape", "Squeeze", "Transpose"}
 MOVERS |= {"Unsqueeze", "Relu", "Clip", "Cast", "Dropout"}  # none of them rounds
 TABULATED = {"Add", "Sub", "Mul", "Div", "HardSigmoid", "HardSwish", "Sigmoid", "Relu", "Clip"}
+TABULATED |= {"Tanh"}
 Quantised = Callable[[Quant], Array]
 
 

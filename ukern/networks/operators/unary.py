@@ -1,8 +1,8 @@
 """Functions of one tensor. Most are a row of one table."""
 
 from dataclasses import KW_ONLY
-from math import inf, isnan
-from typing import Any
+from math import erfc, inf, isnan, pi, sqrt
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,13 +12,30 @@ from ...steps.elementwise import Map
 from ..nodes import Context
 from ..scope import Operation, Scope
 from ..tensors import BYTES, Name
-from .base import Elementwise, Function, OnnxOperator, Tabulated
+from .base import Elementwise, Function, OnnxOperator, Tabulated, spell
 from .numbers import is_whole, largest, wide
 
 
 def _hard_sigmoid(x: Array, alpha: float, beta: float) -> Any:
     """float32 is not widened, so that a table rounds as the file's own arithmetic does."""
     return np.clip((x if x.dtype == FLOAT32 else wide(x)) * alpha + beta, 0, 1)
+
+
+def _sigmoid(x: Array) -> Any:
+    return 1 / (1 + np.exp(-wide(x)))
+
+
+def _gated(x: Array, gate: Array) -> Any:
+    """x · gate, with the limit of 0 at -inf."""
+    return np.where(gate == 0, 0, x * gate)
+
+
+def _gelu(x: Array) -> Any:
+    return _gated(x, np.vectorize(erfc, "d")(wide(x) / -sqrt(2)) / 2)
+
+
+def _gelu_tanh(x: Array) -> Any:
+    return _gated(x, _sigmoid(sqrt(8 / pi) * (wide(x) + 0.044715 * wide(x) ** 3)))
 
 
 def _is_inf(x: Array, negative: float, positive: float) -> Any:
@@ -40,20 +57,50 @@ FUNCTIONS = {
     "Not": Function(np.logical_not),
     "Reciprocal": Function(np.reciprocal),
     "Round": Function(np.rint),
-    "Sigmoid": Function(lambda x: 1 / (1 + np.exp(-wide(x))), "sigmoid"),
+    "Sigmoid": Function(_sigmoid, "sigmoid"),
     "Sign": Function(np.sign),
     "Sin": Function(lambda x: np.sin(wide(x))),
     "Sqrt": Function(np.sqrt),
-    "Tanh": Function(lambda x: np.tanh(wide(x))),
+    "Tanh": Function(lambda x: np.tanh(wide(x)), "tanh"),
+}
+# These are not ONNX's names: a pattern or a reader makes them.
+DERIVED = {
+    "GeluErf": Function(_gelu, "gelu"),
+    "GeluTanh": Function(_gelu_tanh, "gelutanh"),
+    "Silu": Function(lambda x: _gated(x, _sigmoid(x)), "silu"),
 }
 
 
 class Unary(Tabulated, Elementwise, reads=" ".join(FUNCTIONS)):
-    rows = FUNCTIONS
+    rows = FUNCTIONS | DERIVED
 
     def kernel(self) -> Map:
-        make = FUNCTIONS[self.function].kernel
+        make = self.rows[self.function].kernel
         return maps.activation(make) if isinstance(make, str) else make(*self.parameters)
+
+
+class Gelu(Unary, reads="Gelu"):
+    @classmethod
+    def runs(cls, type: str) -> bool:
+        return True
+
+    @classmethod
+    def parse(cls, o: Operation) -> Self:
+        form = o.attrs.pop("approximate", "none")
+        if form not in ("none", "tanh"):
+            raise ValueError(f"approximate must be 'none' or 'tanh', not {form!r}")
+        return cls("GeluTanh" if form == "tanh" else "GeluErf")
+
+
+class Swish(OnnxOperator, reads="Swish"):
+    """Spelled out, so that passes/swish.py finds SiLU in one form."""
+
+    @classmethod
+    def read(cls, s: Scope, o: Operation) -> Name:
+        x = scaled = o.input(0)
+        if (alpha := o.attrs.pop("alpha", 1)) != 1:
+            scaled = spell(s, o, "Mul", x, s.new_constant(alpha, s.dtype(x)))
+        return spell(s, o, "Mul", x, spell(s, o, "Sigmoid", scaled))
 
 
 class Lookup(Elementwise):

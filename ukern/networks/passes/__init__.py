@@ -18,7 +18,7 @@ PASSES: dict[str, Callable[[Graph], Graph]] = {
     "sink_transposes": partial(rewrite, rules=axes.TRANSPOSES),
     # Tables come before the float rewrites, which may change the last bit of what a table rounds.
     "make_tables": quantised.make_tables,
-    "find_hard_swish": partial(rewrite, rules=swish.RULES),
+    "find_swishes": partial(rewrite, rules=swish.RULES),
     "fold_normalisation": partial(rewrite, rules=folding.NORMALISATION),
 }
 

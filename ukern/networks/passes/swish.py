@@ -1,4 +1,4 @@
-"""Recognises hard-sigmoid and hard-swish, however they are spelled.
+"""Recognises SiLU, hard-sigmoid and hard-swish, however they are spelled.
 
 Exporters write x · clip(x + 3, 0, 6) / 6 with the sixth as a product or a quotient, on the gate, on x
 or on the result, and the gate as a Clip or a HardSigmoid.
@@ -47,7 +47,9 @@ def _hard_sigmoid(m: Match) -> Node | None:
 
 RAMP = Op(Clip, Op("Add", _scaled("x", "slope"), Const("shift", True)), name="clip")
 GATE = _scaled([Op("HardSigmoid", "x", name="sigmoid"), RAMP], "gate")
+SILU = Op("Mul", "x", Op("Sigmoid", "x", sole=True))
 RULES = (
+    Rule(SILU, lambda m: m.node.becomes(Unary("Silu"), m["x"])),
     Rule(_scaled(Op("Mul", GATE, _scaled("x", "input")), "result"), _hard_swish),
     Rule(GATE, _hard_sigmoid),
 )

@@ -10,7 +10,7 @@ from ...core.kernels import Kernel
 from ...core.program import Fields
 from ...core.views import DType, View
 from ...quant import FixedPoint, Quant, stored_clamp
-from ..epilogue import Epilogue
+from ..epilogue import ACTIVATIONS, Epilogue
 from .operands import Operand
 
 
@@ -100,6 +100,8 @@ def plan_finish(
         "flip": up, "out_scale": 1, "depth": depth,
         "row_offset": c.a_shift * depth, "column_offset": c.b_shift * depth,
     }  # fmt: skip
+    if dtype == FLOAT32:
+        args["activation"] = ACTIVATIONS[e.activation.name]
     type, strategy = {FLOAT32: "f32", INT32: "s32"}.get(dtype, "u8"), ""
     scales: tuple[Array | None, Array | None] = None, None
     if isinstance(quant, FixedPoint):
