@@ -1,7 +1,6 @@
 """Float functions of one operand."""
 
 from functools import partial
-from math import erfc, pi, sqrt
 
 import numpy as np
 
@@ -11,22 +10,10 @@ from ukern.steps import maps
 
 from ..draws import Draw
 from ..maps import draw_floats, draw_shape, draw_unary, map_trial, timed_case
+from ..operators.activations import FUNCTIONS
 from ..trial import Case, Trial
 
 EPSILON, TINY = 2.0**-23, 2.0**-149
-
-
-def exponential(function: str, x: Array) -> Array:
-    """The true value in float64, and the limit at an infinity."""
-    if function == "tanh":
-        return np.asarray(np.tanh(x))
-    with np.errstate(over="ignore", invalid="ignore"):
-        if function == "gelu":
-            gate = np.vectorize(erfc, "d")(-x / sqrt(2)) / 2
-        else:
-            logit = sqrt(8 / pi) * (x + 0.044715 * x**3) if function == "gelutanh" else x
-            gate = 1 / (1 + np.exp(-logit))
-        return np.asarray(gate if function == "sigmoid" else np.where(gate == 0, 0, x * gate))
 
 
 def _allowed(function: str, x: Array, exact: Array) -> Array:
@@ -46,7 +33,8 @@ def trial(function: str, a: Array, out: Array, first: float = 0.25, second: floa
             return np.clip(first * x + second, 0, 1), np.asarray(EPSILON * (1 + abs(second)))
         if function == "hardswish":
             return x * np.clip(x / 6 + 0.5, 0, 1), EPSILON * np.clip(abs(x), 0, 4) + TINY
-        exact = exponential(function, x)
+        with np.errstate(over="ignore", invalid="ignore"):
+            exact = FUNCTIONS[function.replace("gelutanh", "gelu_tanh")](x)
         return exact, _allowed(function, x, exact)
 
     if function in ("clamp", "hardsigmoid"):

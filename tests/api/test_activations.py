@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ukern
-from ukern.harness.families.activation import exponential
+from ukern.harness.operators.activations import FUNCTIONS
 
 NAMES = ["gelu", "gelu_tanh", "sigmoid", "silu", "tanh"]
 each_name = pytest.mark.parametrize("name", NAMES)
@@ -12,7 +12,7 @@ random = np.random.default_rng(0)
 
 
 def assert_activated(result, name, sums):
-    expected = exponential(name.replace("_", ""), sums.astype("f8"))
+    expected = FUNCTIONS[name](sums.astype("f8"))
     np.testing.assert_allclose(result, expected, rtol=1e-5, atol=2e-5)
 
 

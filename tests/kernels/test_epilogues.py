@@ -1,7 +1,5 @@
 """Every float32 kernel that takes an activation applies each one, as the activation family does."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 
@@ -11,7 +9,7 @@ from ukern.calls import Request
 from ukern.core import kernels
 from ukern.core.choices import Chooser
 from ukern.core.target import host
-from ukern.harness.families.activation import exponential
+from ukern.harness.operators import activations
 from ukern.harness.operators.convolutions import references
 from ukern.steps.chains import chain
 from ukern.steps.convolutions import convolution, pack_filter
@@ -22,10 +20,8 @@ from ukern.steps.fusion import fused
 from ukern.steps.layers import mapping
 from ukern.steps.window import Window
 
-FUNCTIONS = {
-    "clamp": lambda x: np.clip(x, -1, 2),
-    "hardswish": lambda x: x * np.clip(x / 6 + 0.5, 0, 1),
-} | {name: partial(exponential, name) for name in ("gelu", "gelutanh", "sigmoid", "silu", "tanh")}
+FUNCTIONS = {name.replace("_", ""): f for name, f in activations.FUNCTIONS.items()}
+FUNCTIONS["clamp"] = lambda x: np.clip(x, -1, 2)
 each_activation = pytest.mark.parametrize("name", sorted(ACTIVATIONS.keys() - {"linear"}))
 PADDED = Window((3, 3), padding=(1, 1, 1, 1))
 
