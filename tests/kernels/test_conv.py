@@ -235,6 +235,20 @@ def test_narrow_8_bit_groups_sum_exactly_and_survive_a_copy(groups, depth, each,
     assert repr(copy.deepcopy(conv)) == repr(conv)
 
 
+@pytest.mark.parametrize("padding", [(1, 1, 1, 1), (0, 1, 1, 0), (1, 0, 0, 1)])
+@pytest.mark.parametrize(("stride", "dilation"), [(2, 1), (2, (2, 1))])
+def test_groups_of_16_pad_only_the_border_of_a_large_image(stride, dilation, padding):
+    d = Draw.seeded(0)
+    x, weight = d.values((2, 47, 49, 32), "f4"), d.values((32, 16, 3, 3), "f4")
+    options = {"stride": stride, "dilation": dilation, "groups": 2, "layout": "NHWC"}
+    conv = ukern.Conv2d(weight, padding=padding, algorithm="direct", **options)
+    padded = np.pad(x, [(0, 0), padding[::2], padding[1::2], (0, 0)])
+    expected = ukern.Conv2d(weight, algorithm="direct", **options)(padded)
+    for threads in 1, 3:
+        np.testing.assert_array_equal(conv(x, threads=threads), expected)
+    assert ukern.plan(conv, x, threads=1).workspace_bytes < x.nbytes // 4
+
+
 def test_a_subclass_with_a_float64_bias_can_be_planned():
     class Named(ukern.Conv2d):
         pass

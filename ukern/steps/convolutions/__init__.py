@@ -11,7 +11,7 @@ from ..filters import Filter, Weights
 from ..layers import Image, Layer
 from ..requantising import totals
 from ..window import Window
-from . import depthwise, dilated, gemm, grouped, joined, planar, winograd
+from . import bordered, depthwise, dilated, gemm, grouped, joined, planar, winograd
 
 # The first that applies packs the weights.
 TABLE = {
@@ -24,6 +24,7 @@ TABLE = {
         planar.PLANAR,
         gemm.PLANES_GEMM,
         gemm.IMPLICIT_GEMM,
+        bordered.BORDERED,
     )
 }
 
