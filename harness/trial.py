@@ -67,8 +67,7 @@ def may_use_winograd(plan: ukern.Plan) -> bool:
 
 
 def uses_bfloat16(plan: ukern.Plan) -> bool:
-    """Whether it may multiply in bfloat16, which only that ISA's kernels do."""
-    return any(name.endswith("bf16") for name in plan.kernels)
+    return any("bf16" in name for name in plan.kernels)
 
 
 def largest_finite(values: Array) -> float:

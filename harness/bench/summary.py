@@ -8,8 +8,8 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from ukern.core import cpu
 from ukern.core.groups import grouped
+from ukern.core.target import host
 
 from . import ceilings
 from .measuring import MEMCPY, OWN, Row
@@ -121,16 +121,16 @@ def _answers(rows: Sequence[Row]) -> Iterator[RenderableType]:
             )  # fmt: skip
     if made.rows:
         yield made
-        yield "Errors are against the float32 reference, as shares of an output's range."
+        yield "Errors are shares of an output's range. In 8 bits, the reference rounds as ukern does."
         yield "A runtime that is installed and not listed cannot run that case."
 
 
 def _bfloat16(rows: Sequence[Row]) -> Iterator[Text]:
     asked = any(re.search("bf16|bfloat16", row.group) for row in rows if not row.kernel)
-    if asked and "avx512bf16" not in cpu.in_use():
+    if asked and not host().gains_by_bfloat16:
         yield Text(
-            "No bfloat16 instructions are in use on this CPU: ukern multiplied in float32, "
-            "also in the bfloat16 lists.",
+            "No bfloat16 instructions that beat float32 are in use on this CPU, "
+            "so the bfloat16 lists show nothing of their speed.",
             "bold yellow",
         )
 

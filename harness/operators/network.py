@@ -32,6 +32,7 @@ from .networks.description import Description
 from .networks.inputs import Given, inputs_for
 from .networks.reference import FLOAT_ERROR, evaluate
 from .networks.sketch import as_graph
+from .networks.stacks import draw_stack
 
 SWEEP_COST = 64  # the most for one case, in images of 224² through a MobileNet
 # Of the largest result, for a network whose products round their operands to bfloat16.
@@ -199,6 +200,11 @@ def file_case(path: str, given: Given | None = None, method: Method = DEFAULT_ME
 
 def draw_call(d: Draw) -> Trial:
     method = any_method(d)
+    if d.integer(0, 5) == 5:
+        stack, image = draw_stack(d)
+        exact = partial(_expected, stack, [image])
+        return _trial(as_graph(stack), [image], exact, partial(_written, stack), method)
+
     from ukern.networks import onnx  # noqa: F401  it names the extra, if onnx is missing
 
     from .networks.drawing import answer, draw_model

@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ukern.core import cpu
 from ukern.core.methods import Method
+from ukern.core.target import Target
 from ukern.harness import terminal
 from ukern.harness.bench import measuring, peers, summary
 from ukern.harness.bench.answers import errors
 from ukern.harness.bench.plain import plain_trial
 from ukern.harness.bench.timing import Timing
 from ukern.harness.operators import network
+from ukern.harness.operators.convolutions import cases as convolutions
 from ukern.harness.operators.networks.inputs import Given, inputs_for
 from ukern.networks.tensors import Port
 
@@ -114,12 +115,12 @@ def test_bfloat16_races_openvino_alone():
 def test_a_bfloat16_list_says_when_it_ran_in_float32(monkeypatch):
     row = measuring.Row("n", "n", "networks, bfloat16", "ukern", timing=Timing((1.0,), 1), limit=1)
 
-    def warned(row, *isas):
-        monkeypatch.setattr(cpu, "in_use", lambda: isas)
+    def warned(row, gains):
+        monkeypatch.setattr(Target, "gains_by_bfloat16", gains)
         return "No bfloat16 instructions" in terminal.plain(summary.report([row]))
 
-    assert warned(row, "avx2") and not warned(row, "avx2", "avx512bf16")
-    assert not warned(replace(row, group="networks, float32"), "avx2")
+    assert warned(row, False) and not warned(row, True)
+    assert not warned(replace(row, group="networks, float32"), False)
 
 
 def test_the_longer_lists_run_beside_peers_or_by_name():
@@ -129,3 +130,25 @@ def test_the_longer_lists_run_beside_peers_or_by_name():
     longer = {"network/resnet50/float32", "conv/3x3_nhwc/64to64_56x56_k3"}
     assert not longer & names(None, False)
     assert longer <= names(None, True) and longer <= names("resnet50|3x3", False)
+
+
+def test_a_file_that_numpy_cannot_evaluate_is_checked_by_onnx_runtime(two_ways, monkeypatch):
+    pytest.importorskip("onnxruntime")
+
+    def refuse(*_):
+        raise NotImplementedError("no such operator")
+
+    monkeypatch.setattr(network, "evaluate", refuse)
+    trial = network.file_case("m.onnx", Given("x.npz")).build()
+    np.testing.assert_array_equal(trial.reference()[0], [2] * 140 + [0, 3, 1, 4, 2, 5])
+    trial.check(trial.call)
+
+
+def test_winograd_is_held_to_the_limit_of_its_own_multiply_adds():
+    trial = convolutions.timed(convolutions.Layer(64, 64, 56, 3), "NHWC")
+    row = measuring.own_row("n", "g", trial, trial.plan())
+    assert row.done.multiply_adds < trial.work.multiply_adds / 2
+    row = replace(row, work=trial.work, timing=Timing((1.0,), 1), limit=1)
+    assert "Winograd does fewer" in terminal.plain(summary.report([row]))
+    strided = convolutions.timed(convolutions.Layer(64, 64, 56, 3, 2), "NHWC")
+    assert measuring.own_row("n", "g", strided, strided.plan()).done is None
