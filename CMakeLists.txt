@@ -3,6 +3,7 @@ project(ukern LANGUAGES C)
 
 set(UKERN_GENERATED "" CACHE PATH "Output of the generator; if empty, the build runs it")
 set(UKERN_INCLUDES "" CACHE STRING "Python's header folders, when cross-compiling")
+set(UKERN_SKIP "$ENV{UKERN_SKIP}" CACHE STRING "A regular expression for ISAs to leave out, for a quicker build")
 
 find_package(Python REQUIRED COMPONENTS Interpreter NumPy)
 find_package(Threads REQUIRED)
@@ -71,7 +72,7 @@ set(CMAKE_REQUIRED_INCLUDES ${UKERN_GENERATED}/src)
 set(built_isas "")
 foreach(isa ${UKERN_ISAS})
   set(built 0)
-  if(targets_${UKERN_ARCH_${isa}})
+  if(targets_${UKERN_ARCH_${isa}} AND NOT (UKERN_SKIP AND isa MATCHES "${UKERN_SKIP}"))
     # With UK_INLINE empty the whole vocabulary is emitted, which tries the assembler too.
     list(JOIN UKERN_FLAGS_${isa} " " CMAKE_REQUIRED_FLAGS)
     check_c_source_compiles("#undef UK_INLINE\n#define UK_INLINE\n#include \"isa_${isa}.h\"\nint main(void) { return 0; }" compiles_${isa})

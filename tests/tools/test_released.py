@@ -26,11 +26,14 @@ def test_every_entry_of_its_tuning_file_still_applies(machine, python):
     if isa not in cpu.in_use():
         pytest.skip(f"needs {isa}")
     script = f"""
-    import json, runpy, warnings
+    import functools, json, runpy, warnings
+    import ukern
     from ukern.core import cpu
 
     warnings.simplefilter("error")
     cpu.name, cpu.caches = lambda: {name!r}, lambda: cpu.Caches(32 << 10, 512 << 10, 32 << 20)
+    # Winograd's algorithm would leave one layer's direct product unplanned.
+    ukern.Conv2d = functools.partial(ukern.Conv2d, algorithm="direct")
     made = runpy.run_path({str(RELEASED / "calls.py")!r})["decisions"]()
     print(json.dumps([(d.key, d.knob, d.value) for d in made]))
     """
