@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from .formats import BF16X2, FORMATS, Format
+from .formats import BF16, BF16X2, FORMATS, Format
 from .isa import ISAS, Isa, isas
 from .tables import T, Tiles
 from .tiles import Tile
@@ -26,10 +26,11 @@ class Arithmetic(NamedTuple):
 
     @property
     def spare_registers(self) -> int:
-        """For a multiply that is not fused with its add, and for the mask that widens bytes or pairs."""
+        """For a multiply that is not fused with its add, and for the mask that widens bytes or bfloat16."""
         if self.format.is_integer:
             return 2 * (self.operand_registers - 1)
-        return int(not self.isa.has("fma")) + (self.format == BF16X2)
+        shuffles = self.format == BF16 and self.isa.is_vector and self.isa.registers == 16
+        return int(not self.isa.has("fma")) + (shuffles or self.format == BF16X2)
 
     def tiles_up_to(self, mr: int, nr: int) -> list[Tile]:
         """One of each height, with its vectors along the rows."""
@@ -73,6 +74,8 @@ class Arithmetic(NamedTuple):
             return f"{self.isa.registers} registers by {'matrix' if in_pairs else 'lane'}"
         if self.format.right == "float16" and not self.isa.has("fma"):
             return f"{self.isa.registers} registers converting"  # in software, with six constants
+        if self.format == BF16 and self.isa.has("fma") and self.spare_registers:
+            return f"{self.isa.registers} registers shuffling"
         extra = ("", " unfused", " widening")[self.spare_registers]
         return f"{self.isa.registers} registers{extra}"
 

@@ -16,6 +16,8 @@ TILES = {
     ),
     "16 registers": Tiles(defaults=((6, 2), (4, 3), (2, 4), (8, 1))),
     "16 registers unfused": Tiles(defaults=((6, 2), (3, 3), (2, 4), (8, 1))),
+    # With (3, 3), GCC keeps the loop's counter on the stack.
+    "16 registers shuffling": Tiles(defaults=((6, 2), (2, 4), (8, 1))),
     "16 registers converting": Tiles(defaults=((8, 1),), candidates=((6, 2), (3, 3), (2, 4))),
     "16 registers widening": Tiles(defaults=((4, 2), (2, 3), (1, 4), (8, 1))),
     "scalar": Tiles(defaults=((2, 4), (4, 2))),

@@ -23,6 +23,8 @@ STEPS = [
          having("pair_dot"), given="n = between(0, 40);", touches="2 * MIN(n, N); 2 * MIN(n, N)"),
     Step("vi vi_splat_lone(const void *p)", "One bfloat16 as the first of every pair, with a zero.",
          "each(i, N) r.u32[i] = p->u16[0];", having("pair_dot"), touches="2"),
+    Step("vf vf_muladd_into(vf sum, vf a, vf b)", "vf_muladd, in the register of the sum.",
+         "each(i, N) r.f32[i] = fmaf(a.f32[i], b.f32[i], sum.f32[i]);", having("pair_dot")),
     Step("vf vf_pair_dot(vf sum, vi a, vi b)",
          "Adds the products of a pair, the second's first, and flushes every subnormal to zero.",
          _PAIR_DOT, having("pair_dot")),

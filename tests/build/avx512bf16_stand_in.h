@@ -115,4 +115,5 @@ EMULATED void emulated_vdpbf16ps(void *sums, const void *left, const void *right
     _mm256_storeu_ps((float *)sums + 8 * half, sum);
   }
 }
-#define UK_VDPBF16PS(sum, a, b) emulated_vdpbf16ps(&(sum), &(a), &(b))
+EMULATED void emulated_vfmadd231ps(__m512 *sum, const __m512 *a, const __m512 *b) { *sum = _mm512_fmadd_ps(*a, *b, *sum); }
+#define UK_ADD_INTO(instruction, sum, a, b) emulated_##instruction(&(sum), &(a), &(b))

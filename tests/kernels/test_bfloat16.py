@@ -196,7 +196,7 @@ LAYERS = {
     "1x1 of odd channels at stride 2": ((40, 17, 1, 1), {"stride": 2}),
     "stem": ((16, 3, 7, 7), {"stride": 2, "padding": 3}),
     "3x3": ((70, 16, 3, 3), {"padding": 1, "algorithm": "direct"}),
-    "odd groups": ((24, 5, 3, 3), {"padding": 1, "groups": 2}),
+    "odd groups": ((80, 33, 2, 3), {"padding": 1, "groups": 2}),
     "odd and dilated": ((12, 5, 2, 3), {"dilation": 2}),
     "mostly padding": ((20, 64, 3, 3), {"dilation": 9, "padding": 9, "algorithm": "direct"}),
 }
