@@ -48,3 +48,9 @@ def test_the_built_in_networks_need_no_onnx(python):
             print(error)
     """
     assert "`onnx` extra" in python(script)
+
+
+def test_efficientnet_keeps_its_values_in_range_at_its_full_size():
+    trial = network.timed("efficientnet_b0")
+    assert np.abs(trial.call()).max() < 20
+    trial.check(trial.call)

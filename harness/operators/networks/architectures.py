@@ -128,5 +128,7 @@ ARCHITECTURES: dict[str, Architecture] = MOBILENETS | {
 
 def built_in(name: str, int8: bool = False, width: float = 1, resolution: int = 224) -> Description:
     """A classifier of 1,000 classes with a free batch size."""
-    s = Sketch(int8)
+    # A small sample's last 5×5 windows lie mostly in the padding. Weights scaled to those would make
+    # EfficientNet's values grow a thousandfold on a whole image, and its rounding errors with them.
+    s = Sketch(int8, resolution) if name == "efficientnet_b0" else Sketch(int8)
     return s.description(s.classifier(ARCHITECTURES[name](s, width)), resolution)
