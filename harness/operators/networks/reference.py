@@ -18,6 +18,7 @@ from ukern.steps.requantising import Quants
 
 from ...families import qadd, qmul
 from ...families.quantise import dequantise_model, quantise_model
+from ...trial import largest_finite
 from .description import Description, Step
 from .formulas import apply, convolved, pooled
 
@@ -215,10 +216,6 @@ def _run(model: Description, inputs: Sequence[Array], nudge: float) -> tuple[lis
     return [values[name] for name in model.outputs], mixed
 
 
-def _largest(values: Array) -> float:
-    return float(np.max(np.abs(values.astype(float)), initial=0, where=np.isfinite(values)))
-
-
 def evaluate(model: Description, inputs: Sequence[Array]) -> tuple[list[Array], float]:
     """The outputs, and how far from them a right answer may lie.
 
@@ -230,8 +227,10 @@ def evaluate(model: Description, inputs: Sequence[Array]) -> tuple[list[Array], 
         outputs = [value.real() for value in values]
         floats = [v.real() for v in values if not v.exact or (v.tabular and v.stored is None)]
         spread = [
-            _largest(value.real().astype(float) - y)
+            largest_finite(value.real().astype(float) - y)
             for nudge in (NUDGE, -NUDGE)[: 2 * mixed]
             for value, y in zip(_run(model, inputs, nudge)[0], outputs, strict=True)
         ]
-    return outputs, FLOAT_ERROR * max(map(_largest, floats), default=0) + 2 * max(spread, default=0)
+    return outputs, FLOAT_ERROR * max(map(largest_finite, floats), default=0) + 2 * max(
+        spread, default=0
+    )
