@@ -198,23 +198,22 @@ def file_case(path: str, given: Given | None = None, method: Method = DEFAULT_ME
     return Case(name, lambda: _trial(*prepared(), onnx, method, path), group)
 
 
-def draw_call(d: Draw) -> Trial:
+def draw_call(d: Draw, topic: str = "") -> Trial:
     method = any_method(d)
-    if d.integer(0, 5) == 5:
+    if not topic and d.integer(0, 5) == 5:
         stack, image = draw_stack(d)
         exact = partial(_expected, stack, [image])
         return _trial(as_graph(stack), [image], exact, partial(_written, stack), method)
 
     from ukern.networks import onnx  # noqa: F401  it names the extra, if onnx is missing
 
-    from .networks.drawing import answer, draw_model
+    from .networks.drawing import draw_model
 
-    proto, shape, integers = draw_model(d)
-    x = d.place((4 * d.values(shape, FLOAT32)).astype(d.choice(("f4", "f4", "f8"))))
+    proto, values, y, scale = draw_model(d, topic)
+    x = d.place(values.astype(d.choice(("f4", "f4", "f8"))))
     model = ukern.load(proto, algorithm=method.algorithm, precision=method.precision)
 
     def reference() -> Expected:
-        y, largest = answer(proto, x.astype(FLOAT32))
-        return y, 0 if integers else (FLOAT_ERROR + _rounding_error(model, [x], method)) * largest
+        return y, (FLOAT_ERROR + _rounding_error(model, [x], method)) * scale
 
     return Trial(model, (x,), {}, reference)

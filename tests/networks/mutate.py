@@ -60,14 +60,14 @@ def mutate_field(rng, proto):
 
 
 def mutated(seed):
-    rng, (proto, shape, _) = random.Random(seed), draw_model(Draw.seeded(seed))
+    rng, (proto, x, *_) = random.Random(seed), draw_model(Draw.seeded(seed))
     if seed % 4:
         for _ in range(rng.randint(1, 3)):
             mutate_field(rng, proto)
-        return proto.SerializeToString(), shape
+        return proto.SerializeToString(), x.shape
     data = bytearray(proto.SerializeToString())
     data[rng.randrange(min(len(data), 1500))] = rng.randrange(256)
-    return bytes(data), shape
+    return bytes(data), x.shape
 
 
 def main(first, last):

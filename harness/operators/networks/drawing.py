@@ -10,16 +10,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
-from onnx.reference import ReferenceEvaluator
+from onnx import numpy_helper
 
 from ukern.core.arrays import FLOAT32, INT8, INT32, UINT8, Array
 from ukern.core.views import DType, Shape, broadcast_shape, ceil_div
 from ukern.networks.tensors import Port
 
 from ...draws import Draw
-from .writing import Writer
+from ...trial import largest_finite
+from .draws import topics
+from .writing import Writer, as_step, by_evaluator, described
 
 MOST_ELEMENTS = 3000  # the evaluator's pools are loops in Python
+OPSETS = 19, 9, 10, 11, 13, 14, 17, 18, 20, 21, 22, 23, 24
+LARGEST = 1e4  # errors are allowed in proportion to the largest value, which would hide the rest
 SCALE = 1 / 16  # of 8-bit tensors, or twice that
 
 
@@ -29,11 +33,39 @@ class Value(NamedTuple):
     scale: float = SCALE
 
 
-class _Drawing:
-    def __init__(self, d: Draw, stored: DType | None) -> None:
+class Drawing:
+    def __init__(self, d: Draw, stored: DType | None, x: Array) -> None:
         self.d, self.stored = d, stored  # the type of the 8-bit tensors, if it has any
-        self.w = Writer(d.choice((19, 21) if stored else (19, 9, 11, 13, 14, 18, 22)))
+        self.w = Writer(d.choice((19, 21) if stored else OPSETS))
         self.values: list[Value] = []
+        self.arrays = {"x": x}
+        self.formulas = {op: f for topic in topics().values() for op, f in topic.formulas.items()}
+
+    def array(self, name: str) -> Array:
+        """A tensor's right value. By it, a draw can keep away from its function's jumps and poles."""
+        if name not in self.arrays:
+            if node := next((node for node in self.w.nodes if name in node.output), None):
+                self.arrays.update(zip(node.output, self._results(node), strict=False))
+            else:
+                tensor = next(tensor for tensor in self.w.weights if tensor.name == name)
+                self.arrays[name] = numpy_helper.to_array(tensor)
+        return self.arrays[name]
+
+    def _results(self, node: onnx.NodeProto) -> list[Array]:
+        step, inputs = as_step(node), [self.array(n) if n else None for n in node.input]
+        with np.errstate(all="ignore"):
+            if step.op not in self.formulas:
+                return by_evaluator(step, self.w.opset, inputs)
+            made = self.formulas[step.op]({"opset": self.w.opset} | step.attrs, *inputs)
+        return list(map(np.asarray, made if isinstance(made, list) else [made]))
+
+    def value(self, name: str) -> Value:
+        return Value(name, self.array(name).shape)
+
+    def accepts(self, y: Value) -> bool:
+        if not y.shape or not 0 < prod(y.shape) <= MOST_ELEMENTS:
+            return False
+        return bool(np.abs(self.array(y.name)).max() < LARGEST)
 
     def floats(self, *shape: int) -> Array:
         return self.d.values(shape, FLOAT32)
@@ -249,32 +281,44 @@ class _Drawing:
 
 
 EXACT = (
-    _Drawing.conv, _Drawing.conv, _Drawing.conv, _Drawing.activation, _Drawing.activation,
-    _Drawing.join, _Drawing.join, _Drawing.pool, _Drawing.dense, _Drawing.mean, _Drawing.pad,
-    _Drawing.concat, _Drawing.transpose, _Drawing.reshape,
+    Drawing.conv, Drawing.conv, Drawing.conv, Drawing.activation, Drawing.activation,
+    Drawing.join, Drawing.join, Drawing.pool, Drawing.dense, Drawing.mean, Drawing.pad,
+    Drawing.concat, Drawing.transpose, Drawing.reshape,
 )  # fmt: skip
-ALL = (*EXACT, _Drawing.normalise, _Drawing.with_constant, _Drawing.softmax, _Drawing.gram)
+ALL = (*EXACT, Drawing.normalise, Drawing.with_constant, Drawing.softmax, Drawing.gram)
 
 
-def draw_model(d: Draw) -> tuple[onnx.ModelProto, Shape, bool]:
-    """A model from "x" to "y", the shape of "x", and whether its arithmetic is exact."""
-    drawing = _Drawing(d, d.choice((None, None, UINT8, INT8)))
-    shape = d.integer(1, 3), d.choice((3, 1, 8, 17)), d.integer(1, 8), d.integer(1, 8)
-    values = drawing.values
-    values.append(drawing.rounded(Value("x", shape)))
+class Drawn(NamedTuple):
+    """A model from "x" to "y", with an input and its answer."""
+
+    model: onnx.ModelProto
+    x: Array
+    y: Array
+    scale: float  # the largest value on the way, which rounding errors grow with; 0 if all is exact
+
+
+def draw_model(d: Draw, topic: str = "") -> Drawn:
+    """With a topic, which is a module of `draws`, half of the steps are that module's."""
+    shape: Shape = d.integer(1, 3), d.choice((3, 1, 8, 17)), d.integer(1, 8), d.integer(1, 8)
+    if d.integer(0, 3) == 3:
+        shape = d.choice(
+            (shape[1:], (shape[2], d.integer(1, 70)), (d.integer(1, 99),), (2, *shape))
+        )
+    g = Drawing(d, d.choice((None, None, UINT8, INT8)), 4 * d.values(shape, FLOAT32))
+    chosen = [topics()[topic]] if topic else topics().values()
+    further = [f for t in chosen for f in (t.exact if g.stored else (*t.exact, *t.draws))]
+    values = g.values
+    values.append(g.rounded(Value("x", shape)))
     for _ in range(d.integer(1, 10)):
         x = values[-1] if d.integer(0, 5) < 5 else d.choice(values)
-        y = d.choice(EXACT if drawing.stored else ALL)(drawing, x)
-        if y and prod(y.shape) <= MOST_ELEMENTS:
-            values.append(drawing.rounded(y))
-    drawing.w("Identity", values[-1].name, output="y")
+        draws: Any = further if further and d.flag() else EXACT if g.stored else ALL
+        y = d.choice(draws)(g, x)
+        if y and g.accepts(y := g.value(y) if isinstance(y, str) else y):
+            values.append(g.rounded(y))
+    g.w("Identity", values[-1].name, output="y")
     declared: Any = tuple(d.choice((n, f"size{axis}")) for axis, n in enumerate(shape))
-    model = drawing.w.model([Port("x", declared, FLOAT32)], [Port("y", None, FLOAT32)])
-    return model, shape, drawing.stored is not None
-
-
-def answer(model: onnx.ModelProto, x: Array) -> tuple[Array, float]:
-    """The evaluator's "y", and the largest value on the way, which rounding errors scale with."""
-    values: Any = ReferenceEvaluator(model).run(None, {"x": x}, intermediate=True)
-    floats = [v for v in values.values() if v is not None and v.dtype.kind == "f"]
-    return values["y"], max(float(np.abs(v).max()) for v in floats)
+    model = g.w.model([Port("x", declared, FLOAT32)], [Port("y", None, FLOAT32)])
+    answer = g.array("y")
+    needed = {"y", *(name for step in described(model, ()).steps for name in step.inputs if name)}
+    floats = [array for array in map(g.array, needed) if array.dtype.kind == "f"]
+    return Drawn(model, g.array("x"), answer, 0 if g.stored else max(map(largest_finite, floats)))

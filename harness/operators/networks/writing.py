@@ -36,6 +36,12 @@ class Writer:
         self.nodes.append(helper.make_node(op, names, [output], output, **attrs))
         return output
 
+    def several(self, count: int, op: str, *inputs: Any, **attrs: Any) -> list[str]:
+        """Adds a node with this many outputs."""
+        first = self(op, *inputs, **attrs)
+        self.nodes[-1].output.extend(f"{first}_{i}" for i in range(1, count))
+        return list(self.nodes[-1].output)
+
     def model(self, inputs: Sequence[Port], outputs: Sequence[Port]) -> onnx.ModelProto:
         fed, given = ([_described(port) for port in ports] for ports in (inputs, outputs))
         graph = helper.make_graph(self.nodes, "ukern", fed, given, self.weights)
@@ -65,22 +71,25 @@ def as_onnx(model: Description) -> onnx.ModelProto:
     return w.model(model.inputs, outputs)
 
 
-def described(proto: onnx.ModelProto, inputs: Sequence[Port]) -> Description:
-    """Without the nodes that no output needs."""
-
+def as_step(node: onnx.NodeProto) -> Step:
     def value(attribute: onnx.AttributeProto) -> Any:
         found = helper.get_attribute_value(attribute)
         if isinstance(found, onnx.TensorProto):
             return numpy_helper.to_array(found)
         return found.decode() if isinstance(found, bytes) else found
 
+    attrs = {attribute.name: value(attribute) for attribute in node.attribute}
+    return Step(node.op_type, tuple(node.input), tuple(node.output), attrs)
+
+
+def described(proto: onnx.ModelProto, inputs: Sequence[Port]) -> Description:
+    """Without the nodes that no output needs."""
     outputs = [output.name for output in proto.graph.output]
     steps, needed = [], set(outputs)
     for node in reversed(proto.graph.node):
         if not needed.isdisjoint(node.output):
             needed.update(filter(None, node.input))
-            attrs = {attribute.name: value(attribute) for attribute in node.attribute}
-            steps.append(Step(node.op_type, tuple(node.input), tuple(node.output), attrs))
+            steps.append(as_step(node))
     tensors = [tensor for tensor in proto.graph.initializer if tensor.name in needed]
     constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in tensors}
     opset = next(entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx"))
@@ -90,7 +99,7 @@ def described(proto: onnx.ModelProto, inputs: Sequence[Port]) -> Description:
 def by_evaluator(step: Step, opset: int, inputs: Sequence[Any]) -> list[Array]:
     """One node's outputs, from the onnx package's reference evaluator."""
     feeds = {name: x for name, x in zip(step.inputs, inputs, strict=True) if name}
-    fed = [helper.make_empty_tensor_value_info(name) for name in feeds]
+    fed = [_described(Port(name, x.shape, x.dtype)) for name, x in feeds.items()]
     given = [helper.make_empty_tensor_value_info(name) for name in step.outputs]
     graph = helper.make_graph([_node(step)], "node", fed, given)
     return list(map(np.asarray, ReferenceEvaluator(graph, {"": opset}).run(None, feeds)))

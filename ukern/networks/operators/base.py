@@ -35,6 +35,7 @@ class OnnxOperator(Operator):
     # Inputs from the second on, by the names that they had as attributes in older opsets.
     later_inputs: ClassVar[tuple[str, ...]] = ()
     valued_inputs: ClassVar[int | None] = None  # of those after this many, only the type matters
+    limits: ClassVar[str] = ""  # what it refuses of the standard, for the table in the docs
     checked_by_onnx: ClassVar[bool] = True
     refusal: ClassVar[str] = "the operator is not supported, except on constants and shapes"
 
