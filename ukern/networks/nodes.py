@@ -61,6 +61,7 @@ class Operator:
     keeps_rank: ClassVar[bool] = False  # no data input has a higher rank than the result
     itemwise: ClassVar[bool] = False  # it `keeps_items`, whatever the shapes
     moves_elements: ClassVar[bool] = False  # it only moves or picks them, whatever their type
+    picks_elements: ClassVar[bool] = False  # and it may leave most of its one data input unread
     takes: ClassVar[str | None] = None  # IMAGES, ROWS or EITHER, if it can run in a fusion group
 
     def __init_subclass__(cls) -> None:

@@ -1,18 +1,22 @@
-"""Operators that measure a tensor, state one, or make one from sizes."""
+"""Operators that measure a tensor, state one, make one from sizes, or repeat one."""
 
+from dataclasses import KW_ONLY
 from math import ceil, prod
 from typing import Any
 
 import numpy as np
 
 from ...core.arrays import FLOAT32, Array
-from ...core.views import Shape, ceil_div
-from ..nodes import Context, Known, Node
+from ...core.views import Shape, View, ceil_div
+from ...steps.relayout import relayout
+from ..nodes import Context, Known, Node, Operator
+from ..placement import Site, memory_order, reshaped
 from ..scope import Operation, Scope
-from ..tensors import Name
+from ..tensors import RUN_TIME_TYPES, Name
 from .axes import broadcast, integers
 from .base import OnnxOperator
 from .numbers import is_whole
+from .views import Identity
 
 LITERALS = {"value_float": FLOAT32, "value_floats": FLOAT32, "value_int": "i8", "value_ints": "i8"}
 
@@ -87,14 +91,60 @@ class Range(OnnxOperator, reads="Range"):
 
 
 class Expand(OnnxOperator, reads="Expand"):
+    data_inputs, types, later_inputs = 1, RUN_TIME_TYPES, ("shape",)
+    keeps_rank = moves_elements = True
+
     def evaluate(self, c: Context, x: Array, shape: Array) -> Any:
         c.check_room(whole := broadcast(x.shape, tuple(integers(shape))))
         return np.broadcast_to(x, whole).copy()
 
+    def specialise(self, node: Node, known: Known) -> list[Node]:
+        x, shape = node.inputs
+        whole = broadcast(known.shapes[x], tuple(integers(known.values[shape])))
+        if min(whole, default=0) < 0:
+            raise ValueError(f"the shape {whole} has a negative size")
+        return [node.becomes(Identity() if whole == known.shapes[x] else Expanded(whole), x)]
+
+
+class Expanded(Operator):
+    """A view with strides of 0."""
+
+    shape: Shape
+
+    def infer(self, x: Shape) -> Shape:
+        return self.shape
+
+    def lower(self, site: Site, x: View) -> None:
+        site.alias(x.broadcast(site.shape()))
+
+    def keeps_items(self, result: Shape, *shapes: Shape) -> bool:
+        return len(result) == len(shapes[0])
+
 
 class Tile(OnnxOperator, reads="Tile"):
+    _: KW_ONLY
+    counts: Shape = ()
+    data_inputs, types, later_inputs = 1, RUN_TIME_TYPES, ("repeats",)
+    keeps_rank = moves_elements = True
+
     def evaluate(self, c: Context, x: Array, repeats: Array) -> Any:
-        if len(counts := integers(repeats)) != x.ndim:
-            raise ValueError(f"it has {len(counts)} repeats for {x.ndim} axes")
-        c.check_room([n * count for n, count in zip(x.shape, counts, strict=True)])
-        return np.tile(x, counts)
+        c.check_room(self.having(counts=integers(repeats)).infer(x.shape))
+        return np.tile(x, integers(repeats))
+
+    def specialise(self, node: Node, known: Known) -> list[Node]:
+        x, repeats = node.inputs
+        return [node.becomes(self.having(counts=tuple(integers(known.values[repeats]))), x)]
+
+    def infer(self, x: Shape) -> Shape:
+        if len(self.counts) != len(x):
+            raise ValueError(f"it has {len(self.counts)} repeats for {len(x)} axes")
+        if min(self.counts, default=0) < 0:
+            raise ValueError(f"the repeats {self.counts} are negative")
+        return tuple(n * count for n, count in zip(x, self.counts, strict=True))
+
+    def lower(self, site: Site, x: View) -> None:
+        pairs = tuple(n for pair in zip(self.counts, x.shape, strict=True) for n in pair)
+        strides = tuple(s for stride in x.strides for s in (0, stride))
+        target = reshaped(site.make(memory_order(x)), pairs)
+        assert target, "strides can always split an axis"
+        relayout(site.b, x.as_strided(pairs, strides), target)

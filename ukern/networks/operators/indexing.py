@@ -1,17 +1,18 @@
 """Operators that pick elements, or replace them."""
 
-from itertools import accumulate
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from ...core.arrays import Array
-from ...core.views import ceil_div
-from ..nodes import Context
-from .axes import axes_of, axis_of, integers
+from ..nodes import Context, Known, Node
+from ..tensors import RUN_TIME_TYPES
+from .axes import axis_of
 from .base import OnnxOperator
 from .numbers import is_whole
+from .slices import sliced
+from .views import Reshaped
 
 SCATTERS: dict[str, Any] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 
@@ -26,11 +27,26 @@ def _positions(indices: Array, length: int) -> Array:
 
 class Gather(OnnxOperator, reads="Gather"):
     axis: int = 0
+    data_inputs, types, later_inputs = 1, RUN_TIME_TYPES, ("indices",)
+    moves_elements = picks_elements = True
 
     def evaluate(self, c: Context, x: Array, indices: Array) -> Any:
         axis = axis_of(self.axis, x.ndim)
         c.check_room(x.shape[:axis] + indices.shape + x.shape[axis + 1 :])
         return x[(slice(None),) * axis + (_positions(indices, x.shape[axis]),)]
+
+    def specialise(self, node: Node, known: Known) -> list[Node]:
+        x, indices = node.inputs
+        shape = known.shapes[x]
+        axis = axis_of(self.axis, len(shape))
+        flat = _positions(known.values[indices], shape[axis]).ravel()
+        steps = np.diff(flat)
+        if (steps != steps[:1]).any():
+            raise ValueError("its indices are not evenly spaced")
+        span = int(flat[:1].sum()), flat.size, int(steps[0]) if steps.size else 1
+        taken = node.part("taken", sliced(shape, {axis: span}), x)
+        result = shape[:axis] + known.shapes[indices] + shape[axis + 1 :]
+        return [taken, node.becomes(Reshaped(result), taken.output)]
 
 
 class GatherElements(OnnxOperator, reads="GatherElements"):
@@ -69,40 +85,6 @@ class ScatterND(OnnxOperator, reads="ScatterND"):
         else:
             raise ValueError(f"reduction={reduction!r} is not supported")
         return y.reshape(x.shape)
-
-
-class Slice(OnnxOperator, reads="Slice"):
-    later_inputs = "starts", "ends", "axes"
-
-    def evaluate(
-        self, c: Context, x: Array, starts: Array, ends: Array, axes: Any = None, steps: Any = None
-    ) -> Any:
-        firsts, lasts = integers(starts), integers(ends)
-        named = axes_of(range(len(firsts)) if axes is None else integers(axes), x.ndim)
-        strides = [1] * len(firsts) if steps is None else integers(steps)
-        if not len(firsts) == len(lasts) == len(named) == len(strides):
-            raise ValueError("its starts, ends, axes and steps differ in length")
-        spans = [slice(None)] * x.ndim
-        for axis, start, end, step in zip(named, firsts, lasts, strides, strict=True):
-            # Unlike Python, ONNX goes backward from the first element if the start lies before it.
-            spans[axis] = slice(max(start, -x.shape[axis]), end, step)
-        return x[tuple(spans)]
-
-
-class Split(OnnxOperator, reads="Split"):
-    axis: int = 0
-    num_outputs: int = 0  # only with this may the last part be shorter
-    later_inputs = ("split",)
-
-    def evaluate(self, c: Context, x: Array, split: Array | None = None) -> Any:
-        length = x.shape[axis_of(self.axis, x.ndim)]
-        each = ceil_div(length, c.outputs)
-        last = length - each * (c.outputs - 1) if self.num_outputs else each
-        sizes = [each] * (c.outputs - 1) + [last] if split is None else integers(split)
-        counts = {len(sizes), c.outputs, self.num_outputs or c.outputs}
-        if len(counts) > 1 or sum(sizes) != length or min(sizes) < 0:
-            raise ValueError(f"an axis of {length} does not split into {c.outputs} of {sizes[:64]}")
-        return np.split(x, list(accumulate(sizes[:-1])), self.axis)
 
 
 class Trilu(OnnxOperator, reads="Trilu"):
