@@ -15,6 +15,7 @@ UK_ISA(neoni8mm, UK_CPU_NEON | UK_CPU_NEONI8MM, 16, "-fno-schedule-insns -Wno-ig
 #include "activation.h"
 #include "arithmetic.h"
 #include "axpy.h"
+#include "cast.h"
 #include "convert.h"
 #include "copy.h"
 #include "depthwise.h"

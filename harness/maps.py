@@ -10,6 +10,7 @@ from ukern.core.arrays import Array
 from ukern.core.kernels import Kernel
 from ukern.core.target import host
 from ukern.core.views import DType, Shape, View
+from ukern.steps import typed
 from ukern.steps.elementwise import Map, elementwise
 
 from .draws import Draw
@@ -17,6 +18,8 @@ from .memory import random_array
 from .trial import Case, Trial
 
 TIMED_SHAPE = (28**2, 128)
+# By the names that kernels have for them.
+DTYPES = {typed.type_name(np.dtype(code)): np.dtype(code) for code in "?BhHiIlLfd"}
 Reference = Callable[..., tuple[Array, Array | float | None]]
 
 
@@ -71,6 +74,19 @@ def draw_floats(d: Draw, shape: Shape, dtype: Any, scale: float) -> Array:
     values = (d.values(shape, np.float64) * scale).astype(dtype)
     replaced = d.rng.random(shape) < 0.1
     return np.where(replaced, np.copysign(d.rng.choice(odd, shape), values), values)
+
+
+def draw_any(d: Draw, shape: Shape, dtype: DType) -> Array:
+    """Of any type: small and large values, many of them equal, and those at the ends of types."""
+    if dtype.kind == "b":
+        return np.asarray(d.rng.random(shape) < 0.5)
+    ends = d.rng.choice([0, 0, 0, 1 << 7, 1 << 15, 1 << 31, 1 << 32, -(1 << 31), -(1 << 63)], shape)
+    near = (ends + d.rng.integers(-2, 3, shape)).astype(dtype)
+    if dtype.kind == "f":
+        spread = draw_floats(d, shape, dtype, d.choice((4, 1e10, 2e19)))
+    else:
+        spread = (d.rng.integers(-(2**63), 2**63, shape) >> d.choice((0, 40, 57))).astype(dtype)
+    return np.where(d.rng.random(shape) < 0.5, near, spread)
 
 
 def draw_unary(d: Draw, values: Array, dtype: Any) -> tuple[Array, Array]:

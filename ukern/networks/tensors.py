@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import FLOAT32, INT8, UINT8, Array
+from ..core.arrays import BOOL, FLOAT32, FLOAT64, UINT8, Array
 from ..core.views import DType
 
 # A file's tensors are named by strings, and ours by tuples such as (name, "why"), so they never clash.
 Name = Hashable
 
-RUN_TIME_TYPES = FLOAT32, UINT8, INT8
+INTEGERS = tuple(np.dtype(f"{kind}{size}") for size in (1, 2, 4, 8) for kind in "ui")
+RUN_TIME_TYPES = FLOAT32, *INTEGERS, BOOL, FLOAT64
 BYTES = np.arange(256, dtype=UINT8)
 
 

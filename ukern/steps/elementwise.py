@@ -29,6 +29,7 @@ EACH: dict[tuple[str, str | None], dict[str, float]] = {
     ("activation", "gelutanh"): {"f32": 12, "div": 1, "alu": 21},
     ("arithmetic", "div"): {"div": 1, "alu": 3},
     ("arithmetic", None): {"alu": 3},
+    ("cast", None): {"alu": 1},
     ("convert", None): {"alu": 1},
     ("qadd", "double"): {"f64": 3, "alu": 20},
     ("qadd", "split"): {"f32": 2, "div": 1, "alu": 10},
@@ -69,7 +70,7 @@ class Map(NamedTuple):
         options: Sequence[Kernel] = b.target.usable(*name)
         if self.family in ("activation", "softmax"):  # their multiply-adds round by the ISA
             options = b.choose.for_tiles(options)
-        return b.choose.kernel(key, b.target.best(*name)[1], options)
+        return b.choose.kernel(key, b.target.best(*name)[:2][-1], options)
 
     def work(self, target: Target, elements: int, bytes: int) -> Work:
         return Work(bytes, operations=_operations(target, self.family, self.strategy, elements))

@@ -12,8 +12,9 @@ from ...steps import maps
 from ...steps.elementwise import Map
 from ..nodes import Context
 from ..scope import Operation, Scope, Unknown
-from ..tensors import Name, QuantisedTensor
+from ..tensors import RUN_TIME_TYPES, Name, QuantisedTensor
 from .base import Elementwise, OnnxOperator
+from .mapped import cast
 from .numbers import TEXT, is_whole, largest
 
 FLOAT = 1  # ONNX's code for float32
@@ -142,8 +143,6 @@ def _power_of_two(x: Array, saturate: int, round_mode: str) -> Array:
 
 
 class Cast(OnnxOperator, reads="Cast CastLike"):
-    """On data it only widens 8 bits to float32."""
-
     to: int = 0
     saturate: int = 1
     round_mode: str = "up"
@@ -155,9 +154,11 @@ class Cast(OnnxOperator, reads="Cast CastLike"):
         target = s.dtype(o.input(1)) if o.input(1) else s.numpy_type(to)
         if source == target or x in s.refused:
             return s.operand(x)
-        if target != FLOAT32:
+        if target not in RUN_TIME_TYPES:
             raise ValueError(f"a cast from {source} to {target} is not supported")
-        return s.add(o, Dequantise(unsigned_quant(1.0, 0, source)), s.operand(x))
+        if source in (UINT8, INT8) and target == FLOAT32:
+            return s.add(o, Dequantise(unsigned_quant(1.0, 0, source)), s.operand(x))
+        return cast(s, o, x, target)
 
     def evaluate(self, c: Context, x: Array) -> Any:
         c.check_room(x.shape)

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from ...core.arrays import UINT8, Array
+from ...core.arrays import INT8, UINT8, Array
 from ..bounds import DEFAULT_MAX_BYTES, Budget
 from ..graph import Graph
 from ..nodes import Context, Node, Operator
 from ..operators.base import Elementwise
 from ..operators.conversions import Dequantise, Quantise, quantise
+from ..operators.mapped import Mapped
 from ..operators.unary import Clip, Lookup, clamping_table
 from ..operators.views import Identity
 from ..operators.weighted import Weighted
@@ -64,14 +65,15 @@ def make_tables(graph: Graph) -> Graph:
     known: dict[Name, tuple[Name | None, Array]] = {
         name: (None, value) for name, value in graph.constants.items() if not value.ndim
     }
-    known |= {port.name: (port.name, BYTES) for port in graph.inputs if port.dtype.itemsize == 1}
+    known |= {port.name: (port.name, BYTES) for port in graph.inputs if port.dtype in (UINT8, INT8)}
     if not any(node.dtype == UINT8 for node in graph.nodes):
         return graph
     nodes, budget, computed = [], Budget(DEFAULT_MAX_BYTES), set[Name]()
     for node in graph.nodes:
         inputs = [known[name] for name in node.inputs if name in known]
         roots, is_bytes = {root for root, _ in inputs} - {None}, node.dtype == UINT8
-        if len(inputs) < len(node.inputs) or len(roots) > 1 or not isinstance(node.op, Elementwise):
+        formula = isinstance(node.op, Elementwise) and not isinstance(node.op, Mapped)
+        if len(inputs) < len(node.inputs) or len(roots) > 1 or not formula:
             computed.add(node.output)
         # A table that alone reads a kernel's result will be fused into it, so later ones start anew.
         elif not (is_bytes and all(n in computed and graph.uses[n] == 1 for n in node.inputs)):
