@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import ukern
+
 from ..core.arrays import FLOAT16, FLOAT32, FLOAT64, INT8, UINT8, Array, as_quantised, native
 from ..core.bfloat16 import BFLOAT16, has_tiny, is_bfloat16, planned_dtype
 from ..core.choices import Chooser
@@ -92,6 +94,15 @@ class Packed:
         """The array that was packed."""
         rows = unpacked(self.packing.layout, self.data, planned_dtype(self.dtype)).view(self.dtype)
         return (rows if self.side == "left" else rows.mT).reshape(self.shape)
+
+    # NumPy then leaves `array @ packed` to __rmatmul__.
+    __array_ufunc__ = None
+
+    def __matmul__(self, b: Any) -> Array:
+        return ukern.matmul(self, b)
+
+    def __rmatmul__(self, a: Any) -> Array:
+        return ukern.matmul(a, self)
 
     def __reduce__(self) -> tuple[type, tuple[Array, str]]:
         return Packed, (self.unpack(), self.side)
