@@ -209,17 +209,107 @@ def test_bad_external_weights_are_named(external, fault):
         ukern.load(source)
 
 
-def test_one_error_names_every_unsupported_node_type_and_attribute():
-    def nodes(w, x):
-        y = w("Erf", w("LRN", x, size=3, output="first"), output="second\x1b[2J")
-        y = w("MaxPool", y, kernel_shape=[2, 2, 2], output="cube")
-        return w("Cast", w("Relu", y, surprise=1), to=onnx.TensorProto.FLOAT16)
-
+def refusal(proto):
     with pytest.raises(ValueError, match="cannot run") as error:
+        ukern.load(proto)
+    return str(error.value)
+
+
+def test_one_error_names_every_unsupported_type_and_attribute():
+    def nodes(w, x):
+        y = w("Det", w("GridSample", x, x, output="first"), output="second\x1b[2J")
+        y = w("MaxPool", y, kernel_shape=[2, 2, 2], output="cube")
+        return w("Relu", y, surprise=1)
+
+    text = refusal(model(nodes))
+    for word in "GridSample", "first", "Det", "second", "cube", "kernel_shape", "surprise":
+        assert word in text
+    assert "\x1b" not in text
+
+
+def test_a_refusal_gives_each_type_once_with_a_count_and_an_example():
+    def nodes(w, x):
+        for i in range(300):
+            x = w("Relu", w("Det", x), **{f"surprise{i}": 1})
+        return x
+
+    _, first, second = refusal(model(nodes)).splitlines()
+    assert first == "  Det: the operator is not supported (300, such as 'det_0')"
+    assert second.endswith("surprise0 for operator Relu (300, such as 'relu_1')")
+
+
+def test_a_refusal_is_short_however_many_and_long_the_names():
+    def nodes(w, x):
+        for i in range(500):
+            x = w(f"Odd{i}" + "d" * 1000, x)
+        return x
+
+    text = refusal(model(nodes))
+    assert len(text) < 6000
+    assert "and 470 more types" in text
+
+
+@pytest.mark.parametrize(
+    ("nodes", "words"),
+    [
+        (lambda w, x: w("Loop", x), "Loop: control flow"),
+        (lambda w, x: w("LSTM", x, x, x), "LSTM: recurrent layers"),
+        (lambda w, x: w("NonZero", x), "NonZero: its result's shape depends on data"),
+        (lambda w, x: w("Reshape", x, w("Cast", x, to=7)), "Reshape: its shape .* not on data"),
+    ],
+)
+def test_a_refusal_says_which_kind_of_model_does_not_load(nodes, words):
+    with pytest.raises(ValueError, match=words):
         ukern.load(model(nodes))
-    for word in "LRN", "first", "Erf", "second", "cube", "kernel_shape", "surprise":
-        assert word in str(error.value)
-    assert "\x1b" not in str(error.value)
+
+
+def test_unused_inputs_and_initializers_block_nothing():
+    proto, types = model(lambda w, x: w("Relu", x)), onnx.TensorProto
+    graph = proto.graph
+    graph.input.insert(0, helper.make_tensor_value_info("text", types.STRING, [1]))
+    graph.input.append(helper.make_tensor_sequence_value_info("list", types.FLOAT, None))
+    graph.input.append(helper.make_tensor_value_info("spare", types.FLOAT, [1]))
+    graph.initializer.add(name="odd", data_type=999, dims=[2**40])
+    graph.sparse_initializer.add(dims=[9]).values.name = "sparse"
+    loaded, y = ukern.load(proto), X.clip(0)
+    assert [port.name for port in loaded.inputs] == ["x", "spare"]
+    assert_close(loaded(X, [0.0]), y)
+    assert_close(loaded(["a"], X, [], [0.0]), y)
+    for extra in {}, {"text": ["a"], "list": []}:
+        assert_close(loaded.run({"x": X, "spare": [0.0], **extra})["relu_0"], y)
+
+
+def test_outputs_names_any_tensors_and_needs_only_their_nodes_and_inputs():
+    def nodes(w, x):
+        y = w("Relu", w("Conv", x, floats(4, 4, 1, 1), output="fused"), output="active")
+        w("Shape", y, output="size")
+        return w("Det", w("Add", y, "other"))
+
+    proto = model(nodes, ("n", 4, 6, 6))
+    proto.graph.input.append(helper.make_tensor_value_info("other", 1, [1]))
+    loaded = ukern.load(proto, outputs=["active", "fused", "x", "constant0", "size"])
+    assert [port.name for port in loaded.inputs] == ["x"]
+    assert loaded.outputs[0] == ("active", ("n", 4, 6, 6), np.float32)
+    y = np.einsum("oi,nihw->nohw", floats(4, 4, 1, 1)[:, :, 0, 0], X)
+    expected = y.clip(0), y, X, floats(4, 4, 1, 1), np.array(IMAGE)
+    for results in loaded(X), loaded(X, [1.0]), loaded.run({"x": X, "other": [1.0]}).values():
+        for result, right in zip(results, expected, strict=True):
+            assert_close(result, right)
+    assert_close(ukern.load(proto, outputs="fused")(X), y)
+
+
+@pytest.mark.parametrize(
+    ("outputs", "error", "words"),
+    [
+        (["conv_1"], ValueError, r"'conv_1', which is no tensor .* \['conv_0'"),
+        ([], ValueError, "at least one"),
+        (["x", "x"], ValueError, "none twice"),
+        ([0], TypeError, "names, not int"),
+    ],
+)
+def test_bad_outputs_are_named(outputs, error, words):
+    with pytest.raises(error, match=words):
+        ukern.load(model(conv), outputs=outputs)
 
 
 def test_dynamic_quantisation_is_refused_by_name():

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import prod
 
 MAX_NODES = 100_000
+MAX_NESTING = 32  # of functions, and of branches
 MAX_RANK = 32
 MAX_FILE_BYTES = 2**31 - 1  # protobuf's own limit
 MAX_WINDOW = 2**16  # for a window's size, stride, dilation and padding

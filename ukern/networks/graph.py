@@ -19,6 +19,8 @@ class Graph:
     results: tuple[Name, ...]  # the tensor behind each output
     nodes: tuple[Node, ...]  # producers first
     constants: Mapping[Name, Array]
+    # Inputs of the file that nothing reads and that are not among `inputs`, by their place in it.
+    ignored: tuple[tuple[int, str], ...] = ()
 
     @cached_property
     def uses(self) -> Counter[Name]:

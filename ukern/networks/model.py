@@ -2,7 +2,7 @@
 
 import ctypes
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -69,7 +69,7 @@ class Model:
         if not isinstance(inputs, Mapping):
             raise TypeError(f"inputs must be a dict of arrays by name, not {type(inputs).__name__}")
         names = [port.name for port in self._graph.inputs]
-        if set(inputs) != set(names):
+        if set(inputs) - {name for _, name in self._graph.ignored} != set(names):
             raise ValueError(f"the model takes the inputs {names}, not {list(inputs)}")
         arrays = [inputs[name] for name in names]
         outputs: dict[str, Array] = self._run(True, None, *arrays, threads=threads)
@@ -92,6 +92,8 @@ def _run(
     *inputs: Any, threads: Any,
 ) -> Any:  # fmt: skip
     graph = network.graph
+    if graph.ignored and len(inputs) == len(graph.inputs) + len(graph.ignored):
+        inputs = tuple(x for at, x in enumerate(inputs) if at not in dict(graph.ignored))
     if len(inputs) != len(graph.inputs):
         names = [port.name for port in graph.inputs]
         raise TypeError(f"the model takes the inputs {names}, but {len(inputs)} came")
@@ -131,6 +133,19 @@ def build(
     return model
 
 
+def _names(outputs: Any) -> list[str] | None:
+    if outputs is None:
+        return None
+    several = isinstance(outputs, Iterable) and not isinstance(outputs, str | bytes)
+    names = list(outputs) if several else [outputs]
+    for name in names:
+        if not isinstance(name, str):
+            raise TypeError(f"outputs must be tensors' names, not {type(name).__name__}")
+    if not names or len(set(names)) < len(names):
+        raise ValueError(f"outputs must name at least one tensor, and none twice, not {names}")
+    return names
+
+
 def load(
     source: Any,
     *,
@@ -138,11 +153,13 @@ def load(
     max_bytes: int = DEFAULT_MAX_BYTES,
     algorithm: str = "auto",
     precision: str = "float32",
+    outputs: Iterable[str] | str | None = None,
 ) -> Model:
     """Reads an ONNX model from a path, bytes or a ModelProto, and packs its weights.
 
     `max_bytes` limits the weights together with the outputs and workspace of one call.
     `algorithm` and `precision` are as for Conv2d, and apply to each layer that they can.
+    `outputs` names any tensors of the graph to give instead of the file's; only what they need is read.
     """
     method = Method.checked(algorithm, precision)
     if isinstance(max_bytes, bool) or not hasattr(max_bytes, "__index__"):
@@ -153,7 +170,7 @@ def load(
     with importing():
         from .onnx.importer import read  # it needs the onnx package
 
-    model = build(read(source, max_bytes), threads, max_bytes, method)
+    model = build(read(source, max_bytes, _names(outputs)), threads, max_bytes, method)
     # glibc would keep the unpacked weights' memory, which lies between the packed ones'.
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(ctypes.c_size_t(0))

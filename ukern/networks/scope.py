@@ -116,6 +116,8 @@ class Scope:
 
     def parameter(self, name: Name, role: str) -> Name:
         """An input that may depend on shapes, but not on data."""
+        if name in self.types:
+            raise ValueError(f"its {role} can depend on constants and shapes, but not on data")
         if name and name not in self.planned:
             self.stored(name, role)
         return self.renamed.get(name, name)

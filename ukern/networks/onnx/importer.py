@@ -1,9 +1,12 @@
 """Walks an ONNX model node by node, and collects everything that it has to refuse."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from copy import copy
+from dataclasses import replace
+from difflib import get_close_matches
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -12,40 +15,62 @@ from onnx import helper
 from ..._native import lib
 from ...core.arrays import INT8
 from ...core.text import printable
-from ..bounds import MAX_RANK, Budget, TooLarge
+from ..bounds import MAX_NESTING, MAX_RANK, Budget, TooLarge
 from ..graph import Graph
-from ..operators.base import operators, read_operation
+from ..operators.base import OnnxOperator, operators, read_operation
 from ..operators.unary import Lookup
 from ..scope import Operation, Scope, Unknown
 from ..tensors import BYTES, RUN_TIME_TYPES, Name, Port
-from . import file, inference
+from . import bodies, conditions, file, inference
 from .outputs import with_true_outputs
+from .refusals import REASONS, Refusals
 
 # What bad attributes and inputs raise, in operators that onnx has no schema to check by.
 FAULTS = (*file.ONNX_ERRORS, ValueError, TypeError, LookupError, OverflowError)
 
 
-def read(source: Any, max_bytes: int) -> Graph:
+# Sizing the graph so far counts against the limit on nodes, at one for this many, so that a file
+# cannot make a load's time grow with the square of its size.
+NODES_SIZED = 16
+
+
+class Live(NamedTuple):
+    """A node with its inputs and outputs, which protobuf is slow to give again."""
+
+    node: onnx.NodeProto
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+
+
+def read(source: Any, max_bytes: int, outputs: Sequence[str] | None = None) -> Graph:
+    """With `outputs`, those tensors take the place of the file's outputs."""
     budget = Budget(max_bytes)
     try:
         with np.errstate(all="ignore"):
-            graph = _Importer(file.parse(source, budget), budget).graph()
+            graph = _Importer(file.parse(source, budget), budget).graph(outputs)
             return with_true_outputs(graph, max_bytes)
     except ValueError as error:
         # onnx quotes names as they are.
         raise ValueError("\n".join(map(printable, str(error).split("\n")))) from None
 
 
+@cache
+def _checker_context(opset: int) -> Any:
+    context = onnx.checker.C.CheckerContext()
+    context.ir_version, context.opset_imports = onnx.IR_VERSION, {"": opset}
+    return context
+
+
 class _Importer:
     def __init__(self, parsed: file.Parsed, budget: Budget) -> None:
         self.model, self.path, self.raw = parsed
         self.scope, self.opset = Scope(budget, file.numpy_type), file.opset(self.model)
-        self.faults: dict[str, list[str]] = defaultdict(list)  # who has it, by fault
+        self.inliner = bodies.Inliner(self.model, self.opset, budget)
+        self.refusals = Refusals()
         self.unfolded: list[onnx.NodeProto] = []
-        self.context = onnx.checker.C.CheckerContext()
-        self.context.ir_version = onnx.IR_VERSION
-        self.context.opset_imports = {"": self.opset, "ai.onnx": self.opset}
-        self.needed = {value.name for value in self.model.graph.output}
+        self.needed: set[str] = set()
+        self.fed: list[onnx.ValueInfoProto] = []
+        self.inputs: list[Port] = []
 
     @contextmanager
     def collecting(self, kind: str, name: str, outputs: Any) -> Iterator[None]:
@@ -56,56 +81,83 @@ class _Importer:
         except Unknown:
             self.scope.refused.update(outputs)
         except FAULTS as error:
-            self.faults[printable(f"{kind}: {str(error).split('==>')[0].strip()}")].append(name)
+            self.refusals.add(kind, name, error)
             self.scope.refused.update(outputs)
 
-    def graph(self) -> Graph:
+    def graph(self, chosen: Sequence[str] | None) -> Graph:
         source, s = self.model.graph, self.scope
-        nodes = self.live_nodes()
-        for i, tensor in enumerate(source.initializer):
-            if tensor.name in self.needed:
-                s.constants[tensor.name] = file.array(tensor, self.path, s.budget, self.raw.get(i))
-        for sparse in source.sparse_initializer:
-            with self.collecting("initializer", sparse.values.name, [sparse.values.name]):
-                raise ValueError("sparse tensors are not supported")
-        weights = {tensor.name for tensor in source.initializer} | s.refused
-        fed = [value for value in source.input if value.name not in weights]
-        inputs = []
-        for value in fed:
-            with self.collecting("input", value.name, [value.name]):
-                inputs.append(self.input(value))
-        for node, named, made in nodes:
-            label = str(node.name or made[0])
-            domain = file.domain(node.domain)
-            op = f"{domain}.{node.op_type}" if domain else str(node.op_type)
-            with self.collecting(op, label, made):
-                self.node(node, Operation(op, named, made, {}, label, self.opset))
+        wanted = list(source.output) if chosen is None else self.chosen(chosen)
+        self.needed.update(value.name for value in wanted)
+        nodes = self.live(self.inliner.inlined(source.node))
+        ignored = self.read_inputs(keeps_unused=chosen is None)
+        self.walk(nodes)
         outputs, results = [], []
-        for value in source.output:
+        for value in wanted:
             with self.collecting("output", value.name, ()):
                 outputs.append(self.output(value))
                 results.append(self.result(value.name))
-        if self.faults:
-            lines = (f"{fault} ({', '.join(map(repr, who))})" for fault, who in self.faults.items())
-            raise ValueError("\n  ".join(["ukern cannot run this model:", *lines]))
-        if len(inputs) + len(outputs) > lib.UK_MAX_ARRAYS:
+        self.refusals.check()
+        if len(self.inputs) + len(outputs) > lib.UK_MAX_ARRAYS:
             raise ValueError(f"the model has more than {lib.UK_MAX_ARRAYS} inputs and outputs")
 
-        names = [port.name for port in outputs]
-        shapes = inference.output_shapes(self.unfolded, fed, s.constants, names, self.opset)
+        shapes = self.inferred([port.name for port in outputs])
         outputs = [inference.merged(port, shapes.get(port.name)) for port in outputs]
-        return s.graph(inputs, outputs, results)
+        return replace(s.graph(self.inputs, outputs, results), ignored=ignored)
 
-    def live_nodes(self) -> list[tuple[onnx.NodeProto, tuple[str, ...], tuple[str, ...]]]:
-        """Each with its inputs and outputs, which protobuf is slow to give again."""
+    def chosen(self, names: Sequence[str]) -> list[onnx.ValueInfoProto]:
+        source = self.model.graph
+        tensors = {name for node in source.node for name in node.output if name}
+        tensors.update(value.name for value in (*source.input, *source.initializer))
+        for name in names:
+            if name not in tensors:
+                like = get_close_matches(name, [t for t in tensors if isinstance(t, str)])
+                hint = f"; the nearest names are {like}" if like else ""
+                raise ValueError(f"outputs has {name!r}, which is no tensor of the model{hint}")
+        declared = {value.name: value for value in source.output}
+        return [declared.get(name, onnx.ValueInfoProto(name=name)) for name in names]
+
+    def inferred(self, names: Sequence[str]) -> dict[str, Port]:
+        constants = self.scope.constants
+        return inference.output_shapes(self.unfolded, self.fed, constants, names, self.opset)
+
+    def live(self, nodes: Sequence[onnx.NodeProto]) -> list[Live]:
+        """Those that a needed tensor comes from. Their inputs are needed from now on."""
         live = []
-        for node in reversed(self.model.graph.node):
+        for node in reversed(nodes):
             if not self.needed.isdisjoint(outputs := tuple(node.output[:])):
                 self.needed.update(filter(None, inputs := tuple(node.input[:])))
-                live.append((node, inputs, outputs))
+                if node.op_type == "If":
+                    self.needed.update(*map(bodies.mentioned, bodies.subgraphs(node)))
+                    self.needed.discard("")
+                live.append(Live(node, inputs, outputs))
         return live[::-1]
 
-    def input(self, value: onnx.ValueInfoProto) -> Port:
+    def read_inputs(self, keeps_unused: bool) -> tuple[tuple[int, str], ...]:
+        """And the initializers. Returns the inputs that it leaves out, as Graph has them."""
+        source, s = self.model.graph, self.scope
+        weights, ignored = set(), []
+        for i, tensor in enumerate(source.initializer):
+            weights.add(name := tensor.name)
+            if name in self.needed:
+                s.constants[name] = file.array(tensor, self.path, s.budget, self.raw.get(i))
+        for sparse in source.sparse_initializer:
+            weights.add(name := sparse.values.name)
+            if name in self.needed:
+                with self.collecting("initializer", name, [name]):
+                    raise ValueError("sparse tensors are not supported")
+        for at, value in enumerate([v for v in source.input if v.name not in weights]):
+            if value.name in self.needed:
+                with self.collecting("input", value.name, [value.name]):
+                    self.add_input(value)
+                continue
+            with suppress(ValueError):
+                if keeps_unused:
+                    self.add_input(value)
+                    continue
+            ignored.append((at, value.name))
+        return tuple(ignored)
+
+    def add_input(self, value: onnx.ValueInfoProto) -> None:
         port, s = file.port(value), self.scope
         if port.dtype not in RUN_TIME_TYPES:
             raise ValueError(f"the type {port.dtype} is not supported")
@@ -114,7 +166,8 @@ class _Importer:
         s.types[port.name] = port.dtype
         if port.dtype == INT8:
             s.renamed[port.name] = self.flipped(port.name, "in")
-        return port
+        self.fed.append(value)
+        self.inputs.append(port)
 
     def flipped(self, name: Name, label: str) -> Name:
         """Between int8's own bits and the uint8 that stands for it."""
@@ -146,31 +199,111 @@ class _Importer:
             return file.array(value, self.path, self.scope.budget)
         return value.decode(errors="replace") if isinstance(value, bytes) else value
 
-    def node(self, node: onnx.NodeProto, o: Operation) -> None:
-        s, (type, inputs, outputs) = self.scope, o[:3]
-        if not (kind := operators().get(type)):
-            raise ValueError("the operator is not supported")
-        folds = kind.folds(s, inputs)
-        if not (folds or kind.runs(type)):
-            raise ValueError(kind.refusal)
-        for name in filter(None, inputs):
+    def operation(self, live: Live, opset: int) -> Operation:
+        node, inputs, outputs = live
+        domain = file.domain(node.domain)
+        type = f"{domain}.{node.op_type}" if domain else str(node.op_type)
+        return Operation(type, inputs, outputs, {}, bodies.label(node), opset)
+
+    def walk(self, nodes: Sequence[Live], depth: int = 0) -> None:
+        for live in nodes:
+            node, o = live.node, self.operation(live, self.opset)
+            with self.collecting(o.type, o.label, o.outputs):
+                if node.domain == "ai.onnx":  # onnx's own checks know only the empty name
+                    node = copy(node)
+                    node.domain = ""
+                if o.type == "If":
+                    self.branch(node, o, depth)
+                    continue
+                self.node(node, o)
+                if self.scope.constants.keys().isdisjoint(o.outputs):
+                    self.unfolded.append(node)
+
+    def check_names(self, o: Operation) -> None:
+        s, outputs = self.scope, o.outputs
+        for name in filter(None, o.inputs):
             if name not in s:
                 raise ValueError(f"no earlier node produces its input {name!r}")
         if any(map(s.__contains__, outputs)) or len(set(outputs) - {""}) < sum(map(bool, outputs)):
             raise ValueError("the name of its output is already taken")
+
+    def branch(self, node: onnx.NodeProto, o: Operation, depth: int) -> None:
+        """Reads the branch that an If takes."""
+        s = self.scope
+        self.check_names(o)
+        if o.input(0) in s.types:
+            raise ValueError("its condition depends on data, and control flow is not supported")
+        if depth == MAX_NESTING:
+            raise ValueError(f"its branches nest more than {MAX_NESTING} deep")
+        if o.input(0) in s.planned:
+            if s.refused:
+                raise Unknown
+            self.inliner.spend(len(s.nodes) // NODES_SIZED)
+        taken = conditions.settled(s, o.input(0), self.inputs)
+        role = "then_branch" if taken else "else_branch"
+        if (graph := next((a.g for a in node.attribute if a.name == role), None)) is None:
+            raise ValueError(f"it has no {role}")
+        self.walk(self.live(self.inliner.branch(node, graph)), depth + 1)
+        conditions.guard(s, o, taken, self.inputs)
+
+    def node(self, node: onnx.NodeProto, o: Operation) -> None:
+        s, (type, inputs, outputs) = self.scope, o[:3]
+        kind = operators().get(type)
+        folds = bool(kind and kind.folds(s, inputs))
+        if not (kind and (folds or kind.runs(type))):
+            refusal = REASONS.get(type) or (kind or OnnxOperator).refusal
+            if refusal == OnnxOperator.refusal and bodies.definition_opset(type, o.opset):
+                self.by_definition(node, o)
+                return
+            raise ValueError(
+                refusal if kind else REASONS.get(type, "the operator is not supported")
+            )
+        self.check_names(o)
         if "." not in type and kind.checked_by_onnx:
-            onnx.checker.check_node(node, self.context)
+            onnx.checker.check_node(node, _checker_context(o.opset))
         for attribute in node.attribute[:]:
             o.attrs[attribute.name] = self.attribute(attribute)
         dtype = None
         if folds:
             types = {name: s.dtype(name) for name in inputs if name}
-            dtype = inference.result_type(node, types, self.opset)
+            dtype = inference.result_type(node, types, o.opset)
         results = read_operation(s, o, dtype)
         if not self.needed.isdisjoint(outputs[len(results) :]):
             raise ValueError("only its first output is supported")
         for name, result in zip(outputs, results, strict=False):
             if name:
                 s.alias(name, result)
-        if s.constants.keys().isdisjoint(outputs):
-            self.unfolded.append(node)
+
+    def by_definition(self, node: onnx.NodeProto, o: Operation) -> None:
+        """Reads a standard operator as the simpler ones by which the standard defines it."""
+        s = self.scope
+        self.check_names(o)
+        onnx.checker.check_node(node, _checker_context(o.opset))
+
+        def defined(ports: Mapping[Any, Port]) -> onnx.FunctionProto:
+            shapes = {name: s.constants[name].shape for name in o.inputs if name in s.constants}
+            shapes |= {name: port.shape for name, port in ports.items()}
+            types = [
+                inference.tensor_type(s.dtype(name), shapes.get(name)) if name else onnx.TypeProto()
+                for name in o.inputs
+            ]
+            return bodies.definition(node, o.opset, types)
+
+        function = defined({})
+        if not function.node:  # it depends on the inputs' ranks or sizes
+            if s.refused:
+                raise Unknown
+            self.inliner.spend(len(self.unfolded) // NODES_SIZED)
+            function = defined(self.inferred(node.input))
+        if not function.node:
+            raise ValueError("the standard does not define it for what is known of these inputs")
+        opset = next((o.version for o in function.opset_import if not o.domain), o.opset)
+        self.inliner.spend(len(function.node))
+        for live in self.live(self.inliner.call(node, function)):
+            part = self.operation(live, opset)._replace(label=o.label)
+            try:
+                self.node(live.node, part)
+            except TooLarge:
+                raise
+            except FAULTS as error:
+                raise ValueError(f"it is defined by {part.type}: {error}") from None

@@ -14,12 +14,13 @@ from .file import ONNX_ERRORS, numpy_type, port
 SMALL = 64  # elements; shape inference needs the values only of such tensors, which may be shapes
 
 
+def tensor_type(dtype: DType, shape: Any = None) -> onnx.TypeProto:
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), shape)
+
+
 def result_type(node: onnx.NodeProto, inputs: Mapping[Any, DType], opset: int) -> DType:
     """That of a standard operator's outputs. Raises if it does not take inputs of these types."""
-    types = {
-        name: helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), None)
-        for name, dtype in inputs.items()
-    }
+    types = {name: tensor_type(dtype) for name, dtype in inputs.items()}
     schema, opsets = onnx.defs.get_schema(node.op_type, opset), [helper.make_opsetid("", opset)]
     found = onnx.shape_inference.infer_node_outputs(schema, node, types, None, None, opsets)
     return numpy_type(max(type.tensor_type.elem_type for type in found.values()))
@@ -63,7 +64,7 @@ def output_shapes(
             if size.dim_value < 0:
                 size.Clear()
     for name in {node.domain for node in nodes} | {""}:
-        skeleton.opset_import.add(domain=name, version=opset if name in ("", "ai.onnx") else 1)
+        skeleton.opset_import.add(domain=name, version=1 if name else opset)
     for name in {name for node in nodes for name in node.input[:] if name in constants}:
         value = constants[name]
         dtype = np.dtype(np.float32) if isinstance(value, QuantisedTensor) else value.dtype

@@ -3,36 +3,47 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...core.views import Shape
 from ..bounds import Budget
-from ..graph import Graph
+from ..graph import Graph, ShapedGraph
 from ..shaping import with_shapes
 from ..tensors import Port
 
 TRIAL_BYTES = 64 << 20  # for the constants that a trial's sizes call for
 
 
+class Trial(NamedTuple):
+    shaped: ShapedGraph
+    named: dict[Any, int]  # the size that each free one had
+
+
+def is_fixed(inputs: Sequence[Port]) -> bool:
+    return all(p.shape is not None and all(isinstance(n, int) for n in p.shape) for p in inputs)
+
+
+def tried(graph: Graph, max_bytes: int) -> Trial | None:
+    """The graph sized for its fixed inputs, or else for the first trial shapes that it takes."""
+    declared: list[Any] = [port.shape for port in graph.inputs]
+    if is_fixed(graph.inputs):
+        return Trial(with_shapes(graph, declared, Budget(max_bytes)), {})
+    for inputs, named in () if None in declared else _trials(declared):
+        with suppress(ValueError):  # the model does not take these sizes
+            return Trial(with_shapes(graph, inputs, Budget(min(max_bytes, TRIAL_BYTES))), named)
+    return None
+
+
 def with_true_outputs(graph: Graph, max_bytes: int) -> Graph:
     """With fixed inputs the shapes are exact. With free ones, what a trial disproves becomes free."""
-    if any(port.shape is None for port in graph.inputs):
+    if not (trial := tried(graph, max_bytes)):
         return graph
-    declared: list[Any] = [port.shape for port in graph.inputs]
-    if all(isinstance(n, int) for shape in declared for n in shape):
-        found = zip(graph.outputs, _results(graph, declared, max_bytes), strict=True)
-        return replace(graph, outputs=tuple(port._replace(shape=shape) for port, shape in found))
-    for inputs, named in _trials(declared):
-        with suppress(ValueError):  # the model does not take these sizes
-            results = _results(graph, inputs, min(max_bytes, TRIAL_BYTES))
-            pairs = zip(graph.outputs, results, strict=True)
-            return replace(graph, outputs=tuple(_upheld(*pair, named) for pair in pairs))
-    return graph
-
-
-def _results(graph: Graph, inputs: Sequence[Shape], max_bytes: int) -> list[Shape]:
-    shaped, shapes = with_shapes(graph, inputs, Budget(max_bytes))
-    return [shapes[name] for name in shaped.results]
+    (sized, shapes), fixed = trial.shaped, is_fixed(graph.inputs)
+    outputs = [
+        port._replace(shape=shapes[name]) if fixed else _upheld(port, shapes[name], trial.named)
+        for port, name in zip(graph.outputs, sized.results, strict=True)
+    ]
+    return replace(graph, outputs=tuple(outputs))
 
 
 def _trials(declared: Sequence[Sequence[Any]]) -> Iterator[tuple[list[Shape], dict[Any, int]]]:

@@ -82,4 +82,4 @@ DYNAMIC = """DynamicQuantizeLinear ConvInteger MatMulInteger com.microsoft.Dynam
 
 
 class DynamicQuantisation(OnnxOperator, reads=DYNAMIC):
-    refusal = "dynamic quantisation is not supported; use quantize_static"
+    refusal = "dynamic quantisation is not supported"
