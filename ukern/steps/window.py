@@ -29,6 +29,11 @@ class Window(NamedTuple):
     same: str = ""  # SAME_UPPER or SAME_LOWER
     ceil: bool = False  # a last window may hang over the padding
     count_padding: bool = False
+    transposed: bool = False  # it slides over the output, and its padding is cut off that
+
+    def unpadded(self) -> "Window":
+        """What decides how a filter is packed."""
+        return Window(self.kernel, self.stride, self.dilation, transposed=self.transposed)
 
     def reach(self, axis: int) -> int:
         """The pixels from the first tap to the last."""
