@@ -26,6 +26,8 @@ def random_values(rng: np.random.Generator, shape: Shape, dtype: Any) -> Array:
     if dtype.kind == "f" or is_bfloat16(dtype):
         wide: Any = np.float64 if dtype.itemsize == 8 else np.float32
         return cast(rng.random(shape, wide) * 2 - 1, dtype)
+    if dtype.kind == "b":
+        return np.asarray(rng.random(shape) < 0.5)
     size = int(np.prod(shape)) * dtype.itemsize
     return np.frombuffer(rng.bytes(size), dtype).reshape(shape)
 

@@ -9,5 +9,6 @@ from ..variant import Variant
 
 
 def variants(wide: bool) -> Iterator[Variant]:
-    for operation, isa in product(("add", "sub", "mul", "div"), isas()):
-        yield from map_variants("arithmetic", "f32", operation, isa, (4, 4, 4), wide)
+    for operation, isa in product(("add", "sub", "mul", "div", "min", "max"), isas()):
+        unrolls = (2,) if operation in ("min", "max") else ()
+        yield from map_variants("arithmetic", "f32", operation, isa, (4, 4, 4), wide, None, unrolls)

@@ -12,13 +12,12 @@ from ukern.steps import maps
 from ..draws import Draw
 from ..maps import draw_binary, draw_floats, draw_shape, map_trial, timed_case
 from ..trial import Case, Trial
-
-UFUNCS = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide}
+from .binary import FORMULAS
 
 
 def trial(operation: str, clamp: Clamp, *arrays: Array) -> Trial:
     def reference(a: Array, b: Array) -> tuple[Array, None]:
-        return np.clip(UFUNCS[operation](a, b), *(clamp or (-np.inf, np.inf))), None
+        return np.clip(FORMULAS[operation](a, b), *(clamp or (-np.inf, np.inf))), None
 
     return map_trial(maps.binary, (operation, clamp), reference, *arrays)
 

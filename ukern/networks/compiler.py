@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..calls import CallBuilder
-from ..core.arrays import FLOAT32, FLOAT64, native
 from ..core.methods import DEFAULT_METHOD, Method
 from ..core.target import Target
 from ..core.views import Shape, View
 from .batches import batched_tensors, chunk_length, lower_chunks, shortened
 from .bounds import Budget
 from .graph import Graph, ShapedGraph
+from .inputs import check
 from .lowering import lower
 from .passes.folding import fold_padding
 from .shaping import with_shapes
-from .tensors import Name, Port
+from .tensors import Name
 
 
 class Network(NamedTuple):
@@ -54,20 +54,10 @@ def sized(target: Target, network: Network, inputs: Sequence[Shape]) -> Sized:
     return Sized(shaped, batched, chunk, constant_bytes, budget)
 
 
-def _check(port: Port, view: View) -> None:
-    dtype = native(view.dtype)
-    if dtype != port.dtype and (dtype, port.dtype) != (FLOAT64, FLOAT32):
-        raise TypeError(f"input {port.name!r} must be {port.dtype}, not {view.dtype}")
-    wanted = view.shape if port.shape is None else port.shape
-    fixed = tuple(n if isinstance(n, int) else m for n, m in zip(wanted, view.shape, strict=False))
-    if len(wanted) != len(view.shape) or fixed != view.shape:
-        raise ValueError(f"input {port.name!r} must have shape {port.shape}, not {view.shape}")
-
-
 def compile_call(b: CallBuilder, network: Network, by_name: bool, *inputs: View) -> None:
     graph, b.may_round = network.graph, network.method.may_round
     for port, view in zip(graph.inputs, inputs, strict=True):
-        _check(port, view)
+        check(port, view)
     shapes = [view.shape for view in inputs]
     shaped, batched, chunk, constant_bytes, budget = sized(b.target, network, shapes)
     outputs = [

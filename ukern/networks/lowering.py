@@ -16,7 +16,7 @@ from .graph import ShapedGraph
 from .groups import FusionGroup, find_groups
 from .nodes import IMAGES
 from .placement import Placement, Site, coincide, memory_order, ordered_temporary, with_rank
-from .tensors import Name
+from .tensors import Name, computed
 
 NHWC = 0, 2, 3, 1
 
@@ -29,7 +29,7 @@ def lower(b: Builder, shaped: ShapedGraph, inputs: Sequence[View], outputs: Sequ
     for port, view in zip(graph.inputs, inputs, strict=True):
         if graph.uses[port.name]:
             b.label = port.name
-            p.hold(port.name, _converted(b, view, port.dtype))
+            p.hold(port.name, _converted(b, view, computed(port.dtype)))
     for group in find_groups(shaped):
         last = group.nodes[-1]
         b.label, site = last.label, Site(b, p, last.inputs, last.outputs, last.dtypes)

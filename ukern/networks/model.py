@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from ..calls import Deferred, ProgramCache, call
-from ..core.arrays import FLOAT32, Array, as_array, as_quantised
+from ..core.arrays import Array
 from ..core.choices import Decision
 from ..core.lazy import importing
 from ..core.methods import DEFAULT_METHOD, Method
@@ -17,6 +17,7 @@ from ..repeats import remembering
 from .bounds import DEFAULT_MAX_BYTES
 from .compiler import Network, compile_call, sized
 from .graph import Graph
+from .inputs import as_input
 from .passes import optimise
 from .passes.packing import filters, pack_weights, unpack_weights
 from .tensors import Port
@@ -105,17 +106,8 @@ def _run(
         threads = default_threads
     elif isinstance(threads, Deferred) and threads.threads is None:
         threads = Deferred(default_threads)
-    arrays = tuple(map(_as_input, inputs, graph.inputs))
+    arrays = tuple(map(as_input, inputs, graph.inputs))
     return call(compile_call, (network, by_name), arrays, out, threads, programs)
-
-
-def _as_input(value: Any, port: Port) -> Array:
-    name = f"input {port.name!r}"
-    if port.dtype != FLOAT32:
-        return as_quantised(value, name, port)
-    array = as_array(value, name)
-    whole_numbers = array.dtype.kind == "i" and isinstance(value, list | tuple | int)
-    return array.astype(FLOAT32) if whole_numbers else array
 
 
 def build(

@@ -10,7 +10,17 @@ from ..core.views import DType
 from .bounds import Budget
 from .graph import Graph
 from .nodes import Context, Known, Node, Operator, evaluated
-from .tensors import RUN_TIME_TYPES, Constant, Name, Port, QuantisedTensor, real
+from .tensors import (
+    RUN_TIME_TYPES,
+    Constant,
+    Name,
+    Port,
+    QuantisedTensor,
+    computed,
+    dequantised,
+    is_half,
+    real,
+)
 
 Names = Sequence[Name]
 
@@ -64,6 +74,11 @@ class AsUnsigned(Operator):
         return x.view(UINT8) ^ 128
 
 
+class Widened(Operator):
+    def evaluate(self, c: Context, x: Array) -> Any:
+        return x
+
+
 class Scope:
     def __init__(self, budget: Budget, numpy_type: Callable[[int], DType]) -> None:
         self.budget, self.numpy_type = budget, numpy_type  # the latter from ONNX's code for a type
@@ -83,6 +98,10 @@ class Scope:
         return name in self.constants or name in self.planned
 
     def dtype(self, name: Name) -> DType:
+        """As operators see it, to which floats of 16 bits are float32."""
+        return computed(self.file_type(name))
+
+    def file_type(self, name: Name) -> DType:
         """float32 for a quantised constant, and as a guess for what was refused."""
         if isinstance(value := self.constants.get(name), np.ndarray):
             return value.dtype
@@ -131,6 +150,8 @@ class Scope:
             raise ValueError(f"the type {dtype} is not supported")
         if dtype == INT8 and self.is_known(name):
             return self.fold(AsUnsigned(), (name,), UINT8, "an int8 constant as uint8")[0]
+        if self.is_known(name) and is_half(self.file_type(name)):
+            return self.fold(Widened(), (name,), FLOAT32, "a constant of 16 bits as float32")[0]
         return self.renamed.get(name, name)
 
     def fold(
@@ -139,7 +160,7 @@ class Scope:
         """Evaluates an operator on known tensors: now if they are constant, else for each shape."""
         if not self.planned.keys().isdisjoint(inputs):
             return self.plan(Folded(op, opset), inputs, [dtype] * count, label)
-        values = {name: self.constant(name, "input") for name in set(inputs) if name}
+        values = {name: dequantised(self.stored(name, "input")) for name in set(inputs) if name}
         c = Context(opset, dtype, count, f"the result of {label!r}", self.budget)
         return [self.new_constant(y) for y in evaluated(op, c, map(values.get, inputs))]
 
@@ -164,12 +185,20 @@ class Scope:
         self.nodes.append(Node(op, inputs, (name,), (UINT8 if dtype == INT8 else dtype,), o.label))
         return name
 
+    def narrow_like(self, results: Names, inputs: Names) -> None:
+        """Notes that the file has these results in 16 bits, if so it has the first float input."""
+        floats = (self.file_type(name) for name in inputs if name and self.dtype(name) == FLOAT32)
+        if is_half(dtype := next(floats, FLOAT32)):
+            self.types |= {
+                name: dtype for name in results if self.types.get(name, UINT8) == FLOAT32
+            }
+
     def alias(self, name: Name, tensor: Name) -> None:
         """Gives a tensor one more name."""
         if tensor in self.constants:
             self.constants[name] = self.constants[tensor]
             return
-        (self.planned if tensor in self.planned else self.types)[name] = self.dtype(tensor)
+        (self.planned if tensor in self.planned else self.types)[name] = self.file_type(tensor)
         self.renamed[name] = self.renamed.get(tensor, tensor)
 
     def graph(self, inputs: Sequence[Port], outputs: Sequence[Port], results: list[Name]) -> Graph:
@@ -179,5 +208,5 @@ class Scope:
         for name in graph.uses.keys() & self.constants.keys():
             if isinstance(held := self.constants[name], QuantisedTensor):
                 self.budget.spend(f"{name!r} in float32", held.shape, 4)
-            constants[name] = real(held).copy()  # a view would keep the whole file in memory
+            constants[name] = dequantised(held).copy()  # a view would keep the whole file in memory
         return graph.rebuilt(self.nodes, constants)

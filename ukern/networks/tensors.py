@@ -1,11 +1,17 @@
-"""A network's tensors. Every 8-bit one is uint8 inside: int8 has 128 added, like its zero point."""
+"""A network's tensors.
+
+Every 8-bit one is uint8 inside: int8 has 128 added, like its zero point.
+
+Floats of 16 bits are float32 inside, except for weights and tables.
+"""
 
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import BOOL, FLOAT32, FLOAT64, UINT8, Array
+from ..core.arrays import BOOL, FLOAT16, FLOAT32, FLOAT64, UINT8, Array
+from ..core.bfloat16 import is_bfloat16
 from ..core.views import DType
 
 # A file's tensors are named by strings, and ours by tuples such as (name, "why"), so they never clash.
@@ -39,11 +45,26 @@ class QuantisedTensor(NamedTuple):
 Constant = Array | QuantisedTensor
 
 
+def is_half(dtype: DType) -> bool:
+    return dtype == FLOAT16 or is_bfloat16(dtype)
+
+
+def computed(dtype: DType) -> DType:
+    """The type in which a tensor is held at run time, int8 aside."""
+    return FLOAT32 if is_half(dtype) else dtype
+
+
 def real(constant: Constant) -> Array:
+    """Quantised values and floats of 16 bits become float32."""
     if not isinstance(constant, QuantisedTensor):
-        return constant
+        return constant.astype(FLOAT32) if is_half(constant.dtype) else constant
     centred = constant.values.astype(np.int64) - constant.zero_points
     return np.asarray(centred.astype(FLOAT32) * constant.scales)
+
+
+def dequantised(constant: Constant) -> Array:
+    """As `real`, but floats keep their width."""
+    return real(constant) if isinstance(constant, QuantisedTensor) else constant
 
 
 def rearranged(constant: Constant, move: Callable[[Array], Array]) -> Constant:

@@ -6,20 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import INT8, UINT8, Array
+from ..core.arrays import FLOAT32, INT8, UINT8, Array, native
+from ..core.bfloat16 import planned_dtype
 from ..core.choices import Decision
 from ..core.formats import Format, format_for
 from ..core.methods import DEFAULT_METHOD, Method
 from ..core.target import Target
 from ..core.views import DType, Shape
 from ..quant import largest_sum
-from .products.weights import Layout, flipped
+from .products.weights import Layout, converted, flipped
 from .requantising import Quants, Requantising, Totals, requantising
 from .window import Window
 
 
 class Weights(NamedTuple):
-    values: Array  # (out, in / groups, height, width)
+    values: Array  # (out, in / groups, height, width); floats of 16 bits stay so where they can
     bias: Array | None = None
     groups: int = 1
     quants: Quants | None = None
@@ -29,8 +30,17 @@ class Weights(NamedTuple):
     may_grow: bool = True  # there is memory for a packing several times their size
 
     @property
+    def dtype(self) -> DType:
+        """The type that its values are computed in."""
+        return FLOAT32 if self.values.itemsize == 2 else native(self.values.dtype)
+
+    @property
     def format(self) -> Format:
-        return format_for(self.values.dtype, self.values.dtype)
+        return format_for(self.dtype, self.dtype)
+
+    def widened(self) -> "Weights":
+        values = self.values.view(planned_dtype(self.values.dtype))
+        return self._replace(values=converted(values, FLOAT32)) if values.itemsize == 2 else self
 
     def signed(self) -> tuple[Array, Array]:
         """8-bit values as int8, and each channel's zero point then."""

@@ -18,9 +18,10 @@ from ...core.text import printable
 from ..bounds import MAX_NESTING, MAX_RANK, Budget, TooLarge
 from ..graph import Graph
 from ..operators.base import OnnxOperator, operators, read_operation
+from ..operators.mapped import narrowed
 from ..operators.unary import Lookup
 from ..scope import Operation, Scope, Unknown
-from ..tensors import BYTES, RUN_TIME_TYPES, Name, Port
+from ..tensors import BYTES, RUN_TIME_TYPES, Name, Port, computed, is_half
 from . import bodies, conditions, file, inference
 from .outputs import with_true_outputs
 from .refusals import REASONS, Refusals
@@ -159,7 +160,7 @@ class _Importer:
 
     def add_input(self, value: onnx.ValueInfoProto) -> None:
         port, s = file.port(value), self.scope
-        if port.dtype not in RUN_TIME_TYPES:
+        if computed(port.dtype) not in RUN_TIME_TYPES:
             raise ValueError(f"the type {port.dtype} is not supported")
         if port.name in s or not isinstance(port.name, str) or len(port.shape or ()) > MAX_RANK:
             raise ValueError(f"it needs a name of its own and a rank of at most {MAX_RANK}")
@@ -181,16 +182,18 @@ class _Importer:
         if name in s.refused:
             raise Unknown
         typed = value.type.tensor_type.elem_type
-        port = file.port(value) if typed else Port(name, None, s.dtype(name))
-        if port.dtype.kind not in "fiub":
+        port = file.port(value) if typed else Port(name, None, s.file_type(name))
+        if computed(port.dtype).kind not in "fiub":
             raise ValueError(f"the type {port.dtype} is not supported")
         # After a refusal, the types that follow from it are guesses.
-        if not s.refused and port.dtype != s.dtype(name):
-            raise ValueError(f"it is declared as {port.dtype}, but is {s.dtype(name)}")
+        if not s.refused and port.dtype != s.file_type(name):
+            raise ValueError(f"it is declared as {port.dtype}, but is {s.file_type(name)}")
         return port
 
     def result(self, name: str) -> Name:
         s = self.scope
+        if name in s.types and is_half(dtype := s.types[name]):
+            return narrowed(s, Operation("Cast", (name,), (), {}, name, self.opset), name, dtype)
         return self.flipped(s.operand(name), "out") if s.types.get(name) == INT8 else name
 
     def attribute(self, attribute: onnx.AttributeProto) -> Any:
@@ -265,7 +268,7 @@ class _Importer:
             o.attrs[attribute.name] = self.attribute(attribute)
         dtype = None
         if folds:
-            types = {name: s.dtype(name) for name in inputs if name}
+            types = {name: s.file_type(name) for name in inputs if name}
             dtype = inference.result_type(node, types, o.opset)
         results = read_operation(s, o, dtype)
         if not self.needed.isdisjoint(outputs[len(results) :]):
@@ -273,6 +276,8 @@ class _Importer:
         for name, result in zip(outputs, results, strict=False):
             if name:
                 s.alias(name, result)
+        if not kind.sets_type:
+            s.narrow_like(outputs, inputs)
 
     def by_definition(self, node: onnx.NodeProto, o: Operation) -> None:
         """Reads a standard operator as the simpler ones by which the standard defines it."""
@@ -284,7 +289,9 @@ class _Importer:
             shapes = {name: s.constants[name].shape for name in o.inputs if name in s.constants}
             shapes |= {name: port.shape for name, port in ports.items()}
             types = [
-                inference.tensor_type(s.dtype(name), shapes.get(name)) if name else onnx.TypeProto()
+                inference.tensor_type(s.file_type(name), shapes.get(name))
+                if name
+                else onnx.TypeProto()
                 for name in o.inputs
             ]
             return bodies.definition(node, o.opset, types)

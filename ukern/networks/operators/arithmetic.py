@@ -1,7 +1,8 @@
-"""Arithmetic, comparisons and logic, on several tensors that broadcast."""
+"""Arithmetic on several tensors that broadcast."""
 
-from functools import reduce
-from typing import Any
+from functools import partial, reduce
+from math import inf, isnan
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,8 +14,9 @@ from ...steps.elementwise import Map
 from ..nodes import Context, Operator
 from ..scope import Operation, Scope
 from ..tensors import Name
-from .base import Elementwise, Function, Tabulated
+from .base import Elementwise, Function, Tabulated, spell
 from .conversions import as_tensor, saturated
+from .mapped import binary, common_type
 from .numbers import div, is_whole, mod, wide
 
 
@@ -31,26 +33,13 @@ def total(*parts: Array) -> Any:
     return reduce(np.add, map(wide, parts))
 
 
-FORMULAS = {
-    "And": Function(np.logical_and),
-    "Equal": Function(np.equal),
-    "Greater": Function(np.greater),
-    "GreaterOrEqual": Function(np.greater_equal),
-    "Less": Function(np.less),
-    "LessOrEqual": Function(np.less_equal),
-    "Max": Function(lambda *parts: reduce(np.maximum, parts)),
-    "Mean": Function(lambda *parts: total(*parts) / len(parts)),
-    "Min": Function(lambda *parts: reduce(np.minimum, parts)),
-    "Mod": Function(mod, "", {"fmod": 0}),
-    "Or": Function(np.logical_or),
-    "Pow": Function(power),
-    "Where": Function(np.where),
-    "Xor": Function(np.logical_xor),
-}
-# These run on data too.
+FORMULAS = {"Pow": Function(power)}
 ARITHMETIC = {
     "Add": Function(np.add, "add"),
     "Div": Function(div, "div"),
+    "Max": Function(lambda *parts: reduce(np.maximum, parts), "max"),
+    "Mean": Function(lambda *parts: total(*parts) / len(parts), "add"),
+    "Min": Function(lambda *parts: reduce(np.minimum, parts), "min"),
     "Mul": Function(np.multiply, "mul"),
     "Sub": Function(np.subtract, "sub"),
     "Sum": Function(total, "add"),
@@ -61,16 +50,45 @@ class Formula(Tabulated, reads=" ".join(FORMULAS)):
     rows = FORMULAS
 
 
-class Arithmetic(Tabulated, Elementwise, reads="Sub Div Sum"):
+class Arithmetic(Tabulated, Elementwise, reads="Sub Div Sum Mean Min Max"):
+    """As a node it is float32. The other types have nodes of other names, which no pattern takes."""
+
     rows = ARITHMETIC
 
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name:
-        op = Add() if o.type == "Sum" else cls(o.type)
-        return reduce(lambda a, b: s.add(o, op, a, b), [as_tensor(s, o, n) for n in o.inputs])
+        dtype, kernel = common_type(s, o.inputs), str(cls.rows[o.type].kernel)
+        if dtype != FLOAT32:
+            y = reduce(partial(binary, s, o, kernel), o.inputs)
+        elif kernel in ("min", "max") and (clamp := _as_clip(s, o)):
+            return clamp
+        else:
+            op = Add() if kernel == "add" else cls(o.type)
+            y = reduce(partial(s.add, o, op), [as_tensor(s, o, name) for name in o.inputs])
+        if o.type == "Mean":
+            return spell(s, o, "Div", y, s.new_constant(len(o.inputs), dtype))
+        return y
 
     def kernel(self) -> Map:
         return maps.binary(str(self.rows[self.function].kernel))
+
+
+def _as_clip(s: Scope, o: Operation) -> Name | None:
+    """A Min or a Max with one number, in the form that layers can fuse."""
+    for x, name in (o.inputs, o.inputs[::-1]) if len(o.inputs) == 2 else ():
+        scalar = name in s.constants and not s.constants[name].shape
+        if scalar and not isnan(value := s.number(name, "bound", 0)):
+            bounds = (value, inf) if o.type == "Max" else (-inf, value)
+            return spell(s, o, "Clip", x, *[s.new_constant(end, FLOAT32) for end in bounds])
+    return None
+
+
+class Mod(Tabulated, reads="Mod"):
+    rows: ClassVar = {"Mod": Function(mod, "mod", {"fmod": 0})}
+
+    @classmethod
+    def read(cls, s: Scope, o: Operation) -> Name:
+        return binary(s, o, "rem" if cls.parse(o).parameters[0] else "mod", *o.inputs)
 
 
 class Add(Arithmetic, reads="Add"):

@@ -36,6 +36,7 @@ class OnnxOperator(Operator):
     later_inputs: ClassVar[tuple[str, ...]] = ()
     valued_inputs: ClassVar[int | None] = None  # of those after this many, only the type matters
     limits: ClassVar[str] = ""  # what it refuses of the standard, for the table in the docs
+    sets_type: ClassVar[bool] = False  # a float result need not have the type of its float inputs
     checked_by_onnx: ClassVar[bool] = True
     refusal: ClassVar[str] = "the operator is not supported, except on constants and shapes"
 

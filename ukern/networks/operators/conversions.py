@@ -12,10 +12,11 @@ from ...steps import maps
 from ...steps.elementwise import Map
 from ..nodes import Context
 from ..scope import Operation, Scope, Unknown
-from ..tensors import RUN_TIME_TYPES, Name, QuantisedTensor
+from ..tensors import RUN_TIME_TYPES, Name, QuantisedTensor, is_half
 from .base import Elementwise, OnnxOperator
-from .mapped import cast
+from .mapped import cast, narrowed, widened
 from .numbers import TEXT, is_whole, largest
+from .views import Identity
 
 FLOAT = 1  # ONNX's code for float32
 
@@ -62,8 +63,8 @@ def _parameters(s: Scope, o: Operation, dtype: DType, shape: tuple[int, ...] | N
     o.expect("block_size", 0)
     axis, scales = o.attrs.pop("axis", 1), s.constant(o.input(1), "scale")
     zeros = s.constant(o.input(2), "zero point") if o.input(2) else np.zeros((), dtype)
-    if scales.dtype != FLOAT32:
-        raise ValueError(f"a scale of type {scales.dtype} is not supported")
+    if s.file_type(o.input(1)) != FLOAT32:
+        raise ValueError(f"a scale of type {s.file_type(o.input(1))} is not supported")
     if zeros.dtype != dtype:
         raise ValueError(f"its zero point is {zeros.dtype}, but its values are {dtype}")
     shaped = []
@@ -146,17 +147,24 @@ class Cast(OnnxOperator, reads="Cast CastLike"):
     to: int = 0
     saturate: int = 1
     round_mode: str = "up"
-    valued_inputs = 1
+    valued_inputs, sets_type = 1, True
 
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name:
-        x, source, to = o.input(0), s.dtype(o.input(0)), cls.parse(o).to
-        target = s.dtype(o.input(1)) if o.input(1) else s.numpy_type(to)
-        if source == target or x in s.refused:
-            return s.operand(x)
+        """A cast to 16 bits rounds, as the file says. What already has that type is left as it is."""
+        x, source, to = o.input(0), s.file_type(o.input(0)), cls.parse(o).to
+        target = s.file_type(o.input(1)) if o.input(1) else s.numpy_type(to)
+        if not s.refused.isdisjoint(o.inputs):
+            raise Unknown
+        if source == target:
+            return x
+        if is_half(target):
+            return widened(s, o, narrowed(s, o, x, target))
         if target not in RUN_TIME_TYPES:
             raise ValueError(f"a cast from {source} to {target} is not supported")
-        if source in (UINT8, INT8) and target == FLOAT32:
+        if target == FLOAT32 and is_half(source):
+            return s.add(o, Identity(), s.operand(x))
+        if target == FLOAT32 and source in (UINT8, INT8):
             return s.add(o, Dequantise(unsigned_quant(1.0, 0, source)), s.operand(x))
         return cast(s, o, x, target)
 

@@ -11,8 +11,9 @@ from ...steps import maps
 from ...steps.elementwise import Map
 from ..nodes import Context
 from ..scope import Operation, Scope
-from ..tensors import BYTES, Name
+from ..tensors import BYTES, INTEGERS, Name
 from .base import Elementwise, Function, OnnxOperator, Tabulated, spell
+from .integers import absolute, clamped, negative, sign
 from .numbers import is_whole, largest, wide
 
 
@@ -38,10 +39,6 @@ def _gelu_tanh(x: Array) -> Any:
     return _gated(x, _sigmoid(sqrt(8 / pi) * (wide(x) + 0.044715 * wide(x) ** 3)))
 
 
-def _is_inf(x: Array, negative: float, positive: float) -> Any:
-    return np.isinf(x := wide(x)) & np.where(x < 0, bool(negative), bool(positive))
-
-
 FUNCTIONS = {
     "Abs": Function(np.abs),
     "Ceil": Function(np.ceil),
@@ -50,11 +47,8 @@ FUNCTIONS = {
     "Floor": Function(np.floor),
     "HardSigmoid": Function(_hard_sigmoid, maps.hard_sigmoid, {"alpha": 0.2, "beta": 0.5}),
     "HardSwish": Function(lambda x: x * _hard_sigmoid(x, 1 / 6, 0.5), "hardswish"),
-    "IsInf": Function(_is_inf, "", {"detect_negative": 1, "detect_positive": 1}),
-    "IsNaN": Function(np.isnan),
     "Log": Function(lambda x: np.log(wide(x))),
     "Neg": Function(np.negative),
-    "Not": Function(np.logical_not),
     "Reciprocal": Function(np.reciprocal),
     "Round": Function(np.rint),
     "Sigmoid": Function(_sigmoid, "sigmoid"),
@@ -69,10 +63,17 @@ DERIVED = {
     "GeluTanh": Function(_gelu_tanh, "gelutanh"),
     "Silu": Function(lambda x: _gated(x, _sigmoid(x)), "silu"),
 }
+ON_INTEGERS = {"Abs": absolute, "Neg": negative, "Sign": sign}
 
 
 class Unary(Tabulated, Elementwise, reads=" ".join(FUNCTIONS)):
     rows = FUNCTIONS | DERIVED
+
+    @classmethod
+    def read(cls, s: Scope, o: Operation) -> Name | list[Name]:
+        if o.type in ON_INTEGERS and s.dtype(o.input(0)) in INTEGERS:
+            return ON_INTEGERS[o.type](s, o, o.input(0))
+        return super().read(s, o)
 
     def kernel(self) -> Map:
         make = self.rows[self.function].kernel
@@ -123,6 +124,9 @@ def _read_clamp(s: Scope, o: Operation, low: float, high: float) -> Name:
     x, dtype = s.operand(o.input(0)), s.dtype(o.input(0))
     if dtype == FLOAT32:
         return s.add(o, Clip(low=low, high=high), x)
+    if dtype not in (UINT8, INT8):
+        bounds = (s.new_constant(end, dtype) if abs(end) < inf else "" for end in (low, high))
+        return clamped(s, o, x, *bounds)
     up = 128 * (dtype == INT8)
     return s.add(o, clamping_table(low + up, high + up), x, dtype=dtype)
 
@@ -142,7 +146,11 @@ class Clip(Elementwise, reads="Clip"):
 
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name:
-        most = largest(FLOAT32)
+        x, dtype = o.input(0), s.dtype(o.input(0))
+        most = inf if is_whole(dtype) else largest(dtype)
+        if any(name not in s.constants for name in filter(None, o.inputs[1:])):
+            ends = (s.new_constant(end, dtype) if most < inf else "" for end in (-most, most))
+            return clamped(s, o, x, *[o.input(at) or end for at, end in enumerate(ends, 1)])
         low, high = s.number(o.input(1), "min", -most), s.number(o.input(2), "max", most)
         if isnan(low) or isnan(high):
             raise ValueError("a bound of NaN is not supported")

@@ -145,7 +145,7 @@ class Dense(Weighted):
 def _times(value: Constant, factor: float) -> Constant:
     if isinstance(value, QuantisedTensor):
         return value._replace(scales=value.scales * np.float32(factor))
-    return value if factor == 1 else value * np.float32(factor)
+    return value if factor == 1 else real(value) * np.float32(factor)
 
 
 class MatMul(OnnxOperator, reads="MatMul"):

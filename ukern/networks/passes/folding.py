@@ -11,7 +11,7 @@ from ..operators.copies import Pad
 from ..operators.normalisation import ChannelAffine
 from ..operators.weighted import Conv, Weighted
 from ..patterns import Const, Match, Op, Rule, rewrite
-from ..tensors import real
+from ..tensors import dequantised, is_half, real
 
 ONE, ZERO = np.ones(1, FLOAT32), np.zeros(1, FLOAT32)
 SMALLEST_NORMAL = np.finfo(FLOAT32).smallest_normal
@@ -24,6 +24,10 @@ def _folded(m: Match, scale: Array, shift: Array) -> Node | None:
     if layer.quants or not (np.isfinite(scale).all() and np.isfinite(shift).all()):
         return None
     weight = layer.weight if scale is ONE else real(layer.weight) * scale.reshape(-1, 1, 1, 1)
+    if scale is not ONE and layer.groups == 1 and is_half(half := dequantised(layer.weight).dtype):
+        exact, weight = real(weight), real(weight).astype(half)
+        if not np.array_equal(exact, weight):
+            return None  # the weights stay at 16 bits
     bias = np.zeros(weight.shape[0], FLOAT32) if layer.bias is None else real(layer.bias)
     folded = layer.having(weight=weight, bias=bias * scale + shift)
     return m.node.becomes(folded, m["x"])._replace(label=m.producer("layer").label)

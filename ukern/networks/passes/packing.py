@@ -16,7 +16,7 @@ from ..graph import Graph
 from ..nodes import Node
 from ..operators.weighted import NO_WEIGHT, Weighted
 from ..patterns import Match, Op, Rule, rewrite
-from ..tensors import real
+from ..tensors import dequantised
 
 LAYER = Op(Weighted, "x", name="layer")
 
@@ -32,7 +32,7 @@ def pack_weights(
     max_bytes: int = DEFAULT_MAX_BYTES,
 ) -> Graph:
     """The filters lie in one block, in the order of their layers. Tied weights share a filter."""
-    weights = [real(node.op.weight) for node in graph.nodes if isinstance(node.op, Weighted)]
+    weights = [dequantised(node.op.weight) for node in graph.nodes if isinstance(node.op, Weighted)]
     size = sum({_identity(weight): weight.nbytes for weight in weights}.values())
     block = Block(size)
     may_grow = 10 * size <= max_bytes  # fivefold, and as much again for a call
@@ -41,7 +41,7 @@ def pack_weights(
 
     def packed(m: Match) -> Node:
         op = m.op("layer", Weighted)
-        weight, bias = real(op.weight), None if op.bias is None else real(op.bias)
+        weight, bias = dequantised(op.weight), None if op.bias is None else dequantised(op.bias)
         rest = op.groups, op.quants, Window(*op.window[:3])
         if (key := (_identity(weight), _identity(bias), *rest)) not in made:
             chooser = Chooser(machine.settings, target=machine.target)

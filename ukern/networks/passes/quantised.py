@@ -13,7 +13,7 @@ from ..operators.unary import Clip, Lookup, clamping_table
 from ..operators.views import Identity
 from ..operators.weighted import Weighted
 from ..patterns import Match, Op, Pattern, Rule
-from ..tensors import BYTES, Name, QuantisedTensor, real
+from ..tensors import BYTES, Name, QuantisedTensor, dequantised, real
 
 
 def _hoisted(m: Match) -> list[Node] | None:
@@ -48,7 +48,7 @@ def _in_float(m: Match) -> Node | None:
     if not any(isinstance(value, QuantisedTensor) for value in (op.weight, op.bias)):
         return None
     bias = None if op.bias is None else real(op.bias)
-    return m.node.becomes(op.having(weight=real(op.weight), bias=bias), m["x"])
+    return m.node.becomes(op.having(weight=dequantised(op.weight), bias=bias), m["x"])
 
 
 A, B = Op(Dequantise, name="a"), Op(Dequantise, name="b")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...core.arrays import UINT8, Allocate, aligned_empty, native
+from ...core.arrays import UINT8, Allocate, aligned_empty
 from ...core.builder import Builder
 from ...core.choices import Chooser
 from ...core.views import DType, View
@@ -38,11 +38,12 @@ def pack_filter(
         for row in rows
         if row is rows[0] or (row.takes_over and row.pack is rows[0].pack)
     )
+    w = w if rows[0].pack is gemm.IMPLICIT_GEMM.pack else w.widened()
     bias = np.zeros(len(w.values), w.format.accumulator)
     if w.bias is not None:
         bias[...] = w.bias
     return Filter(
-        names, rows[0].pack(w, chooser, allocate), w.values.shape, native(w.values.dtype), w.groups,
+        names, rows[0].pack(w, chooser, allocate), w.values.shape, w.dtype, w.groups,
         w.window, w.planar, w.method, bias, w.quants, w.quants and totals(*w.signed(), bias),
         chooser.decisions,
     )  # fmt: skip
@@ -50,7 +51,8 @@ def pack_filter(
 
 def unpack_filter(f: Filter) -> Weights:
     values = TABLE[f.algorithms[0]].unpack(f)
-    values = np.ascontiguousarray(values + 128 if f.dtype == UINT8 else values, f.dtype)
+    dtype = values.dtype if values.itemsize == 2 else f.dtype
+    values = np.ascontiguousarray(values + 128 if f.dtype == UINT8 else values, dtype)
     return Weights(
         values.reshape(f.shape), f.bias, f.groups, f.quants, f.window, f.planar, f.method
     )

@@ -1,18 +1,18 @@
 """A dense or grouped convolution as a product whose rows are the pixels' windows, read in place.
 
 A row of the weights is (part, ky, kx, channel), and each run of K is padded to whole groups.
-Weights that were packed in bfloat16 have leave to round the pixels too.
+Weights that were rounded to bfloat16 have leave to round the pixels too.
 """
 
 from math import prod
 
 import numpy as np
 
-from ...core.arrays import FLOAT32, INT8, Allocate, Array
-from ...core.bfloat16 import BFLOAT16
+from ...core.arrays import FLOAT16, FLOAT32, INT8, Allocate, Array
+from ...core.bfloat16 import BFLOAT16, planned_dtype, public_dtype
 from ...core.builder import Builder
 from ...core.choices import Chooser
-from ...core.formats import Format, rounded_format
+from ...core.formats import Format, format_for, rounded_format
 from ...core.target import Target
 from ...core.views import View, ceil_div
 from ..elementwise import elementwise
@@ -51,7 +51,10 @@ def _pack(w: Weights, chooser: Chooser, allocate: Allocate) -> Packing:
     (outputs, channels, _, width), format = w.values.shape, w.format
     if _gains_by_rounding(w, chooser.target):
         format = format if _on_planes(w) else rounded_format()
-        w = w._replace(values=converted(w.values, BFLOAT16))
+        w = w._replace(values=converted(w.widened().values, BFLOAT16))
+    elif w.values.itemsize == 2:
+        w = w._replace(values=w.values.view(planned_dtype(w.values.dtype)))
+        format = format_for(w.values.dtype, w.values.dtype)
     # Few channels would leave each tap's group mostly empty, but a run cannot span dilated taps.
     whole_rows = w.groups == w.window.dilation[1] == 1 and format.padded(channels) > channels
     parts, run = _int8_parts(w) if w.quants else [w.values], channels * (width if whole_rows else 1)
@@ -71,12 +74,18 @@ def _format(f: Filter) -> Format:
     return f.packing.layout.format
 
 
+def _may_round(layer: Layer) -> bool:
+    assert layer.filter and layer.weights
+    return layer.filter.method.may_round and layer.weights.dtype == BFLOAT16
+
+
 def _unpack(f: Filter) -> Array:
     (outputs, channels, height, width), (data, layout, parts, whole_rows, _) = f.shape, f.packing
     assert layout
     run = channels * (width if whole_rows else 1)
     rows = unpacked(layout, data, layout.dtype).reshape(outputs, -1, _format(f).padded(run))
-    rows = converted(rows, FLOAT32) if layout.dtype == BFLOAT16 else rows
+    if layout.dtype == BFLOAT16:
+        rows = converted(rows, FLOAT32) if f.method.may_round else rows.view(public_dtype())
     rows = rows[..., :run].reshape(outputs, parts, height, width, channels)
     total = rows.sum(1) + f.totals.zeros.reshape(-1, 1, 1, 1) if f.totals else rows[:, 0]
     return total.transpose(0, 3, 1, 2)
@@ -101,7 +110,7 @@ def is_mostly_padding(target: Target, layer: Layer) -> bool:
     weights = layer.weights
     if 4 * (top + bottom) < layer.input[0]:
         return False
-    if not (layer.panels and weights and weights.dtype in (FLOAT32, BFLOAT16)):
+    if not (layer.panels and weights and weights.dtype in (FLOAT32, FLOAT16, BFLOAT16)):
         return False
     bands = layer.window.bands(0, layer.input[0])
     # Each band reads its weights anew, which costs as much as some more pixels would.
@@ -202,7 +211,7 @@ def add_band(b: Builder, layer: Layer, x: View, y: View, taps: range, skipped: i
     left = Operand(matrices(corners, depth), image=gather, padded=True, tiled=True)
     epilogue = layer.epilogue.viewed(by_group, matrices)
     right = _weights(layer, depth)
-    multiply(b, left, right, matrices(y), epilogue, CONVOLUTION, right.view.dtype == BFLOAT16)
+    multiply(b, left, right, matrices(y), epilogue, CONVOLUTION, _may_round(layer))
 
 
 def dense(b: Builder, layer: Layer, x: View, y: View) -> None:
@@ -219,7 +228,7 @@ def dense(b: Builder, layer: Layer, x: View, y: View) -> None:
     left = Operand(source, image=Image((0,) * parts, rows, 0) if parts > 1 else None, padded=True)
     epilogue = layer.epilogue.viewed(lambda v: v.broadcast((1, 1, *v.shape)), lambda v: v)
     right = _weights(layer, depth)
-    multiply(b, left, right, target, epilogue, may_round=right.view.dtype == BFLOAT16)
+    multiply(b, left, right, target, epilogue, may_round=_may_round(layer))
     if source is not x:
         b.release(source)
     if target is not y:

@@ -42,8 +42,9 @@ def _applies(w: Weights) -> bool:
     channels = min(w.values.shape[1], len(w.values) // w.groups)
     if w.method.algorithm == "auto" and channels < FEWEST_CHANNELS[w.groups > 1]:
         return False
+    values = w.widened().values
     # A weight that is not finite would reach the results whose windows give it only padding.
-    return bool(1 / SAFE < max(w.values.max(), -w.values.min()) < SAFE)
+    return bool(1 / SAFE < max(values.max(), -values.min()) < SAFE)
 
 
 def _pack(w: Weights, chooser: Chooser, allocate: Allocate) -> Packing:
