@@ -76,7 +76,9 @@ def test_an_8_bit_table_sliced_by_a_free_size_is_dequantised(dtype):
 
 
 def test_a_size_of_the_wrong_type_is_refused_at_load_by_its_own_type():
-    with pytest.raises(ValueError, match="Add: its inputs must have one type, not float32 and int64"):
+    with pytest.raises(
+        ValueError, match="Add: its inputs must have one type, not float32 and int64"
+    ):
         ukern.load(model(lambda w, x: w("Add", x, w("Shape", x)), ("n",)))
 
 

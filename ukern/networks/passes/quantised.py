@@ -8,7 +8,6 @@ from ..graph import Graph
 from ..nodes import Context, Node, Operator
 from ..operators.base import Elementwise
 from ..operators.conversions import Dequantise, Quantise, quantise
-from ..operators.mapped import Mapped
 from ..operators.unary import Clip, Lookup, clamping_table
 from ..operators.views import Identity
 from ..operators.weighted import Weighted
@@ -72,7 +71,9 @@ def make_tables(graph: Graph) -> Graph:
     for node in graph.nodes:
         inputs = [known[name] for name in node.inputs if name in known]
         roots, is_bytes = {root for root, _ in inputs} - {None}, node.dtype == UINT8
-        formula = isinstance(node.op, Elementwise) and not isinstance(node.op, Mapped)
+        formula = (
+            isinstance(node.op, Elementwise) and type(node.op).evaluate is not Operator.evaluate
+        )
         if len(inputs) < len(node.inputs) or len(roots) > 1 or not formula:
             computed.add(node.output)
         # A table that alone reads a kernel's result will be fused into it, so later ones start anew.
