@@ -132,3 +132,8 @@ def test_a_converted_input_is_read_anew_at_each_call():
     for value in range(4):
         ids[0] = value
         assert model(ids)[0] == plan()[0] == value
+
+
+def test_a_pool_refuses_a_type_that_its_kernels_lack():
+    with pytest.raises(ValueError, match="MaxPool: the type float64 is not supported"):
+        run("MaxPool", np.ones((1, 1, 2, 2)), kernel_shape=[2, 2])

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...core.arrays import FLOAT32, Array
+from ...core.arrays import FLOAT32, INT8, UINT8, Array
 from ...core.builder import Builder
 from ...core.views import Shape, View
 from ...quant import Quant
@@ -73,7 +73,7 @@ class MaxPool(Pool, reads="MaxPool"):
         o.expect("storage_order", 0, 1)  # it concerns the indices alone, which are refused
         kernel, ceil = tuple(o.attrs.get("kernel_shape", ())), o.expect("ceil_mode", 0, 1)
         op = cls(read_window(o, kernel, ceil=bool(ceil)))
-        return add_windowed(s, o, op, s.operand(o.input(0)), len(kernel))
+        return add_windowed(s, o, op, s.operand(o.input(0), FLOAT32, UINT8, INT8), len(kernel))
 
 
 class AveragePool(Pool, reads="AveragePool"):
