@@ -22,6 +22,7 @@ UK_ISA(neoni8mm, UK_CPU_NEON | UK_CPU_NEONI8MM, 16, "-fno-schedule-insns -Wno-ig
 #include "depthwise.h"
 #include "dot.h"
 #include "finish.h"
+#include "gather.h"
 #include "gemm.h"
 #include "grouped.h"
 #include "lookup.h"

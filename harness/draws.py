@@ -108,7 +108,7 @@ class Draw:
         workspace = ffi.cast("char *", address(self._guard(poison, (1,), at_end=True)))
 
         def run() -> Array:
-            raise_for(lib.uk_run(plan.c.program, plan.c.arrays, workspace, ffi.NULL))
+            raise_for(lib.uk_run(plan.c.program, plan.c.arrays, workspace, ffi.NULL), plan.program)
             return plan.outputs[0]
 
         self.check(trial, run)

@@ -21,6 +21,7 @@ typedef struct {
   // NULL unless profiling. Charges the time since the last call to `phase`.
   void (*lap)(void *watch, size_t phase);
   void *watch;
+  int *status; // of the run, which all its threads share: see uk_fail
 } uk_frame;
 
 // Runs tasks [first, last) of a job.
@@ -50,6 +51,11 @@ static inline char *uk_at(const uk_frame *frame, uk_ref ref) {
 
 static inline void uk_lap(const uk_frame *frame, size_t phase) {
   if (frame->lap) frame->lap(frame->watch, phase);
+}
+
+// Ends the run after this step, with a status other than 0. The driver should return.
+static inline void uk_fail(const uk_frame *frame, int status) {
+  __atomic_store_n(frame->status, status, __ATOMIC_RELAXED);
 }
 
 static inline size_t uk_min(size_t a, size_t b) { return a < b ? a : b; }

@@ -15,6 +15,7 @@ typedef struct {
   size_t scratch_bytes;
   uint64_t mode;
   uk_step_time *time;
+  int status;
 } call;
 
 typedef struct {
@@ -40,8 +41,8 @@ static void lap(void *argument, size_t phase) {
 }
 
 static void run_tasks(void *context, size_t thread, size_t first, size_t last) {
-  const call *c = context;
-  uk_frame frame = {.slots = c->slots, .scratch = c->scratch};
+  call *c = context;
+  uk_frame frame = {.slots = c->slots, .scratch = c->scratch, .status = &c->status};
   if (thread) frame.scratch += thread * c->scratch_bytes, uk_enter_mode(c->mode);
   if (!c->time) {
     c->step->driver(c->step->job, &frame, first, last);
@@ -71,7 +72,7 @@ int uk_run(const uk_program *program, char *const *arrays, char *workspace, uk_s
   const size_t granted =
       program->threads > 1 ? uk_pool_acquire(allowed_threads(program), program->caps & UK_CAP_AFFINITY) : 1;
 
-  for (size_t i = 0; i < program->step_count; i++) {
+  for (size_t i = 0; i < program->step_count && c.status == UK_OK; i++) {
     const uint64_t start = times ? uk_nanoseconds() : 0;
     const size_t threads = uk_min(granted, program->steps[i].threads);
     c.step = &program->steps[i];
@@ -88,7 +89,7 @@ int uk_run(const uk_program *program, char *const *arrays, char *workspace, uk_s
   if (granted > 1) uk_pool_release();
   uk_enter_mode(callers_mode);
   if (borrowed) uk_workspace_trim();
-  return UK_OK;
+  return c.status;
 }
 
 // A plan's lock holds the process's fork generation, so that a child of fork can tell that the thread

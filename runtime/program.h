@@ -29,6 +29,8 @@ typedef struct {
 } uk_step_time;
 
 enum { UK_OK, UK_NO_MEMORY, UK_OVERLAP, UK_READ_ONLY };
+// Statuses from here on are a program's own, for data that a step refuses. The outputs are then unfinished.
+enum { UK_FIRST_FAULT = 32 };
 enum { UK_MAX_ARRAYS = 256 };
 enum { UK_CAP_LIMIT = 1, UK_CAP_AFFINITY = 2 };
 

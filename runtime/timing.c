@@ -8,8 +8,10 @@ static double since(uint64_t start) { return (double)(uk_nanoseconds() - start) 
 
 double uk_time_plan(uk_plan *plan, size_t iterations) {
   const uint64_t start = uk_nanoseconds();
-  while (iterations--)
-    if (uk_run(plan->program, plan->arrays, NULL, NULL)) return -1;
+  while (iterations--) {
+    const int status = uk_run(plan->program, plan->arrays, NULL, NULL);
+    if (status != UK_OK) return -status;
+  }
   return since(start);
 }
 

@@ -4,7 +4,7 @@
 
 #include "program.h"
 
-// Negative if a run fails.
+// If a run fails, its status negated.
 double uk_time_plan(uk_plan *plan, size_t iterations);
 double uk_time_probe(uk_probe_fn *probe, size_t count, void *data, size_t iterations);
 double uk_time_memcpy(void *to, const void *from, size_t bytes, size_t iterations);

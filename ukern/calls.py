@@ -116,7 +116,7 @@ class Request(NamedTuple):
                 return True
         if status == lib.UK_OUT_OF_BOUND and (bound := program.interface.bound):
             raise ValueError(bound.complaint(self.inputs[bound.input]))
-        raise_for(status)
+        raise_for(status, program)
         return False
 
 
@@ -174,7 +174,9 @@ class ProgramCache(dict[Hashable, Linked]):
 PROGRAMS = ProgramCache()
 
 
-def raise_for(status: int) -> None:
+def raise_for(status: int, program: Program) -> None:
+    if status >= lib.UK_FIRST_FAULT:
+        raise ValueError(program.faults[status - lib.UK_FIRST_FAULT])
     if status == lib.UK_NO_MEMORY:
         raise MemoryError("ukern could not allocate the workspace for this call")
     if status == lib.UK_READ_ONLY:

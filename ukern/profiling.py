@@ -87,19 +87,21 @@ def _totals(times: Iterable[tuple[str, float]]) -> dict[str, float]:
     return totals
 
 
-def _measure(program: Any, steps: Sequence[Step], arrays: Any, batch: int) -> list[Layer]:
+def _measure(
+    whole: Program, program: Any, steps: Sequence[Step], arrays: Any, batch: int
+) -> list[Layer]:
     runs: list[Any] = []
     end = perf_counter() + PROFILE_SECONDS
     while len(runs) < FEWEST_RUNS or (len(runs) < MOST_RUNS and perf_counter() < end):
         runs.append(ffi.new("uk_step_time[]", len(steps)))
-        raise_for(lib.uk_run(program, arrays, ffi.NULL, runs[-1]))
+        raise_for(lib.uk_run(program, arrays, ffi.NULL, runs[-1]), whole)
 
     layers: list[Layer] = []
     for i, step in enumerate(steps):
         seconds = max(median(run[i].elapsed for run in runs) * TICK, TICK)
         if step.driver == "chunks":  # the first chunk tells how the batch's time is shared out
             job = ffi.cast("uk_chunks_job *", program.steps[i].job)
-            inner = _measure(job.program, step.parts, arrays, batch)
+            inner = _measure(whole, job.program, step.parts, arrays, batch)
             factor = seconds / sum(layer.seconds for layer in inner)
             chunks = batch / ceil_div(batch, step.tasks)  # the last may be short
             layers += (layer.times(factor, chunks / step.threads) for layer in inner)
@@ -118,7 +120,7 @@ def _joined(parts: list[Layer]) -> Layer:
 def profile(program: Program, plan: Any, packing: bool = False) -> Profile:
     """`plan` is the uk_plan that runs the program."""
     batch = prod(program.interface.outputs[0].shape[:1])
-    layers = _measure(plan.program, program.steps, plan.arrays, batch)
+    layers = _measure(program, plan.program, program.steps, plan.arrays, batch)
     if program.flush_subnormals:  # a network, whose layers may take several steps each
         layers = [_joined(list(parts)) for _, parts in groupby(layers, lambda layer: layer.name)]
     phases = [layer.phases or {layer.name: layer.seconds} for layer in layers]

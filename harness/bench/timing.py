@@ -12,6 +12,7 @@ from typing import Any
 
 import ukern
 from ukern._native import ffi, lib
+from ukern.calls import raise_for
 from ukern.core.arrays import UINT8, Array, address, aligned_empty
 from ukern.core.topology import read_text
 
@@ -65,7 +66,7 @@ def in_c(plan: ukern.Plan) -> Timer:
     def timer(iterations: int) -> float:
         seconds: float = lib.uk_time_plan(plan.c, iterations)
         if seconds < 0:
-            raise MemoryError("ukern could not allocate the workspace for this call")
+            raise_for(-int(seconds), plan.program)
         return seconds
 
     return timer

@@ -30,7 +30,7 @@ def timer(plan: Plan, steps: list[int] | None = None) -> Timer:
     def some_steps(iterations: int) -> float:
         times = ffi.new("uk_step_time[]", len(plan.program.steps))
         for _ in range(iterations):
-            raise_for(lib.uk_run(plan.c.program, plan.c.arrays, ffi.NULL, times))
+            raise_for(lib.uk_run(plan.c.program, plan.c.arrays, ffi.NULL, times), plan.program)
         return float(sum(times[i].elapsed for i in steps or ())) * 1e-9
 
     return some_steps if steps else in_c(plan)

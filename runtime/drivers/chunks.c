@@ -7,7 +7,10 @@ void uk_drive_chunks(const void *job, const uk_frame *frame, size_t first, size_
     const uk_program *program = chunk + 1 < j->count || !j->last ? j->program : j->last;
     for (size_t i = 0; i < program->array_count; i++)
       arrays[i] = uk_at(frame, (uk_ref){UK_SLOT_ARRAYS + i, (ptrdiff_t)chunk * j->strides[i]});
-    // Given its workspace, a run cannot fail.
-    uk_run(program, arrays, frame->scratch, NULL);
+    const int status = uk_run(program, arrays, frame->scratch, NULL);
+    if (status != UK_OK) {
+      uk_fail(frame, status);
+      return;
+    }
   }
 }

@@ -4,6 +4,7 @@ from math import prod
 
 import numpy as np
 
+from .._native import lib
 from .arena import Arena
 from .arrays import Array
 from .choices import Chooser
@@ -21,6 +22,7 @@ class Constants:
         self.arrays: list[Array] = []
         self.slots: dict[int, int] = {}  # by id
         self.own_bytes = 0
+        self.faults: dict[str, int] = {}  # the status for each message
 
 
 class Builder:
@@ -55,6 +57,11 @@ class Builder:
         """A constant made for this program alone."""
         self.constants.own_bytes += array.nbytes
         return self.shared(np.ascontiguousarray(array))
+
+    def fault(self, message: str) -> int:
+        """A status with which a driver may end the run. The call then raises this ValueError."""
+        faults = self.constants.faults
+        return faults.setdefault(message, lib.UK_FIRST_FAULT + len(faults))
 
     def temporary(self, shape: Shape, dtype: DType) -> View:
         """A dense array in the arena, which all steps share."""
@@ -93,4 +100,5 @@ class Builder:
             self.steps, array_count, self.arena.size, self.scratch_bytes, threads, caps,
             self.flush_subnormals, self.constants.arrays, self.constants.own_bytes,
             self.nanoseconds, self.choose.decisions, interface or Interface(),
+            tuple(self.constants.faults),
         )  # fmt: skip

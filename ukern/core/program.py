@@ -105,6 +105,7 @@ class Program(NamedTuple):
     nanoseconds: float  # a rough estimate
     decisions: list[Decision]
     interface: Interface
+    faults: tuple[str, ...] = ()  # what each status from UK_FIRST_FAULT on means
 
     @property
     def kernels(self) -> tuple[str, ...]:

@@ -18,8 +18,12 @@ SHARE_OF_WEIGHTS = 1 / 8
 
 def _keeps_items(node: Node, batched: set[Name], shapes: dict[Name, Shape]) -> bool:
     """The operator must say so, and the batch must stay on the first axis of every tensor."""
-    result, inputs = shapes[node.output], [shapes[name] for name in node.inputs]
-    for name, shape in zip(node.inputs, inputs, strict=True):
+    result, names = shapes[node.output], list(node.inputs)
+    whole = node.op.whole_input(len(result))
+    if whole is not None and names.pop(whole) in batched:
+        return False
+    inputs = [shapes[name] for name in names]
+    for name, shape in zip(names, inputs, strict=True):
         if name in batched:
             if shape[:1] != result[:1] or (len(shape) < len(result) and len(inputs) > 1):
                 return False

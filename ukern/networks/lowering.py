@@ -14,6 +14,7 @@ from ..steps.layers import Image, Layer
 from ..steps.relayout import relayout, staged
 from .graph import ShapedGraph
 from .groups import FusionGroup, find_groups
+from .joins import find_parts
 from .nodes import IMAGES
 from .placement import Placement, Site, coincide, memory_order, ordered_temporary, with_rank
 from .tensors import Name, computed
@@ -24,7 +25,7 @@ NHWC = 0, 2, 3, 1
 def lower(b: Builder, shaped: ShapedGraph, inputs: Sequence[View], outputs: Sequence[View]) -> None:
     graph, shapes = shaped
     constants = {name: b.shared(value) for name, value in graph.constants.items()}
-    p = Placement(b, shapes, graph.uses, _homes(shaped, outputs), constants)
+    p = Placement(b, shapes, graph.uses, _homes(shaped, outputs), find_parts(shaped), constants)
     b.flush_subnormals = True
     for port, view in zip(graph.inputs, inputs, strict=True):
         if graph.uses[port.name]:

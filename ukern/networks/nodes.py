@@ -62,6 +62,7 @@ class Operator:
     itemwise: ClassVar[bool] = False  # it `keeps_items`, whatever the shapes
     moves_elements: ClassVar[bool] = False  # it only moves or picks them, whatever their type
     picks_elements: ClassVar[bool] = False  # and it may leave most of its one data input unread
+    is_view: ClassVar[bool] = False  # of all its input: see `input_view` and `output_view`
     takes: ClassVar[str | None] = None  # IMAGES, ROWS or EITHER, if it can run in a fusion group
 
     def __init_subclass__(cls) -> None:
@@ -112,6 +113,18 @@ class Operator:
     def keeps_items(self, result: Shape, *shapes: Shape) -> bool:
         """Whether index i of the results' first axis needs only index i of the inputs'."""
         return self.itemwise
+
+    def whole_input(self, rank: int) -> int | None:
+        """An input of which every item of a result of this rank may need all, as of a table."""
+        return None
+
+    def joined_axis(self, rank: int) -> int | None:
+        """The axis, if the result is its inputs side by side."""
+        return None
+
+    def output_view(self, x: View, shape: Shape) -> View | None:
+        """If the result, of this shape, is a view of the input: where it lies if that lies here."""
+        return None
 
     def input_view(self, result: View, shape: Shape) -> View | None:
         """If the result is a view of the input: where the input must lie for the result to lie here."""

@@ -1,5 +1,6 @@
-"""Concat and Pad, which run as copies between slices."""
+"""Concat and Pad, which run as copies between slices. See `joins` for those that Concat is spared."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY
 from typing import Any
 
@@ -10,7 +11,7 @@ from ...core.views import Shape, View
 from ...quant import Quant
 from ...steps.relayout import relayout
 from ..nodes import Context, Known, Node, Operator, Perm
-from ..placement import Site, memory_order
+from ..placement import Site, coincide, memory_order
 from ..scope import Operation, Scope
 from ..tensors import RUN_TIME_TYPES, Name
 from .axes import axes_of, axis_of, integers, untransposed_axes
@@ -40,11 +41,25 @@ class Concat(OnnxOperator, reads="Concat"):
             raise ValueError(f"they differ in more than axis {axis}")
         return *parts[0][:axis], sum(part[axis] for part in parts), *parts[0][axis + 1 :]
 
-    def lower(self, site: Site, *parts: View) -> None:
-        target, start = site.make(memory_order(max(parts, key=lambda view: view.nbytes))), 0
+    def joined_axis(self, rank: int) -> int:
+        return self.axis % rank
+
+    def _apart(self, whole: View, parts: Sequence[View]) -> Iterator[tuple[View, View]]:
+        """The parts that do not yet lie in the whole, each with its place there."""
+        start = 0
         for part in parts:
-            relayout(site.b, part, target.sliced(self.axis, start, start + part.shape[self.axis]))
-            start += part.shape[self.axis]
+            place = whole.sliced(self.axis, start, start := start + part.shape[self.axis])
+            if not coincide(part, place):
+                yield part, place
+
+    def lower(self, site: Site, *parts: View) -> None:
+        whole = parts[0].as_strided(site.shape(), parts[0].strides)
+        if site.inputs_share_memory() and not any(self._apart(whole, parts)):
+            site.alias(whole)
+            return
+        target = site.make(memory_order(max(parts, key=lambda view: view.nbytes)))
+        for part, place in self._apart(target, parts):
+            relayout(site.b, part, place)
 
     def keeps_items(self, result: Shape, *shapes: Shape) -> bool:
         return self.axis % len(result) != 0

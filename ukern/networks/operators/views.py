@@ -50,7 +50,7 @@ class Reshaped(Operator):
     """What every reshaping becomes once shapes are known: a view, or a copy where strides cannot serve."""
 
     shape: Shape
-    itemwise = True
+    itemwise = is_view = True
 
     def infer(self, x: Shape) -> Shape:
         return self.shape
@@ -60,6 +60,9 @@ class Reshaped(Operator):
             site.alias(view)
         else:
             site.adopt(reshaped_copy(site.b, x, site.shape()))
+
+    def output_view(self, x: View, shape: Shape) -> View | None:
+        return reshaped(x, shape)
 
     def input_view(self, result: View, shape: Shape) -> View | None:
         return reshaped(result, shape)
@@ -142,7 +145,7 @@ class Transpose(OnnxOperator, reads="Transpose"):
     """It only changes strides."""
 
     perm: Perm | None = None  # None reverses the axes
-    keeps_rank = moves_elements = True
+    keeps_rank = moves_elements = is_view = True
 
     def order(self, rank: int) -> Perm:
         if self.perm is not None and sorted(self.perm) != list(range(rank)):
@@ -169,7 +172,10 @@ class Transpose(OnnxOperator, reads="Transpose"):
         return tuple(x[axis] for axis in self.order(len(x)))
 
     def lower(self, site: Site, x: View) -> None:
-        site.alias(x.transposed(self.order(len(x.shape))))
+        site.alias(self.output_view(x, site.shape()))
+
+    def output_view(self, x: View, shape: Shape) -> View:
+        return x.transposed(self.order(len(shape)))
 
     def input_view(self, result: View, shape: Shape) -> View:
         return result.transposed(np.argsort(self.order(len(shape))).tolist())

@@ -20,9 +20,21 @@ def _hoisted(m: Match) -> list[Node] | None:
     mover, last = m.producer("mover"), m.op("out", Quantise)
     if len(mover.outputs) > 1 or not (op := mover.op.after_quantisation(last.quant)):
         return None
+    source = mover.inputs[0]
+    if op.picks_elements and (source not in m.producers or m.graph.uses[source] > 1):
+        return None  # it would quantise all of a table, or the same tensor once for each reader
     early = [mover.part(i, last, name, dtype=UINT8) for i, name in enumerate(mover.data)]
     inputs = *[node.output for node in early], *mover.inputs[len(early) :]
     return [*early, m.node.becomes(op, *inputs)._replace(label=mover.label)]
+
+
+def _sunk(m: Match) -> list[Node] | None:
+    """Dequantises after elements are picked, so that the others are left alone."""
+    node, first = m.node, m.producer("a")
+    if not node.op.picks_elements:
+        return None
+    picked = node.part("picked", node.op, *first.inputs, *node.inputs[1:], dtype=UINT8)
+    return [picked, node.becomes(first.op, picked.output)]
 
 
 def _grouped(m: Match) -> Node | list[Node] | None:
@@ -53,7 +65,10 @@ def _in_float(m: Match) -> Node | None:
 A, B = Op(Dequantise, name="a"), Op(Dequantise, name="b")
 ON_BYTES: Pattern = [Op(Operator, A, name="node"), Op(Operator, A, B, name="node")]
 
-HOIST = [Rule(Op(Quantise, Op(Operator, name="mover", sole=True), name="out"), _hoisted)]
+HOIST = [
+    Rule(Op(Quantise, Op(Operator, name="mover", sole=True), name="out"), _hoisted),
+    Rule(Op(Operator, A), _sunk),
+]
 GROUP = [Rule(Op(Quantise, [Op(Clip, ON_BYTES, name="clip"), ON_BYTES], name="out"), _grouped)]
 FLOAT_WEIGHTS = [Rule(Op(Weighted, "x", name="layer"), _in_float)]
 

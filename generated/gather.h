@@ -1,0 +1,12 @@
+// Generated from templates/build/list.h.j2. Do not edit.
+// UK_KERNEL(isa, CPU features, symbol, family, type, strategy, signature, element size, tile rows, tile columns, default)
+UK_KERNEL(scalar, 0, uk_x8_gather_1x16__scalar, gather, x8, , map, 1, 1, 16, 1)
+UK_KERNEL(scalar, 0, uk_f16_gather_1x4__scalar, gather, f16, , map, 2, 1, 4, 1)
+UK_KERNEL(sse41, UK_CPU_SSE41, uk_x8_gather_1x64__sse41, gather, x8, , map, 1, 1, 64, 1)
+UK_KERNEL(sse41, UK_CPU_SSE41, uk_f16_gather_1x16__sse41, gather, f16, , map, 2, 1, 16, 1)
+UK_KERNEL(avx2, UK_CPU_AVX2, uk_x8_gather_1x128__avx2, gather, x8, , map, 1, 1, 128, 1)
+UK_KERNEL(avx2, UK_CPU_AVX2, uk_f16_gather_1x32__avx2, gather, f16, , map, 2, 1, 32, 1)
+UK_KERNEL(avx512, UK_CPU_AVX512, uk_x8_gather_1x256__avx512, gather, x8, , map, 1, 1, 256, 1)
+UK_KERNEL(avx512, UK_CPU_AVX512, uk_f16_gather_1x64__avx512, gather, f16, , map, 2, 1, 64, 1)
+UK_KERNEL(neon, UK_CPU_NEON, uk_x8_gather_1x64__neon, gather, x8, , map, 1, 1, 64, 1)
+UK_KERNEL(neon, UK_CPU_NEON, uk_f16_gather_1x16__neon, gather, f16, , map, 2, 1, 16, 1)
