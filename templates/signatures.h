@@ -39,6 +39,7 @@ typedef struct {
   int32_t a_zero, b_zero, out_zero;
   float low, high;          // the clamp, in stored values
   int a_repeats, b_repeats; // nonzero: the operand has one element per row, repeated along it
+  float slope;              // of an activation
   const uint8_t *table;
 } uk_map_params;
 
@@ -48,7 +49,10 @@ typedef void uk_map_fn(size_t rows, size_t count, const void *a, ptrdiff_t a_str
                        const uk_map_params *params);
 
 // Kernels that sum in float32 apply any of these, and those in float64 a clamp. See templates/epilogue.j2.
-enum uk_activation { UK_LINEAR, UK_CLAMP, UK_HARD_SWISH, UK_SIGMOID, UK_SILU, UK_TANH, UK_GELU, UK_GELU_TANH };
+// Leaky ReLU and swish take the `slope` that is beside each `activation`.
+enum uk_activation {
+  UK_LINEAR, UK_CLAMP, UK_LEAKY_RELU, UK_HARD_SWISH, UK_SIGMOID, UK_SILU, UK_TANH, UK_GELU, UK_GELU_TANH, UK_MISH, UK_SWISH
+};
 
 // c[i][j] = activation(start[i][j] + row_bias[i] + column_bias[j] + sum of a[i][s] * b[s][j]).
 // The three addends may each be NULL, and `start` may be `c`. Each template's contract gives its layouts.
@@ -73,6 +77,7 @@ typedef struct {
   char *c;
   ptrdiff_t c_stride;
   int activation;
+  float slope;
   int32_t zero;
   double low, high;
 } uk_gemm_args;
@@ -116,6 +121,7 @@ typedef struct {
   int32_t multiplier, shift, zero;
   int flip; // of an 8-bit result, which is computed as uint8
   int activation; // of a float32 result, after the clamp
+  float slope;
   double low, high;
 } uk_finish_args;
 
@@ -140,6 +146,7 @@ typedef struct {
   ptrdiff_t weight_stride;
   const char *bias, *scales, *weight_zeros; // one per channel
   int activation;
+  float slope;
   int32_t input_zero, zero;
   float scale, low, high;
   // Unless 0, how far ahead the next strip of rows begins. Both images are then dense and prefetched.
@@ -170,6 +177,7 @@ typedef struct {
   float *norms;
   const char *bias, *residual;
   int activation;
+  float slope;
   float low, high;
 } uk_winograd_args;
 

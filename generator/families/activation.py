@@ -9,14 +9,29 @@ from ..isa import isas
 from ..tables import Tiles
 from ..variant import Variant
 
-UNFUSED = ("hardsigmoid",)  # no epilogue applies these
-# Those of templates/exponentials.j2, and the vectors that their step interleaves.
-INTERLEAVED = dict.fromkeys(("gelu", "gelutanh", "silu", "tanh"), Tiles(defaults=(1, 4))) | {
-    "sigmoid": Tiles(defaults=(1, 4, 2, 3))  # tuning files may name any of these
+# The vectors that a step interleaves: the longer a function's chain of dependent steps, the more.
+INTERLEAVED = {
+    name: Tiles(defaults=vectors)
+    for names, vectors in {
+        "gelu gelutanh silu tanh": (1, 4),
+        "sigmoid": (1, 4, 2, 3),  # tuning files may name any of these
+        "erf exp log mish swish": (4,),
+        "abs ceil celu cos cube elu floor leakyrelu neg reciprocal root round shrink sign": (2,),
+        "sin softplus softsign sqrt square thresholdedrelu": (2,),
+    }.items()
+    for name in names.split()
 }
+# Models seldom use these, so each has one scalar kernel, which calls libm in doubles.
+PLAIN = "acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh", "erfc", "sinh", "tan"
 
 
 def variants(wide: bool) -> Iterator[Variant]:
-    for function, isa in product(sorted({*ACTIVATIONS, *UNFUSED}), isas()):
+    for function, isa in product(
+        sorted({*ACTIVATIONS, *INTERLEAVED, *PLAIN, "hardsigmoid"}), isas()
+    ):
         tiles = INTERLEAVED.get(function)
-        yield from map_variants("activation", "f32", function, isa, (4, 0, 4), wide, tiles)
+        found = list(map_variants("activation", "f32", function, isa, (4, 0, 4), wide, tiles))
+        if function in PLAIN:
+            yield from found[: not isa.is_vector]
+        else:
+            yield from found[: len(tiles.defaults)] if tiles and not isa.is_vector else found

@@ -28,6 +28,7 @@ FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "sigmoid": _sigmoid,
     "tanh": np.tanh,
     "silu": _gated(_sigmoid),
+    "mish": _gated(lambda x: np.tanh(np.logaddexp(x, 0))),
     "gelu": _gated(lambda x: np.vectorize(erfc, [float])(-x / sqrt(2)) / 2),
     "gelu_tanh": _gated(lambda x: _sigmoid(sqrt(8 / pi) * (x + 0.044715 * x**3))),
 }

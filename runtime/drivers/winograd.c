@@ -191,7 +191,7 @@ static void transform_output(const task *t, const patch *p, slab s) {
       .x = {p->x.tiles, 0, p->x.results, v->pixel * j->x.dilation, j->residual.pixel * j->x.dilation},
       .bias = uk_at(t->frame, j->bias) + 4 * channel,
       .residual = pixel(t, &j->residual, p->image, p->y.origin, p->x.origin, channel),
-      .activation = j->activation, .low = j->low, .high = j->high};
+      .activation = j->activation, .slope = j->slope, .low = j->low, .high = j->high};
   if (v->pitch)
     args.output = t->frame->scratch + v->staged, args.y.stride = p->x.results * v->pitch, args.x.stride = v->pitch;
   j->to_pixels(&args);
@@ -222,7 +222,7 @@ static void mend(const task *t, suspects *list) {
   uk_gemm_args args = {.m = list->count, .k = list->taps * j->channels, .segments = 1, .a_offsets = &no_offset,
                        .a = windows, .a_stride = (ptrdiff_t)(4 * list->taps * j->channels), .a_width = SIZE_MAX,
                        .b_padded = 1, .start = j->residual.channel ? sums : NULL, .c = sums,
-                       .activation = j->activation, .low = j->low, .high = j->high};
+                       .activation = j->activation, .slope = j->slope, .low = j->low, .high = j->high};
   args.c_stride = args.start_stride = (ptrdiff_t)(4 * j->slab);
   for (slab s = slab_at(j, t->first_output, t->last_output); s.count; s = slab_at(j, s.first + s.count, t->last_output)) {
     const size_t channel = t->group * j->outputs + s.first;

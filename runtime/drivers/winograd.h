@@ -43,6 +43,7 @@ typedef struct {
   size_t depth;           // 0 if the points are kept
   uk_ref bias, gains, zeros;
   int activation;
+  float slope;
   float low, high;
   // The guard: a result is computed directly unless its tile's largest norm is within [least, most], and
   // at most `ratio` times its window's. That happens to up to `batch` pixels at once.

@@ -93,7 +93,7 @@ def test_a_dense_layer_takes_any_rank_and_layout(shape, turned, zero):
         ("Gelu", {}, 1),
         ("Gelu", {"approximate": "tanh"}, 1),
         ("Swish", {}, 1),
-        ("Swish", {"alpha": 1.702}, 4),
+        ("Swish", {"alpha": 1.702}, 1),
     ],
 )
 def test_onnx_s_own_gated_activations_join_a_layer(operator, attrs, count):

@@ -27,6 +27,13 @@ EACH: dict[tuple[str, str | None], dict[str, float]] = {
     ("activation", "tanh"): {"f32": 10, "div": 1, "alu": 21},
     ("activation", "gelu"): {"f32": 17, "div": 1, "alu": 26},
     ("activation", "gelutanh"): {"f32": 12, "div": 1, "alu": 21},
+    ("activation", "mish"): {"f32": 15, "div": 2, "alu": 28},
+    ("activation", "swish"): {"f32": 10, "div": 1, "alu": 18},
+    ("activation", "erf"): {"f32": 22, "alu": 32},
+    ("activation", "exp"): {"f32": 11, "alu": 18},
+    ("activation", "log"): {"f32": 12, "alu": 26},
+    ("activation", None): {"alu": 1},
+    ("bivariate", None): {"alu": 2},
     ("arithmetic", "div"): {"div": 1, "alu": 3},
     ("arithmetic", None): {"alu": 3},
     ("binary", None): {"alu": 0.25},
@@ -71,8 +78,8 @@ class Map(NamedTuple):
         name = self.family, self.type, self.strategy
         key = "/".join((*filter(None, name), size_class(size)))
         options: Sequence[Kernel] = b.target.usable(*name)
-        if self.family in ("activation", "softmax"):  # their multiply-adds round by the ISA
-            options = b.choose.for_tiles(options)
+        if self.family in ("activation", "bivariate", "softmax"):  # they round by the ISA
+            options = b.choose.for_tiles(options) or options  # some are scalar only
         return b.choose.kernel(key, b.target.best(*name)[:2][-1], options)
 
     def work(self, target: Target, elements: int, bytes: int) -> Work:

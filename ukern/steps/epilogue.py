@@ -23,6 +23,7 @@ class Activation(NamedTuple):
     name: str = "linear"
     low: float = -inf  # of a clamp, in stored values
     high: float = inf
+    slope: float = 0.0  # of leaky ReLU and swish
 
     @property
     def clamp(self) -> Clamp:
@@ -40,7 +41,7 @@ def clamping(clamp: Clamp) -> Activation:
 NAMED = {"relu": clamping((0.0, inf)), "relu6": clamping((0.0, 6.0))} | {
     name.replace("gelutanh", "gelu_tanh"): Activation(name)
     for name in ACTIVATIONS
-    if name not in ("linear", "clamp")
+    if name not in ("linear", "clamp", "leakyrelu", "swish")
 }
 
 
@@ -85,9 +86,9 @@ class Epilogue(NamedTuple):
 
     def kernel_args(self, dtype: DType) -> Fields:
         """For a kernel that applies it by itself, and stores this type."""
-        (name, low, high), output = self.activation, self.requantisation.output
+        (name, low, high, slope), output = self.activation, self.requantisation.output
         if dtype.kind == "f":
-            return {"activation": ACTIVATIONS[name], "low": low, "high": high}
+            return {"activation": ACTIVATIONS[name], "low": low, "high": high, "slope": slope}
         assert output
         low, high = stored_clamp(self.activation.clamp, dtype)
         return {"low": low, "high": high, "zero": output.zero_point}

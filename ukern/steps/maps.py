@@ -24,9 +24,15 @@ def clamp(low: float, high: float) -> Map:
     return Map("activation", "f32", "clamp", {"low": low, "high": high})
 
 
-def activation(strategy: str) -> Map:
-    """One that has no parameters, such as "sigmoid"."""
-    return Map("activation", "f32", strategy, {})
+def activation(strategy: str, *parameters: float) -> Map:
+    """With the numbers that templates/activation.c.j2 says it takes."""
+    fields = ("slope",) if strategy in ("leakyrelu", "swish") else ("a_scale", "b_scale")
+    return Map("activation", "f32", strategy, dict(zip(fields, parameters, strict=False)))
+
+
+def bivariate(function: str) -> Map:
+    """float32 "pow" or "prelu"."""
+    return Map("bivariate", "f32", function, {})
 
 
 def hard_sigmoid(alpha: float, beta: float) -> Map:

@@ -17,23 +17,13 @@ from ..tensors import Name
 from .base import Elementwise, Function, Tabulated, spell
 from .conversions import as_tensor, saturated
 from .mapped import binary, common_type
-from .numbers import div, is_whole, mod, wide
-
-
-def power(x: Array, y: Array) -> Any:
-    real = np.power(x.astype(np.float64), y.astype(np.float64))
-    if not (is_whole(x.dtype) and is_whole(y.dtype)):
-        return real
-    # A float64 is too short for large powers, and NumPy's integers refuse negative exponents.
-    exact = np.power(x.astype(np.int64), np.maximum(y.astype(np.int64), 0))
-    return np.where(y < 0, real.astype(np.int64), exact)
+from .numbers import div, mod, wide
 
 
 def total(*parts: Array) -> Any:
     return reduce(np.add, map(wide, parts))
 
 
-FORMULAS = {"Pow": Function(power)}
 ARITHMETIC = {
     "Add": Function(np.add, "add"),
     "Div": Function(div, "div"),
@@ -44,10 +34,6 @@ ARITHMETIC = {
     "Sub": Function(np.subtract, "sub"),
     "Sum": Function(total, "add"),
 }
-
-
-class Formula(Tabulated, reads=" ".join(FORMULAS)):
-    rows = FORMULAS
 
 
 class Arithmetic(Tabulated, Elementwise, reads="Sub Div Sum Mean Min Max"):

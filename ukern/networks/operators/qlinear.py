@@ -46,7 +46,7 @@ def _softmax(s: Scope, o: Operation) -> list[Name]:
     return _unary(s, o)
 
 
-UNARY = "GlobalAveragePool", "AveragePool", "Sigmoid"
+UNARY = "GlobalAveragePool", "AveragePool", "Sigmoid", "LeakyRelu"
 # The float operator, its inputs, and the position of the result's scale.
 FORMS: dict[str, tuple[str, Callable[[Scope, Operation], list[Name]], int]] = {
     "QLinearConv": ("Conv", lambda s, o: [_real(s, o, 0), _real(s, o, 3, 0), _bias(s, o, 8)], 6),

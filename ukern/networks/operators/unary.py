@@ -1,7 +1,8 @@
 """Functions of one tensor. Most are a row of one table."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY
-from math import erfc, inf, isnan, pi, sqrt
+from math import erf, erfc, inf, isnan, pi, sqrt
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +27,34 @@ def _sigmoid(x: Array) -> Any:
     return 1 / (1 + np.exp(-wide(x)))
 
 
+def _in_doubles(formula: Callable[[Array], Any], kernel: str) -> Function:
+    return Function(lambda x: formula(x.astype(np.float64)), kernel)
+
+
+def _softplus(x: Array) -> Any:
+    return np.logaddexp(wide(x), 0)
+
+
+def _elu(x: Array, alpha: float, gamma: float = 1, divisor: float = 1) -> Any:
+    return gamma * np.where(x < 0, alpha * np.expm1(wide(x) / divisor), wide(x))
+
+
+def _elu_kernel(alpha: float, gamma: float = 1) -> Map:
+    return maps.activation("elu", alpha * gamma, gamma)
+
+
+def leaky(x: Array, slope: Any) -> Any:
+    return np.where(x < 0, x * slope, x)
+
+
+def _shrink(x: Array, lambd: float, bias: float) -> Any:
+    return np.where(x < -lambd, x + bias, np.where(x > lambd, x - bias, 0))
+
+
+def _softsign(x: Array) -> Any:
+    return np.where(np.isinf(x), np.sign(x), x / (1 + abs(x)))
+
+
 def _gated(x: Array, gate: Array) -> Any:
     """x · gate, with the limit of 0 at -inf."""
     return np.where(gate == 0, 0, x * gate)
@@ -39,29 +68,56 @@ def _gelu_tanh(x: Array) -> Any:
     return _gated(x, _sigmoid(sqrt(8 / pi) * (wide(x) + 0.044715 * wide(x) ** 3)))
 
 
+SELU = {"alpha": 1.67326319217681884765625, "gamma": 1.05070102214813232421875}
 FUNCTIONS = {
-    "Abs": Function(np.abs),
-    "Ceil": Function(np.ceil),
-    "Cos": Function(lambda x: np.cos(wide(x))),
-    "Exp": Function(lambda x: np.exp(wide(x))),
-    "Floor": Function(np.floor),
+    "Abs": Function(np.abs, "abs"),
+    "Acos": _in_doubles(np.arccos, "acos"),
+    "Acosh": _in_doubles(np.arccosh, "acosh"),
+    "Asin": _in_doubles(np.arcsin, "asin"),
+    "Asinh": _in_doubles(np.arcsinh, "asinh"),
+    "Atan": _in_doubles(np.arctan, "atan"),
+    "Atanh": _in_doubles(np.arctanh, "atanh"),
+    "Ceil": Function(np.ceil, "ceil"),
+    "Celu": Function(lambda x, alpha: _elu(x, alpha, 1, alpha), "celu", {"alpha": 1.0}),
+    "Cos": _in_doubles(np.cos, "cos"),
+    "Cosh": _in_doubles(np.cosh, "cosh"),
+    "Elu": Function(_elu, _elu_kernel, {"alpha": 1.0}),
+    "Erf": _in_doubles(np.vectorize(erf, "d"), "erf"),
+    "Exp": _in_doubles(np.exp, "exp"),
+    "Floor": Function(np.floor, "floor"),
     "HardSigmoid": Function(_hard_sigmoid, maps.hard_sigmoid, {"alpha": 0.2, "beta": 0.5}),
     "HardSwish": Function(lambda x: x * _hard_sigmoid(x, 1 / 6, 0.5), "hardswish"),
-    "Log": Function(lambda x: np.log(wide(x))),
-    "Neg": Function(np.negative),
-    "Reciprocal": Function(np.reciprocal),
-    "Round": Function(np.rint),
+    "LeakyRelu": Function(leaky, "leakyrelu", {"alpha": float(np.float32(0.01))}),
+    "Log": _in_doubles(np.log, "log"),
+    "Mish": Function(lambda x: _gated(x, np.tanh(_softplus(x))), "mish"),
+    "Neg": Function(np.negative, "neg"),
+    "Reciprocal": Function(np.reciprocal, "reciprocal"),
+    "Round": Function(np.rint, "round"),
+    "Selu": Function(_elu, _elu_kernel, SELU),
+    "Shrink": Function(_shrink, "shrink", {"lambd": 0.5, "bias": 0.0}),
     "Sigmoid": Function(_sigmoid, "sigmoid"),
-    "Sign": Function(np.sign),
-    "Sin": Function(lambda x: np.sin(wide(x))),
-    "Sqrt": Function(np.sqrt),
-    "Tanh": Function(lambda x: np.tanh(wide(x)), "tanh"),
+    "Sign": Function(np.sign, "sign"),
+    "Sin": _in_doubles(np.sin, "sin"),
+    "Sinh": _in_doubles(np.sinh, "sinh"),
+    "Softplus": Function(_softplus, "softplus"),
+    "Softsign": _in_doubles(_softsign, "softsign"),
+    "Sqrt": Function(np.sqrt, "sqrt"),
+    "Tan": _in_doubles(np.tan, "tan"),
+    "Tanh": _in_doubles(np.tanh, "tanh"),
+    "ThresholdedRelu": Function(
+        lambda x, alpha: np.where(x > alpha, x, 0), "thresholdedrelu", {"alpha": 1.0}
+    ),
 }
 # These are not ONNX's names: a pattern or a reader makes them.
 DERIVED = {
+    "Cube": _in_doubles(lambda x: x**3, "cube"),
+    "Erfc": _in_doubles(np.vectorize(erfc, "d"), "erfc"),
     "GeluErf": Function(_gelu, "gelu"),
     "GeluTanh": Function(_gelu_tanh, "gelutanh"),
+    "Root": Function(lambda x: np.where(x == -inf, inf, np.sqrt(x + 0)), "root"),
     "Silu": Function(lambda x: _gated(x, _sigmoid(x)), "silu"),
+    "Square": Function(np.square, "square"),
+    "Swish": Function(lambda x, alpha: _gated(x, _sigmoid(x * alpha)), "swish"),
 }
 ON_INTEGERS = {"Abs": absolute, "Neg": negative, "Sign": sign}
 
@@ -77,7 +133,15 @@ class Unary(Tabulated, Elementwise, reads=" ".join(FUNCTIONS)):
 
     def kernel(self) -> Map:
         make = self.rows[self.function].kernel
-        return maps.activation(make) if isinstance(make, str) else make(*self.parameters)
+        if isinstance(make, str):
+            return maps.activation(make, *self.parameters)
+        return make(*self.parameters)
+
+
+class Erfc(Unary, reads="Erfc"):
+    """Not in the standard, but tf2onnx leaves it in Keras's GELU."""
+
+    checked_by_onnx = False
 
 
 class Gelu(Unary, reads="Gelu"):
@@ -93,13 +157,23 @@ class Gelu(Unary, reads="Gelu"):
         return cls("GeluTanh" if form == "tanh" else "GeluErf")
 
 
-class Swish(OnnxOperator, reads="Swish"):
-    """Spelled out, so that passes/swish.py finds SiLU in one form."""
+MICROSOFT_GELUS = {"Gelu": "none", "BiasGelu": "none", "FastGelu": "tanh"}
+
+
+class MicrosoftGelu(OnnxOperator, reads=" ".join(f"com.microsoft.{n}" for n in MICROSOFT_GELUS)):
+    @classmethod
+    def read(cls, s: Scope, o: Operation) -> Name:
+        x = spell(s, o, "Add", *o.inputs) if o.input(1) else o.input(0)
+        return spell(s, o, "Gelu", x, approximate=MICROSOFT_GELUS[o.type.rpartition(".")[2]])
+
+
+class Swish(OnnxOperator, reads="Swish com.microsoft.QuickGelu"):
+    """Spelled out, so that passes/swish.py finds it in one form."""
 
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name:
         x = scaled = o.input(0)
-        if (alpha := o.attrs.pop("alpha", 1)) != 1:
+        if (alpha := o.attrs.pop("alpha", 1 if o.type == "Swish" else 1.702)) != 1:
             scaled = spell(s, o, "Mul", x, s.new_constant(alpha, s.dtype(x)))
         return spell(s, o, "Mul", x, spell(s, o, "Sigmoid", scaled))
 

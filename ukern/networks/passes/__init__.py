@@ -7,7 +7,7 @@ import numpy as np
 
 from ..graph import Graph
 from ..patterns import rewrite
-from . import axes, folding, quantised, swish
+from . import axes, folding, gelu, powers, quantised, swish
 
 PASSES: dict[str, Callable[[Graph], Graph]] = {
     # These settle which arithmetic a file means: the rest only make it faster.
@@ -18,8 +18,10 @@ PASSES: dict[str, Callable[[Graph], Graph]] = {
     "sink_transposes": partial(rewrite, rules=axes.TRANSPOSES),
     # Tables come before the float rewrites, which may change the last bit of what a table rounds.
     "make_tables": quantised.make_tables,
+    "find_gelus": gelu.find_gelus,
     "find_swishes": partial(rewrite, rules=swish.RULES),
     "fold_normalisation": partial(rewrite, rules=folding.NORMALISATION),
+    "simplify_powers": partial(rewrite, rules=powers.RULES),
 }
 
 

@@ -1,4 +1,4 @@
-"""Recognises SiLU, hard-sigmoid and hard-swish, however they are spelled.
+"""Recognises SiLU, swish, Mish, hard-sigmoid and hard-swish, however they are spelled.
 
 Exporters write x · clip(x + 3, 0, 6) / 6 with the sixth as a product or a quotient, on the gate, on x
 or on the result, and the gate as a Clip or a HardSigmoid.
@@ -45,10 +45,20 @@ def _hard_sigmoid(m: Match) -> Node | None:
     return m.node.becomes(Unary("HardSigmoid", (alpha, beta)), m["x"]) if fits else None
 
 
+def _swish(m: Match) -> Node | None:
+    """Such as CLIP's x · sigmoid(1.702 x). The kernel takes no gentler slope."""
+    slope = m.number("slope", 1)
+    return m.node.becomes(Unary("Swish", (slope,)), m["x"]) if 0.5 <= slope < inf else None
+
+
 RAMP = Op(Clip, Op("Add", _scaled("x", "slope"), Const("shift", True)), name="clip")
 GATE = _scaled([Op("HardSigmoid", "x", name="sigmoid"), RAMP], "gate")
 SILU = Op("Mul", "x", Op("Sigmoid", "x", sole=True))
+SWISH = Op("Mul", "x", Op("Sigmoid", Op("Mul", "x", Const("slope", True), sole=True), sole=True))
+MISH = Op("Mul", "x", Op("Tanh", Op("Softplus", "x", sole=True), sole=True))
 RULES = (
+    Rule(SWISH, _swish),
+    Rule(MISH, lambda m: m.node.becomes(Unary("Mish"), m["x"])),
     Rule(SILU, lambda m: m.node.becomes(Unary("Silu"), m["x"])),
     Rule(_scaled(Op("Mul", GATE, _scaled("x", "input")), "result"), _hard_swish),
     Rule(GATE, _hard_sigmoid),

@@ -101,7 +101,7 @@ def plan_finish(
         "row_offset": c.a_shift * depth, "column_offset": c.b_shift * depth,
     }  # fmt: skip
     if dtype == FLOAT32:
-        args["activation"] = ACTIVATIONS[e.activation.name]
+        args |= {"activation": ACTIVATIONS[e.activation.name], "slope": e.activation.slope}
     type, strategy = {FLOAT32: "f32", INT32: "s32"}.get(dtype, "u8"), ""
     scales: tuple[Array | None, Array | None] = None, None
     if isinstance(quant, FixedPoint):
