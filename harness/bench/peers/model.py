@@ -1,5 +1,5 @@
 import subprocess
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,10 +10,11 @@ import numpy as np
 import ukern
 from ukern.core.arrays import FLOAT32, Array
 
+from ...operators.gelu import GeluTrial
 from ...operators.network import NetworkTrial
 from ...trial import Mismatch
 from . import PeerCall
-from .libraries import onnx_runtime, onnx_session, openvino, openvino_request
+from .libraries import onnx_runtime, onnx_session, openvino, openvino_request, torch_on
 
 OPENVINO_TYPES = {"float32": "f32", "bfloat16": "bf16"}
 
@@ -46,6 +47,15 @@ def _onnx_runtime(trial: NetworkTrial, threads: int) -> PeerCall | None:
 def _openvino(trial: NetworkTrial, threads: int) -> PeerCall | None:
     precision = OPENVINO_TYPES[trial.method.precision]
     return openvino(trial, _fixed(trial), _inputs(trial), threads, precision)
+
+
+def _torch(trial: NetworkTrial, threads: int) -> PeerCall | None:
+    """It reads no ONNX file, so it runs only what is one of its functions."""
+    if not isinstance(trial, GeluTrial):
+        return None
+    torch = torch_on(threads)
+    x = torch.from_numpy(trial.args[0])
+    return partial(torch.nn.functional.gelu, x, approximate=trial.approximate)
 
 
 @lru_cache(maxsize=1)
@@ -105,6 +115,6 @@ def _start_openvino(trial: NetworkTrial, path: str, threads: int) -> None:
     openvino_request(path, threads, OPENVINO_TYPES[trial.method.precision]).infer(_inputs(trial))
 
 
-PEERS = {"ONNX Runtime": _onnx_runtime, "OpenVINO": _openvino, "ncnn": _ncnn}
+PEERS = {"ONNX Runtime": _onnx_runtime, "OpenVINO": _openvino, "ncnn": _ncnn, "PyTorch": _torch}
 # From an ONNX file to its first result. ncnn reads only what pnnx has converted beforehand.
 STARTERS = {"ukern": _start_ukern, "ONNX Runtime": _start_onnx_runtime, "OpenVINO": _start_openvino}
