@@ -16,6 +16,7 @@ UK_ISA(neoni8mm, UK_CPU_NEON | UK_CPU_NEONI8MM, 16, "-fno-schedule-insns -Wno-ig
 #include "arithmetic.h"
 #include "axpy.h"
 #include "binary.h"
+#include "bivariate.h"
 #include "cast.h"
 #include "convert.h"
 #include "copy.h"
