@@ -1,5 +1,6 @@
 // Generated from templates/build/list.h.j2. Do not edit.
 // UK_KERNEL(isa, CPU features, symbol, family, type, strategy, signature, element size, tile rows, tile columns, default)
+UK_KERNEL(scalar, 0, uk_i64_binary_1x16__scalar_pow, binary, i64, pow, map, 8, 1, 16, 1)
 UK_KERNEL(scalar, 0, uk_bool_binary_1x16__scalar_and, binary, bool, and, map, 1, 1, 16, 1)
 UK_KERNEL(scalar, 0, uk_bool_binary_1x16__scalar_or, binary, bool, or, map, 1, 1, 16, 1)
 UK_KERNEL(scalar, 0, uk_bool_binary_1x16__scalar_xor, binary, bool, xor, map, 1, 1, 16, 1)
@@ -57,6 +58,7 @@ UK_KERNEL(scalar, 0, uk_f64_binary_1x16__scalar_mul, binary, f64, mul, map, 8, 1
 UK_KERNEL(scalar, 0, uk_f64_binary_1x16__scalar_div, binary, f64, div, map, 8, 1, 16, 1)
 UK_KERNEL(scalar, 0, uk_f64_binary_1x16__scalar_min, binary, f64, min, map, 8, 1, 16, 1)
 UK_KERNEL(scalar, 0, uk_f64_binary_1x16__scalar_max, binary, f64, max, map, 8, 1, 16, 1)
+UK_KERNEL(scalar, 0, uk_f64_binary_1x16__scalar_pow, binary, f64, pow, map, 8, 1, 16, 1)
 UK_KERNEL(scalar, 0, uk_f64_binary_1x16__scalar_rem, binary, f64, rem, map, 8, 1, 16, 1)
 UK_KERNEL(scalar, 0, uk_f64_binary_1x16__scalar_mod, binary, f64, mod, map, 8, 1, 16, 1)
 UK_KERNEL(scalar, 0, uk_f64_binary_1x16__scalar_equal, binary, f64, equal, map, 8, 1, 16, 1)

@@ -3,6 +3,7 @@
 Integers wrap and nothing traps: a quotient or remainder by zero is 0, and the lowest value over -1
 is itself. A quotient is cut toward zero. "rem" has the sign of x, and "mod" that of y. A shift by
 the width or more, or by a negative count, moves every bit out. "min" and "max" pass on a NaN.
+A negative power of an integer is cut toward zero, and that of zero is 0.
 """
 
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ FLOAT64 = {
     **{name: f"x {sign} y" for name, sign in (RING | {"div": "/"}).items()},
     "min": "x < y || x != x ? x : y",
     "max": "x > y || x != x ? x : y",
+    "pow": "pow(x, y)",
     "rem": "fmod(x, y)",
     "mod": "fmod(x, y) == 0 ? copysign(0, y) : fmod(x, y) + ((x < 0) != (y < 0) ? y : 0)",
 }
@@ -41,6 +43,7 @@ def _on_integers(type: str) -> dict[str, str]:
 
 
 def variants(wide: bool) -> Iterator[Variant]:
+    yield plain("binary", "i64", "pow", ("i64",) * 3, "whole_power(x, y)")
     for name, result in LOGIC.items():
         yield plain("binary", "bool", name, ("bool",) * 3, result)
     for type in "i32", "i64", "u64", "f64":

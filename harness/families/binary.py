@@ -18,12 +18,18 @@ def quotient(a: Array, b: Array) -> Any:
     return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
 
 
+def power(a: Array, b: Array) -> Any:
+    if a.dtype.kind == "f":  # NumPy's own may differ from libm's in the last bit
+        return np.float_power(a, b)
+    return np.where(b < 0, (abs(a) == 1) * a ** (b & 1), a ** np.maximum(b, 0))
+
+
 COMPARISONS = {"equal": np.equal, "less": np.less, "lessequal": np.less_equal}
 FORMULAS: dict[str, Any] = {
     "add": np.add, "sub": np.subtract, "mul": np.multiply, "div": quotient,
     "min": np.minimum, "max": np.maximum, "rem": np.fmod, "mod": np.mod,
     "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor,
-    "left": np.left_shift, "right": np.right_shift, **COMPARISONS,
+    "left": np.left_shift, "right": np.right_shift, "pow": power, **COMPARISONS,
 }  # fmt: skip
 
 

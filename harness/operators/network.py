@@ -43,8 +43,8 @@ Expected = tuple[Array, float | None]
 
 def listed(outputs: Any) -> list[Array]:
     """A model's outputs, however its runtime returns them."""
-    if isinstance(outputs, np.ndarray):
-        return [outputs]
+    if hasattr(outputs, "shape"):
+        return [np.asarray(outputs)]
     return list(outputs.values() if isinstance(outputs, Mapping) else outputs)
 
 

@@ -6,7 +6,7 @@ import pytest
 import ukern
 from ukern.harness.operators.activations import FUNCTIONS
 
-NAMES = ["gelu", "gelu_tanh", "sigmoid", "silu", "tanh"]
+NAMES = ["gelu", "gelu_tanh", "mish", "sigmoid", "silu", "tanh"]
 each_name = pytest.mark.parametrize("name", NAMES)
 random = np.random.default_rng(0)
 

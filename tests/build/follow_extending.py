@@ -14,17 +14,17 @@ ROOT = Path(__file__).parents[2]
 KEPT_FAMILIES = {"__init__", "activation", "probe", "copy", "shuffle", "transpose"}
 NEW_OPERATORS = """
 import numpy as np, onnx.parser, ukern
-from onnx.reference import ReferenceEvaluator
 
 source = onnx.parser.parse_model('''
-    <ir_version: 8, opset_import: ["": 17]>
+    <ir_version: 8, opset_import: ["": 17, "org.example": 1]>
     new (float[batch, 3, 4, 6] x) => (float[batch, 12, 2, 3] y) {
-        soft = Softsign(x)
-        y = SpaceToDepth<blocksize = 2>(soft)
+        bell = org.example.Bell(x)
+        y = SpaceToDepth<blocksize = 2>(bell)
     }
 ''')
 model, x = ukern.load(source), np.linspace(-9, 9, 144, dtype="f4").reshape(2, 3, 4, 6)
-np.testing.assert_allclose(model(x), ReferenceEvaluator(source).run(None, {"x": x})[0], 1e-6)
+blocks = (1 / (1 + x * x)).reshape(2, 3, 2, 2, 3, 2).transpose(0, 3, 5, 1, 2, 4)
+np.testing.assert_allclose(model(x), blocks.reshape(2, 12, 2, 3), 1e-6)
 print(ukern.plan(model, x).kernels)
 """
 
@@ -75,13 +75,13 @@ def test_the_new_tile_family_operators_and_isa_are_tested_timed_tuned_and_export
         "-v",
         "tests/kernels/test_variants.py",
         "-k",
-        "square or 16x4 or ymm or softsign",
+        "square or 16x4 or ymm or bell",
     )
-    assert "_softsign] PASSED" in tested
+    assert "_bell] PASSED" in tested
     steps = run(*python, "pytest", "-rsp", "tests/kernels/test_vocabulary.py", "-k", "ymm")
     assert re.search(r"PASSED.*avx512ymmvnni|it compiles, but.* avx512ymmvnni", steps)
     assert "_mm256_maskz_loadu_epi8" in (tmp_path / "generated/src/isa_avx512ymm.h").read_text()
-    assert "softsign" in run(sys.executable, "-S", "-c", NEW_OPERATORS)
+    assert "bell" in run(sys.executable, "-S", "-c", NEW_OPERATORS)
     timed = run(*ukern, "bench", "--filter", pattern)
     run(*ukern, "export", "--filter", pattern, "-o", "exported")
     run("make", "-C", "exported")

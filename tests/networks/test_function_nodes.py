@@ -195,3 +195,9 @@ def test_a_quantised_leaky_relu_is_read():
         return w("DequantizeLinear", y, *quant)
 
     assert run(nodes, [-8, 3]).tolist() == [-2, 3]
+
+
+def test_powers_of_integers_are_exact():
+    x, y = np.int64([3, -2, -1, 1, 5, 0, 0]), np.int32([39, 3, -3, -2, -1, 0, -1])
+    loaded = ukern.load(model(lambda w, x: w("Pow", x, y), x.shape, dtype="i8", out="i8"))
+    assert loaded(x).tolist() == [3**39, -8, -1, 1, 0, 1, 0]
