@@ -25,7 +25,7 @@ EACH: dict[tuple[str, str | None], dict[str, float]] = {
     ("activation", "sigmoid"): {"f32": 8, "div": 1, "alu": 14},
     ("activation", "silu"): {"f32": 9, "div": 1, "alu": 16},
     ("activation", "tanh"): {"f32": 10, "div": 1, "alu": 21},
-    ("activation", "gelu"): {"f32": 17, "div": 1, "alu": 26},
+    ("activation", "gelu"): {"f32": 16, "alu": 21},
     ("activation", "gelutanh"): {"f32": 12, "div": 1, "alu": 21},
     ("activation", "mish"): {"f32": 15, "div": 2, "alu": 28},
     ("activation", "swish"): {"f32": 10, "div": 1, "alu": 18},
