@@ -48,6 +48,29 @@ typedef void uk_map_fn(size_t rows, size_t count, const void *a, ptrdiff_t a_str
                        ptrdiff_t b_stride, void *out, ptrdiff_t out_stride,
                        const uk_map_params *params);
 
+// From one line of an operand to the next, and from one element of a line to the next.
+typedef struct {
+  ptrdiff_t line, step;
+} uk_line_strides;
+
+// A function of each of `lines` lines of `count` elements; its template says which fields it reads.
+// The output may be exactly the input.
+typedef struct {
+  size_t lines, count;
+  const char *input;
+  char *output;
+  const char *weight, *bias; // each may be NULL
+  uk_line_strides input_strides, output_strides, weight_strides; // the last are also the bias's
+  size_t group;   // adjacent lines that are normalised as one
+  size_t divisor; // of a sum
+  float epsilon;  // added to a variance
+  int centred;    // nonzero: a normalisation subtracts the mean
+  int exclusive;  // nonzero: a running sum leaves out the element at hand
+  int last;       // nonzero: of equal elements, the index is that of the last
+} uk_lines_args;
+
+typedef void uk_lines_fn(const uk_lines_args *args);
+
 // Kernels that sum in float32 apply any of these, and those in float64 a clamp. See templates/epilogue.j2.
 // Leaky ReLU and swish take the `slope` that is beside each `activation`.
 enum uk_activation {
@@ -158,6 +181,22 @@ typedef struct {
 } uk_window_args;
 
 typedef void uk_window_fn(const uk_window_args *args);
+
+// output[x][c] = the sum over taps t of weights[t] * input[x][c], the latter read offsets[t] bytes on.
+// Channels are contiguous. Both tables move on by `table_step` entries from pixel to pixel.
+typedef struct {
+  const char *input;
+  char *output;
+  ptrdiff_t pixels, channels;
+  ptrdiff_t input_stride, output_stride;
+  const ptrdiff_t *offsets;
+  const float *weights;
+  ptrdiff_t taps, table_step;
+  float scale;
+  int32_t zero;
+} uk_resize_args;
+
+typedef void uk_resize_fn(const uk_resize_args *args);
 
 // One side of a rectangle of Winograd's tiles. Only the pixels in [first, last) exist.
 typedef struct {

@@ -13,12 +13,14 @@ _HOMES = {
     "Packed": "ops.pack",
     "Plan": "plans",
     "Quant": "quant",
+    "layer_norm": "ops.lines",
     "load": "networks.model",
     "matmul": "ops.matmul",
     "pack": "ops.pack",
     "plan": "plans",
     "qadd": "ops.qadd",
     "qmatmul": "ops.qmatmul",
+    "softmax": "ops.lines",
     "transpose": "ops.transpose",
 }
 
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
     from .networks.model import Model as Model
     from .networks.model import load as load
     from .ops.conv2d import Conv2d as Conv2d
+    from .ops.lines import layer_norm as layer_norm
+    from .ops.lines import softmax as softmax
     from .ops.matmul import matmul as matmul
     from .ops.pack import Packed as Packed
     from .ops.pack import pack as pack

@@ -86,6 +86,23 @@ static inline void map(const void *job, const block *b) {
             &j->params);
 }
 
+// A job as one call runs it.
+typedef struct {
+  uk_blocks blocks;
+  uk_lines_fn *kernel;
+  uk_lines_args *args;
+  const char *weight, *bias;
+} lines_call;
+
+static inline void lines(const void *call, const block *b) {
+  const lines_call *c = call;
+  uk_lines_args *args = c->args;
+  args->lines = b->rows, args->output = b->at[0], args->input = b->at[1];
+  if (c->weight) args->weight = b->at[2];
+  if (c->bias) args->bias = c->bias + (b->at[2] - (c->weight ? c->weight : c->bias));
+  c->kernel(args);
+}
+
 void uk_drive_transpose(const void *job, const uk_frame *frame, size_t first, size_t last) {
   walk(job, frame, first, last, transpose);
 }
@@ -100,4 +117,11 @@ void uk_drive_copy(const void *job, const uk_frame *frame, size_t first, size_t 
 
 void uk_drive_map(const void *job, const uk_frame *frame, size_t first, size_t last) {
   walk(job, frame, first, last, map);
+}
+
+void uk_drive_lines(const void *job, const uk_frame *frame, size_t first, size_t last) {
+  const uk_lines_job *j = job;
+  uk_lines_args args = j->args;
+  const lines_call call = {j->blocks, j->kernel, &args, uk_at(frame, j->weight), uk_at(frame, j->bias)};
+  walk(&call.blocks, frame, first, last, lines);
 }

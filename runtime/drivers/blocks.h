@@ -45,9 +45,18 @@ typedef struct {
   uk_map_params params;
 } uk_map_job;
 
+// A block's rows are the lines. The third operand is the weight, or without one the bias.
+typedef struct {
+  uk_blocks blocks;
+  uk_lines_fn *kernel;
+  uk_lines_args args;
+  uk_ref weight, bias; // left zero where there is none
+} uk_lines_job;
+
 void uk_drive_transpose(const void *job, const uk_frame *frame, size_t first, size_t last);
 void uk_drive_shuffle(const void *job, const uk_frame *frame, size_t first, size_t last);
 void uk_drive_copy(const void *job, const uk_frame *frame, size_t first, size_t last);
 void uk_drive_map(const void *job, const uk_frame *frame, size_t first, size_t last);
+void uk_drive_lines(const void *job, const uk_frame *frame, size_t first, size_t last);
 
 #endif

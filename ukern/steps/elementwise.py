@@ -47,7 +47,6 @@ EACH: dict[tuple[str, str | None], dict[str, float]] = {
     ("qmul", None): {"f32": 1, "alu": 6},
     ("quantise", "f32"): {"alu": 3},
     ("quantise", "x8"): {"div": 1, "alu": 5},
-    ("softmax", None): {"f32": 12, "alu": 18},
 }
 # A look-up shuffles each piece of its table, and merges what that found.
 TABLE_PIECES = {"wide_table": 4, "permute": 2}  # by capability
@@ -78,7 +77,7 @@ class Map(NamedTuple):
         name = self.family, self.type, self.strategy
         key = "/".join((*filter(None, name), size_class(size)))
         options: Sequence[Kernel] = b.target.usable(*name)
-        if self.family in ("activation", "bivariate", "softmax"):  # they round by the ISA
+        if self.family in ("activation", "bivariate"):  # they round by the ISA
             options = b.choose.for_tiles(options) or options  # some are scalar only
         return b.choose.kernel(key, b.target.best(*name)[:2][-1], options)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,21 @@ def axes_of(axes: Sequence[int], rank: int) -> list[int]:
     if len(set(found)) < len(found):
         raise ValueError(f"the axes {list(axes[:64])} repeat")
     return found
+
+
+class Over(NamedTuple):
+    """Some axes of a tensor whose rank may not be known yet."""
+
+    named: tuple[int, ...] = ()
+    start: int | None = None  # if given, they are all those from this one on
+
+    def of(self, rank: int) -> tuple[int, ...]:
+        if self.start is None:
+            return tuple(sorted({axis_of(axis, rank) for axis in self.named}))
+        return tuple(range(self.start if self.start >= 0 else axis_of(self.start, rank), rank))
+
+
+SPATIAL = Over(start=2)
 
 
 def untransposed_axes(known: Known, axes: Name, perm: Perm) -> Name | None:

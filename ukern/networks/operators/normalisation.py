@@ -1,22 +1,21 @@
-"""BatchNormalization and Softmax."""
+"""BatchNormalization, and Softmax with its kin."""
 
-from math import prod
 from typing import Any, Self
 
 import numpy as np
 
 from ...core.arrays import FLOAT32, Array
 from ...core.views import Shape, View
-from ...steps.softmax import softmax
+from ...steps.lines import softmax
 from ..nodes import Context, Known, Node
 from ..placement import Site, memory_order
 from ..scope import Operation, Scope
 from ..tensors import Name
 from .arithmetic import Add, Mul
-from .axes import axis_of, flattened
-from .base import OnnxOperator
+from .axes import Over, axis_of
+from .base import OnnxOperator, spell
+from .mapped import cast
 from .numbers import wide
-from .views import Reshaped
 
 
 class ChannelAffine(OnnxOperator, reads="BatchNormalization"):
@@ -54,38 +53,54 @@ class ChannelAffine(OnnxOperator, reads="BatchNormalization"):
         return [scaled, node.becomes(Add(), scaled.output, shift)]
 
 
-class Softmax(OnnxOperator, reads="Softmax"):
-    """Before opset 13, all the axes from `axis` on count as one."""
-
-    axis: int
-    flattens: bool = False
+class Softmax(OnnxOperator, reads="Softmax LogSoftmax"):
+    over: Over
+    log: bool = False
     keeps_rank = True
+
+    @property
+    def name(self) -> str:
+        return "Log" * self.log + "Softmax"
 
     @classmethod
     def parse(cls, o: Operation) -> Self:
-        return cls(int(o.attrs.pop("axis", 1 if o.opset < 13 else -1)), o.opset < 13)
+        """Before opset 13, all the axes from `axis` on count as one."""
+        axis = int(o.attrs.pop("axis", 1 if o.opset < 13 else -1))
+        return cls(Over((axis,), axis if o.opset < 13 else None), o.type == "LogSoftmax")
+
+    def axes(self, rank: int) -> tuple[int, ...]:
+        axis_of(self.over.named[0], rank)
+        return self.over.of(rank)
 
     def evaluate(self, c: Context, x: Array) -> Any:
-        rows = wide(x).reshape(flattened(x.shape, self.axis) if self.flattens else x.shape)
-        axis = 1 if self.flattens else axis_of(self.axis, x.ndim)
-        powers = np.exp(rows - rows.max(axis, keepdims=True, initial=-np.inf))
-        return (powers / powers.sum(axis, keepdims=True)).reshape(x.shape)
-
-    def specialise(self, node: Node, known: Known) -> list[Node]:
-        shape = known.shapes[node.inputs[0]]
-        op = Softmax(axis := axis_of(self.axis, len(shape)))
-        if not self.flattens or axis == len(shape) - 1:
-            return [node._replace(op=op)]
-        rows = node.part("rows", Reshaped((*shape[:axis], prod(shape[axis:]))), *node.inputs)
-        flat = node.part("flat", op, rows.output)
-        return [rows, flat, node.becomes(Reshaped(shape), flat.output)]
+        axes = self.axes(x.ndim)
+        shifted = wide(x) - wide(x).max(axes, keepdims=True, initial=-np.inf)
+        total = (powers := np.exp(shifted)).sum(axes, keepdims=True)
+        return shifted - np.log(total) if self.log else powers / total
 
     def infer(self, x: Shape) -> Shape:
+        self.axes(len(x))
         return x
 
     def lower(self, site: Site, x: View) -> None:
-        order = sorted(memory_order(x), key=lambda axis: axis == self.axis)
-        softmax(site.b, x.transposed(order), site.make(order).transposed(order))
+        softmax(site.b, x, site.make(memory_order(x)), self.axes(len(x.shape)), self.log)
 
     def keeps_items(self, result: Shape, *shapes: Shape) -> bool:
-        return self.axis != 0
+        return 0 not in self.axes(len(result))
+
+
+class Hardmax(OnnxOperator, reads="Hardmax"):
+    """1 at the first maximum of each line, which is the one that has none before it."""
+
+    @classmethod
+    def read(cls, s: Scope, o: Operation) -> Name:
+        x, axis = s.operand(o.input(0), FLOAT32), Softmax.parse(o).over.named[0]
+        rows, axis = (spell(s, o, "Flatten", x, axis=axis), 1) if o.opset < 13 else (x, axis)
+        along = s.new_constant(axis, np.int64)
+        peak = spell(s, o, "ReduceMax", rows, axes=[axis])
+        maxima = cast(s, o, spell(s, o, "Equal", rows, peak), FLOAT32)
+        earlier = spell(s, o, "CumSum", maxima, along, exclusive=1)
+        y = spell(s, o, "Relu", spell(s, o, "Sub", maxima, earlier))
+        return (
+            spell(s, o, "Reshape", y, spell(s, o, "Shape", x), allowzero=1) if o.opset < 13 else y
+        )

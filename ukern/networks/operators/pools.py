@@ -1,7 +1,8 @@
-"""MaxPool, AveragePool, and the means, which run as pools."""
+"""The pools, and the means, some of which run as pools."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY
+from functools import partial
 from math import prod
 from typing import Any, ClassVar
 
@@ -9,25 +10,24 @@ import numpy as np
 
 from ...core.arrays import FLOAT32, INT8, UINT8, Array
 from ...core.builder import Builder
-from ...core.views import Shape, View
+from ...core.views import DType, Shape, View
 from ...quant import Quant
 from ...steps.chains import chain
 from ...steps.layers import Image, Layer
 from ...steps.pooling import MOST_AVERAGED, pooling
 from ...steps.window import Window
-from ..nodes import IMAGES, Known, Node, Operator, Perm
+from ..nodes import IMAGES, Known, Node, Operator
 from ..placement import Site, memory_order, ordered_temporary, reshaped, reshaped_copy
 from ..scope import Operation, Scope
 from ..tensors import Name
-from .axes import axes_of, integers, untransposed_axes
-from .base import OnnxOperator
+from .axes import SPATIAL
+from .base import OnnxOperator, spell
 from .conversions import Dequantise, Quantise, as_tensor
 from .numbers import div
-from .reductions import Reduction
-from .views import Reshaped
+from .reductions import Axes, Reduced, Reduction
 from .windows import add_windowed, read_window, settled
 
-LONG_SUM = 1 << 16  # past this, a float mean goes axis by axis, which keeps its error small
+LONG_SUM = 1 << 16  # past this, a pool's float sum would lose too much
 Quants = tuple[Quant, Quant] | None  # of the input and the result, if it runs in 8 bits
 
 
@@ -90,48 +90,87 @@ class AveragePool(Pool, reads="AveragePool"):
         return None if clamped else self.having(quants=quants)
 
 
-class GlobalAveragePool(OnnxOperator, reads="GlobalAveragePool"):
+class WindowMean(AveragePool):
+    """Its divisor is always the size of the whole window."""
+
+    def specialise(self, node: Node, known: Known) -> Iterator[Node]:
+        window = settled(self.window, node, known)
+        yield node._replace(op=self.having(window=window._replace(counted=window.padding)))
+
+
+def _p_norm(s: Scope, o: Operation, total: Callable[[Name], Name]) -> Name:
+    """`total` adds up the powers."""
+    if not (p := o.attrs.pop("p", 2)) > 0:
+        raise ValueError(f"p={p} must be above 0")
+    sizes = spell(s, o, "Abs", s.operand(o.input(0), FLOAT32))
+    powers = spell(s, o, "Pow", sizes, s.new_constant(p, FLOAT32))
+    return spell(s, o, "Pow", total(powers), s.new_constant(1 / p, FLOAT32))
+
+
+class LpPool(OnnxOperator, reads="LpPool"):
+    limits = "1 or 2 dimensions"
+
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name:
-        return s.add(o, ReduceMean(spatial=True), s.operand(o.input(0), FLOAT32))
+        kernel, ceil = tuple(o.attrs.get("kernel_shape", ())), o.expect("ceil_mode", 0, 1)
+        op = WindowMean(read_window(o, kernel, ceil=bool(ceil)))
+        size = s.new_constant(prod(kernel), FLOAT32)
+        return _p_norm(
+            s, o, lambda x: spell(s, o, "Mul", add_windowed(s, o, op, x, len(kernel)), size)
+        )
+
+
+class GlobalPool(OnnxOperator, reads="GlobalAveragePool GlobalMaxPool GlobalLpPool"):
+    @classmethod
+    def read(cls, s: Scope, o: Operation) -> Name:
+        if o.type == "GlobalLpPool":
+            return _p_norm(s, o, partial(Reduction(function="ReduceSum", over=SPATIAL).added, s, o))
+        op = Reduction(function="ReduceMax") if o.type == "GlobalMaxPool" else ReduceMean()
+        return s.add(o, op.having(over=SPATIAL), s.operand(o.input(0), FLOAT32))
 
 
 class ReduceMean(Reduction, reads="ReduceMean"):
     _: KW_ONLY
-    spatial: bool = False  # it is over all axes after the second
-    axes: tuple[int, ...] = ()  # once specialised, when it also keeps them
+    function: str = "ReduceMean"
     quants: Quants = None
 
-    def reduce(self, x: Array, axes: tuple[int, ...]) -> Any:
+    def reduce(self, x: Array, axes: Axes) -> Any:
         total = np.asarray(x.sum(axes))
         return div(total, np.array(prod([x.shape[axis] for axis in axes]), total.dtype))
 
-    def specialise(self, node: Node, known: Known) -> Iterator[Node]:
-        x, *parameters = filter(None, node.inputs)
-        shape = known.shapes[x]
-        named = axes_of([a for n in parameters for a in integers(known.values[n])], len(shape))
-        default = range(2 * self.spatial, 0 if self.noop_with_empty_axes else len(shape))
-        axes = sorted(named) or default
-        left = {axis: shape[axis] for axis in axes}
-        if 0 in left.values():
+    def sized(self, axes: Axes, shape: Shape, dtype: DType) -> Operator:
+        if not (count := prod([shape[axis] for axis in axes])):
             raise ValueError("the mean of no elements is not defined")
-        if self.quants and prod(left.values()) > MOST_AVERAGED:
-            yield from _in_float(node, self.quants, known)
-            return
-        while not self.quants and prod(left.values()) > LONG_SUM:
-            left.pop(longest := max(left, key=left.__getitem__))
-            yield (part := node.part(("axis", longest), ReduceMean(axes=(longest,)), x))
-            x = part.output
-        op = ReduceMean(axes=tuple(axes), quants=self.quants)
-        if self.keepdims:
-            yield node.becomes(op, x)
-        else:
-            yield (kept := node.part("kept", op, x))
-            dropped = tuple(n for axis, n in enumerate(shape) if axis not in axes)
-            yield node.becomes(Reshaped(dropped), kept.output)
+        pooled = dtype == FLOAT32 and len(shape) == 4 and axes == (2, 3) and count <= LONG_SUM
+        return (
+            PooledMean(axes, self.quants) if pooled or self.quants else Reduced("sum", axes, count)
+        )
+
+    def specialise(self, node: Node, known: Known) -> Iterator[Node]:
+        shape = known.shapes[node.inputs[0]]
+        if (
+            self.quants
+            and prod([shape[axis] for axis in self.axes_in(node, known)]) > MOST_AVERAGED
+        ):
+            return _in_float(node, self.quants, known)
+        return super().specialise(node, known)
+
+    def in_integers(self, quants: tuple[Quant, ...], clamped: bool) -> Operator | None:
+        return None if clamped else self.having(quants=quants)
+
+
+class PooledMean(Operator):
+    """A mean that runs as a pool: one over an image, which can join a chain, or any in 8 bits."""
+
+    axes: Axes
+    quants: Quants
+
+    @property
+    def name(self) -> str:
+        return "ReduceMean"
 
     def infer(self, x: Shape) -> Shape:
-        return tuple(1 if axis in self.axes else n for axis, n in enumerate(x))
+        return Reduced("sum", self.axes).infer(x)
 
     def layer_input(self, rank: int) -> str | None:
         return IMAGES if rank == 4 and {*self.axes} <= {2, 3} else None
@@ -163,16 +202,5 @@ class ReduceMean(Reduction, reads="ReduceMean"):
         if source.ref != x.ref:
             b.release(source)
 
-    def least_rank(self, ranks: list[int], parameters: list[Array | None]) -> int:
-        return ranks[0] if self.keepdims else 0
-
     def keeps_items(self, result: Shape, *shapes: Shape) -> bool:
         return 0 not in self.axes
-
-    def before_transpose(self, perm: Perm, node: Node, known: Known) -> Node | None:
-        x, *named = filter(None, node.inputs)
-        axes = named and self.keepdims and untransposed_axes(known, named[0], perm)
-        return node.becomes(self, x, axes) if axes else None
-
-    def in_integers(self, quants: tuple[Quant, ...], clamped: bool) -> Operator | None:
-        return None if clamped else self.having(quants=quants)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..graph import Graph
 from ..patterns import rewrite
-from . import axes, folding, gelu, powers, quantised, swish
+from . import axes, folding, gelu, norms, powers, quantised, swish
 
 PASSES: dict[str, Callable[[Graph], Graph]] = {
     # These settle which arithmetic a file means: the rest only make it faster.
@@ -20,6 +20,7 @@ PASSES: dict[str, Callable[[Graph], Graph]] = {
     "make_tables": quantised.make_tables,
     "find_gelus": gelu.find_gelus,
     "find_swishes": partial(rewrite, rules=swish.RULES),
+    "find_norms": partial(rewrite, rules=norms.RULES),
     "fold_normalisation": partial(rewrite, rules=folding.NORMALISATION),
     "simplify_powers": partial(rewrite, rules=powers.RULES),
 }
