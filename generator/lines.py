@@ -8,7 +8,7 @@ from .variant import Variant
 
 CHAINS = Tiles(defaults=(4,))
 ALL_CHAINS = (1, 2, 3, 4, 6, 8)
-SHORT_ROW = 128  # in vectors. Several shorter rows fit L1, and their sums need no doubles.
+SHORT_ROW = 100  # in vectors. Several shorter rows fit L1, and their sums need no doubles.
 
 
 def line_variants(
