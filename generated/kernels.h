@@ -18,6 +18,7 @@ UK_ISA(neoni8mm, UK_CPU_NEON | UK_CPU_NEONI8MM, 16, "-fno-schedule-insns -Wno-ig
 #include "binary.h"
 #include "bivariate.h"
 #include "cast.h"
+#include "compare.h"
 #include "convert.h"
 #include "copy.h"
 #include "depthwise.h"

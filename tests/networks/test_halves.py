@@ -71,3 +71,10 @@ def test_a_scale_that_weights_cannot_absorb_exactly_is_applied_after_them():
     model = load(text, w=(w := exact(64, 64)), s=0.3)
     np.testing.assert_allclose(model(np.ones((1, 64)))[0], w.sum(0) * np.float16(0.3), rtol=1e-6)
     assert model.nbytes < 3 * w.size
+
+
+@pytest.mark.parametrize("type", HALVES)
+def test_an_embedding_table_keeps_its_16_bits(type):
+    model = load("(int64[3] i) => (T[3,8] y) { y = Gather(table, i) }", type, table=exact(100, 8))
+    np.testing.assert_array_equal(model([5, -1, 0]).astype("f4"), exact(100, 8)[[5, -1, 0]])
+    assert model.nbytes == 1600

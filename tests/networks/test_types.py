@@ -137,3 +137,18 @@ def test_a_converted_input_is_read_anew_at_each_call():
 def test_a_pool_refuses_a_type_that_its_kernels_lack():
     with pytest.raises(ValueError, match="MaxPool: the type float64 is not supported"):
         run("MaxPool", np.ones((1, 1, 2, 2)), kernel_shape=[2, 2])
+
+
+@pytest.mark.parametrize("dtype", INTEGERS, ids=str)
+def test_functions_of_one_integer(dtype):
+    x = pairs(dtype)[1]
+    for op, formula in {"Abs": np.abs, "Sign": np.sign, "BitwiseNot": np.invert}.items():
+        same(run(op, x), formula(x))
+    for known in [], [1, 2]:
+        same(run("Clip", x, x[2], x[6], known=known), np.clip(x, x[2], x[6]))
+    if dtype.kind == "i":
+        same(run("Neg", x), -x)
+        same(run("Relu", x), np.maximum(x, 0))
+    else:
+        same(run("BitShift", x[:, None], x, direction="LEFT"), x[:, None] << x)
+        same(run("BitShift", x[:, None], x, direction="RIGHT"), x[:, None] >> x)

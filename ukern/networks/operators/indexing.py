@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import FLOAT16, INT8, INT32, INT64, UINT8, Array
+from ...core.bfloat16 import is_bfloat16
 from ...core.views import Shape, View
 from ...steps.gathers import Places, along, gather
 from ..nodes import Context, Known, Node
@@ -14,7 +15,7 @@ from ..tensors import Name, QuantisedTensor
 from .axes import axis_of
 from .base import OnnxOperator, spell
 from .conversions import Dequantise, unsigned_quant
-from .mapped import cast
+from .mapped import cast, widened
 from .slices import sliced
 from .views import Reshaped
 
@@ -94,6 +95,8 @@ class Gathering(OnnxOperator):
         table = s.constants.get(x)
         if isinstance(table, QuantisedTensor) and (y := op.dequantised(s, o, table, indices)):
             return y
+        if isinstance(table, np.ndarray) and is_bfloat16(table.dtype):
+            return widened(s, o, s.add(o, op, _table(s, table), indices, dtype=table.dtype))
         if isinstance(table, np.ndarray) and table.dtype in (INT8, FLOAT16):
             operand = _table(s, table)
         else:

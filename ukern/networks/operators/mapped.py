@@ -64,7 +64,7 @@ def binary(s: Scope, o: Operation, operation: str, a: Name, b: Name) -> Name:
     """An operation of `typed.binary`. Types that have no kernel for it pass through a wider one."""
     dtype, compares = common_type(s, (a, b)), operation in ("equal", "less", "lessequal")
     inner = dtype if dtype == BOOL and not compares else working_type(dtype)
-    if dtype == FLOAT32:
+    if dtype == FLOAT32 and not compares:
         inner = FLOAT64
     kernel = typed.binary(operation, inner)
     if not host().usable(*kernel[:3]):
