@@ -10,7 +10,7 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import TensorProto, helper, numpy_helper
 
-from ...core.arrays import Array
+from ...core.arrays import UINT8, Array
 from ...core.views import DType
 from ..bounds import MAX_FILE_BYTES, MAX_NODES, Budget
 from ..tensors import Port
@@ -37,7 +37,8 @@ def parse(source: Any, budget: Budget) -> Parsed:
         if not path.is_file() or size > MAX_FILE_BYTES:
             raise ValueError(f"{what} is not an ONNX model, which is a plain file under 2 GiB")
         budget.check(what, [size])
-        source = path.read_bytes()  # not mapped: a file rewritten meanwhile would be a crash
+        # Not mapped: a file rewritten meanwhile would be a crash. NumPy asks for huge pages.
+        source = np.fromfile(path, UINT8).data
     if isinstance(source, bytes | bytearray | memoryview):
         skeleton, raw = wire.split(memoryview(source).cast("B"))
         try:
