@@ -43,7 +43,7 @@ def photographs():
 
 
 @cache
-def _timm():
+def timm():
     # timm imports torchvision for its data loading, and torchvision does not suit the CPU PyTorch.
     parts = ("", ".transforms", ".transforms.functional", ".ops", ".ops.misc", ".datasets",
              ".models", ".models.feature_extraction")  # fmt: skip
@@ -100,7 +100,7 @@ def _cached(name, write):
 
 def exported(name, dynamo=False):
     def write(path):
-        export(_timm().create_model((MODELS | LARGER)[name], pretrained=True), path, dynamo)
+        export(timm().create_model((MODELS | LARGER)[name], pretrained=True), path, dynamo)
 
     return _cached(name + "_dynamo" * dynamo, write)
 
@@ -121,4 +121,4 @@ def onnx_runtime(model, x, optimised=True):
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
-    return dict(zip(names, session.run(None, {"input": x}), strict=True))
+    return dict(zip(names, session.run(None, {session.get_inputs()[0].name: x}), strict=True))

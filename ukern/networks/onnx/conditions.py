@@ -58,9 +58,9 @@ def guard(s: Scope, o: Operation, taken: bool, inputs: Sequence[Port]) -> None:
     for name in filter(None, o.outputs):
         if name in s.types:
             held = s.operand(name), s.parameter(condition, "condition")
-            s.alias(name, s.add(o, Assumed(taken), *held, dtype=s.dtype(name)))
-        elif name in s.planned:
-            s.alias(name, *s.fold(Assumed(taken), (name, condition), s.dtype(name), o.label))
-        elif name in s.constants:
-            copy = s.new_constant(s.constants.pop(name))
-            s.alias(name, *s.fold(Assumed(taken), (copy, condition), s.dtype(copy), o.label))
+            y = s.add(o, Assumed(taken), *held, dtype=s.dtype(name))
+            s.narrow_like([y], [name])
+            s.alias(name, y)
+        elif s.is_known(name):
+            x = s.new_constant(s.constants.pop(name)) if name in s.constants else name
+            s.alias(name, *s.fold(Assumed(taken), (x, condition), s.file_type(x), o.label))

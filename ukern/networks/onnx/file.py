@@ -17,7 +17,11 @@ from ..tensors import Port
 from . import external, wire
 
 OLDEST_OPSET = 7
-PLAIN_TYPES = TensorProto.FLOAT, TensorProto.UINT8, TensorProto.INT8, TensorProto.INT32
+# Those whose raw data is what NumPy holds.
+PLAIN_TYPES = {
+    TensorProto.DataType.Value(name)
+    for name in ("FLOAT", "FLOAT16", "DOUBLE", "UINT8", "INT8", "INT32", "INT64")
+}
 EXTERNAL = TensorProto.EXTERNAL  # protobuf looks it up slowly
 ONNX_ERRORS = onnx.checker.ValidationError, onnx.shape_inference.InferenceError
 

@@ -17,7 +17,7 @@ from ...core.arrays import INT8
 from ...core.text import printable
 from ..bounds import MAX_NESTING, MAX_RANK, Budget, TooLarge
 from ..graph import Graph
-from ..operators.base import OnnxOperator, operators, read_operation
+from ..operators.base import operators, read_operation
 from ..operators.mapped import narrowed
 from ..operators.unary import Lookup
 from ..scope import Operation, Scope, Unknown
@@ -251,16 +251,12 @@ class _Importer:
 
     def node(self, node: onnx.NodeProto, o: Operation) -> None:
         s, (type, inputs, outputs) = self.scope, o[:3]
-        kind = operators().get(type)
-        folds = bool(kind and kind.folds(s, inputs))
-        if not (kind and (folds or kind.runs(type))):
-            refusal = REASONS.get(type) or (kind or OnnxOperator).refusal
-            if refusal == OnnxOperator.refusal and bodies.definition_opset(type, o.opset):
-                self.by_definition(node, o)
-                return
-            raise ValueError(
-                refusal if kind else REASONS.get(type, "the operator is not supported")
-            )
+        if not (kind := operators().get(type)):
+            self.by_definition(node, o)
+            return
+        folds = kind.folds(s, inputs)
+        if not (folds or kind.runs(type)):
+            raise ValueError(REASONS.get(type, kind.refusal))
         self.check_names(o)
         if "." not in type and kind.checked_by_onnx:
             onnx.checker.check_node(node, _checker_context(o.opset))
@@ -282,6 +278,8 @@ class _Importer:
     def by_definition(self, node: onnx.NodeProto, o: Operation) -> None:
         """Reads a standard operator as the simpler ones by which the standard defines it."""
         s = self.scope
+        if o.type in REASONS or not bodies.definition_opset(o.type, o.opset):
+            raise ValueError(REASONS.get(o.type, "the operator is not supported"))
         self.check_names(o)
         onnx.checker.check_node(node, _checker_context(o.opset))
 
@@ -313,4 +311,4 @@ class _Importer:
             except TooLarge:
                 raise
             except FAULTS as error:
-                raise ValueError(f"it is defined by {part.type}: {error}") from None
+                raise ValueError(f"its definition needs {part.type}: {error}") from None

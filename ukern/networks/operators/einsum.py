@@ -121,7 +121,10 @@ class Contraction(Operator):
         for at, sizes, first, second in (0, a, rows, inner), (1, b, inner, columns):
             order = tuple(map(list(sizes).index, (*batch, *first, *second)))
             yield (moved := node.part(("moved", at), Transpose(order), node.inputs[at]))
-            shape = *[sizes[c] for c in batch], *(prod(sizes[c] for c in g) for g in (first, second))
+            shape = (
+                *[sizes[c] for c in batch],
+                *(prod(sizes[c] for c in g) for g in (first, second)),
+            )
             yield (matrix := node.part(("matrix", at), Reshaped(shape), moved.output))
             matrices.append(matrix.output)
         yield (product := node.part("product", MatMul(), *matrices))
