@@ -37,6 +37,7 @@ UK_ISA(neoni8mm, UK_CPU_NEON | UK_CPU_NEONI8MM, 16, "-fno-schedule-insns -Wno-ig
 #include "qmul.h"
 #include "quantise.h"
 #include "reduce.h"
+#include "resize.h"
 #include "scan.h"
 #include "select.h"
 #include "shuffle.h"

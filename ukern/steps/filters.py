@@ -87,13 +87,15 @@ class Filter:
     quants: Quants | None
     totals: Totals | None
     decisions: list[Decision]
+    phases: tuple["Filter", ...] = ()  # these hold a transposed convolution's weights
     # Copies with other quants share it, so each is worked out once for all image sizes.
     _requantised: dict[tuple[Quants, Target], Requantising] = field(default_factory=dict)
 
     @property
     def nbytes(self) -> int:
         points = self.packing.points
-        return self.packing.data.nbytes + self.bias.nbytes + (points.nbytes if points else 0)
+        own = self.packing.data.nbytes + self.bias.nbytes + (points.nbytes if points else 0)
+        return own + sum([phase.nbytes for phase in self.phases])
 
     @property
     def format(self) -> Format:

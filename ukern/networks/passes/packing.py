@@ -10,7 +10,6 @@ from ...core.pages import Block
 from ...core.target import Target
 from ...steps.convolutions import pack_filter, unpack_filter
 from ...steps.filters import Filter, Weights
-from ...steps.window import Window
 from ..bounds import DEFAULT_MAX_BYTES
 from ..graph import Graph
 from ..nodes import Node
@@ -42,7 +41,7 @@ def pack_weights(
     def packed(m: Match) -> Node:
         op = m.op("layer", Weighted)
         weight, bias = dequantised(op.weight), None if op.bias is None else dequantised(op.bias)
-        rest = op.groups, op.quants, Window(*op.window[:3])
+        rest = op.groups, op.quants, op.window.unpadded()
         if (key := (_identity(weight), _identity(bias), *rest)) not in made:
             chooser = Chooser(machine.settings, target=machine.target)
             made[key] = pack_filter(

@@ -1,5 +1,7 @@
 """The table of convolution algorithms, and the layers that it makes. Each algorithm is one file."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...core.arrays import UINT8, Allocate, aligned_empty
@@ -7,11 +9,11 @@ from ...core.builder import Builder
 from ...core.choices import Chooser
 from ...core.views import DType, View
 from ..epilogue import LINEAR, Activation, Epilogue, Requantisation
-from ..filters import Filter, Weights
+from ..filters import Filter, Packing, Weights
 from ..layers import Image, Layer
 from ..requantising import totals
 from ..window import Window
-from . import bordered, depthwise, dilated, gemm, grouped, joined, planar, winograd
+from . import bordered, depthwise, dilated, gemm, grouped, joined, planar, transposed, winograd
 
 # The first that applies packs the weights.
 TABLE = {
@@ -32,7 +34,14 @@ TABLE = {
 def pack_filter(
     w: Weights, chooser: Chooser | None = None, allocate: Allocate = aligned_empty
 ) -> Filter:
-    chooser, rows = chooser or Chooser(), [row for row in TABLE.values() if row.applies(w)]
+    chooser = chooser or Chooser()
+    if w.window.transposed:
+        phases = tuple(pack_filter(phase, chooser, allocate) for phase in transposed.split(w))
+        return replace(
+            phases[0], algorithms=(), packing=Packing(np.empty(0)), shape=w.values.shape,
+            window=w.window, totals=None, phases=phases,
+        )  # fmt: skip
+    rows = [row for row in TABLE.values() if row.applies(w)]
     names = tuple(
         row.algorithm.name
         for row in rows
@@ -50,9 +59,12 @@ def pack_filter(
 
 
 def unpack_filter(f: Filter) -> Weights:
-    values = TABLE[f.algorithms[0]].unpack(f)
-    dtype = values.dtype if values.itemsize == 2 else f.dtype
-    values = np.ascontiguousarray(values + 128 if f.dtype == UINT8 else values, dtype)
+    if f.phases:
+        values = transposed.joined([unpack_filter(p).values for p in f.phases], f.shape, f.window)
+    else:
+        values = TABLE[f.algorithms[0]].unpack(f)
+        dtype = values.dtype if values.itemsize == 2 else f.dtype
+        values = np.ascontiguousarray(values + 128 if f.dtype == UINT8 else values, dtype)
     return Weights(
         values.reshape(f.shape), f.bias, f.groups, f.quants, f.window, f.planar, f.method
     )
