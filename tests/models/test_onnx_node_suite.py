@@ -1,4 +1,4 @@
-"""The onnx package's own tests of the operators that ukern reads."""
+"""All of the onnx package's tests of single operators."""
 
 import re
 import warnings
@@ -14,22 +14,25 @@ from onnx.backend.test.loader import load_model_tests
 import ukern
 from ukern.networks.operators.base import operators
 
-# Casts are read only where they lead into a network, and their tests are about other types.
-OPERATORS = {name for name, kind in operators().items() if kind.runs(name)} - {"Cast", "CastLike"}
-OPERATORS -= {"Constant", "Shape", "Size"}  # they compute nothing from data
-# Operators whose inputs after the first are all data. The others' are weights and parameters.
-VARIADIC = {"Add", "Sub", "Mul", "Div", "Sum", "Concat", "MatMul"}
+# Why a test may be refused although its weights and axes are constants.
+EXCUSES = re.compile(
+    r"""the\ operator\ is\ not\ supported | control\ flow | recurrent\ layers | depends\ on\ data
+    | dynamic\ quantisation | only\ tensors | has\ opset\ 1;
+    | (type|cast\ from\ \w+\ to)\ (float[468]|u?int[24]\b|object)  # other types
+    | QuantizeLinear:\ the\ type\ u?int16 | DequantizeLinear:\ the\ type\ u?int16 | scale\ of\ type\ float16
+    # The limits in the table of operators.
+    | block_size | QuantizeLinear:\ its\ scale | training_mode | reduction='mean'
+    | MaxPool:\ only\ its\ first | too\ wide""",
+    re.VERBOSE,
+)
 
 
 @pytest.fixture(scope="module")
-def cases():
+def outcomes():
+    """By test: with its inputs as they are, and with all but the first as constants."""
     with warnings.catch_warnings(action="ignore"):
-        found = load_model_tests(kind="node")
-    return [c for c in found if len(c.model.graph.node) == 1 and operator(c) in OPERATORS]
-
-
-def operator(case):
-    return case.model.graph.node[0].op_type
+        cases = load_model_tests(kind="node")
+    return {case.name: (outcome(case, False), outcome(case, True)) for case in cases}
 
 
 def as_array(value):
@@ -37,36 +40,49 @@ def as_array(value):
 
 
 def outcome(case, constant_weights):
+    """Whether it "passed" or was "wrong", or else its refusal."""
     proto = onnx.ModelProto.FromString(case.model.SerializeToString())
-    ((inputs, outputs),) = case.data_sets
-    feeds = dict(
-        zip([value.name for value in proto.graph.input], map(as_array, inputs), strict=True)
-    )
-    if constant_weights and operator(case) not in VARIADIC:
-        for name in list(feeds)[1:]:
-            proto.graph.initializer.append(
-                numpy_helper.from_array(np.asarray(feeds.pop(name)), name)
-            )
+    inputs, outputs = case.data_sets[0]
+    names = [value.name for value in proto.graph.input]
+    feeds = dict(zip(names, map(as_array, inputs), strict=True))
+    for name in names[1:] if constant_weights else ():
+        if isinstance(feeds[name], np.ndarray | np.generic):
+            tensor = numpy_helper.from_array(np.asarray(feeds.pop(name)), name)
+            proto.graph.initializer.append(tensor)
     try:
         results = ukern.load(proto).run(feeds).values()
     except ValueError as error:
-        named = [operator(case), *[repr(name) for name in feeds]]
-        assert any(name in str(error) for name in named), f"{case.name}: {error}"
-        return "refused"
+        return str(error)
     for result, expected in zip(results, map(as_array, outputs), strict=True):
-        assert (result.shape, result.dtype) == (expected.shape, expected.dtype), case.name
-        np.testing.assert_allclose(
-            result, expected, case.rtol, max(case.atol, 1e-6), err_msg=case.name
-        )
+        if (result.shape, result.dtype) != (expected.shape, expected.dtype):
+            return "wrong"
+        # The expected values were rounded to bfloat16 at every step, and ukern's only at the last.
+        rtol = 2**-6 if result.dtype.name == "bfloat16" else case.rtol
+        if result.dtype.kind in "iub":
+            right = np.array_equal(result, expected)
+        else:
+            pair = result.astype(float), expected.astype(float)
+            right = np.allclose(*pair, rtol, max(case.atol, 1e-6), equal_nan=True)
+        if not right:
+            return "wrong"
     return "passed"
 
 
-@pytest.mark.parametrize(
-    ("constant_weights", "row"), [(False, "As they are"), (True, "With weights")]
-)
-def test_each_passes_or_is_refused_by_name_as_the_docs_count(cases, constant_weights, row):
-    counts = Counter(outcome(case, constant_weights) for case in cases)
+def test_none_is_wrong(outcomes):
+    assert [name for name, both in outcomes.items() if "wrong" in both] == []
+
+
+def test_only_what_the_docs_rule_out_is_refused(outcomes):
+    refused = {name: both[1] for name, both in outcomes.items() if "passed" not in both}
+    assert {name: text for name, text in refused.items() if not EXCUSES.search(text)} == {}
+    for type in re.findall(r"(\S+): the operator is not supported \(", "".join(refused.values())):
+        assert type not in operators()
+
+
+@pytest.mark.parametrize(("column", "row"), enumerate(["As they are", "With weights"]))
+def test_the_docs_count_them(outcomes, column, row):
+    counts = Counter(both[column] == "passed" for both in outcomes.values())
     docs = (Path(__file__).parents[2] / "docs" / "models.md").read_text()
     assert f"onnx {onnx.__version__}" in docs
     documented = re.search(rf"^\| {row}[^|]*\| (\d+) \| (\d+) \| 0 \|", docs, re.MULTILINE).groups()
-    assert (counts["passed"], counts["refused"]) == tuple(map(int, documented))
+    assert (counts[True], counts[False]) == tuple(map(int, documented))

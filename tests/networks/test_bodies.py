@@ -3,7 +3,7 @@
 import numpy as np
 import onnx.parser
 import pytest
-from small_models import assert_close, floats
+from small_models import assert_close, check, floats, model
 
 import ukern
 
@@ -123,3 +123,33 @@ def test_an_if_on_data_is_refused_as_control_flow():
                    else_branch = b () => (float[] t) { t = Identity(x) }>"""
     with pytest.raises(ValueError, match="If: its condition depends on data, and control flow"):
         ukern.load(parsed(body, shape="1"))
+
+
+def test_weights_standardised_by_their_own_statistics_fold():
+    weight, gain = floats(5, 4, 3, 3) + 9, floats(5)
+
+    def nodes(w, x):
+        operands = weight.reshape(1, 5, 36), gain, *np.zeros((3, 5), "f4")
+        rows = w.several(3, "BatchNormalization", *operands, training_mode=1)[0]
+        return w("Conv", x, w("Reshape", rows, weight.shape))
+
+    rows = weight.reshape(5, 36).astype(float)
+    rows = (rows - rows.mean(1, keepdims=True)) / np.sqrt(rows.var(1, keepdims=True) + 1e-5)
+    x = floats(1, 4, 3, 3) / 8
+    assert_close(ukern.load(model(nodes, x.shape))(x).ravel(), np.float32(rows @ x.ravel() * gain))
+
+
+@pytest.mark.parametrize("op", ["MaxPool", "AveragePool"])
+def test_a_volume_pools_along_each_of_its_axes(op):
+    window = {"kernel_shape": [2, 3, 1], "strides": [2, 1, 3], "pads": [1, 0, 0, 0, 2, 0]}
+    x = floats(2, 3, 5, 4, 7)
+    check(model(lambda w, x: w(op, x, **window), x.shape), x)
+
+
+@pytest.mark.parametrize(("axis", "dtype"), [(1, "u1"), (-3, "i1")])
+def test_data_may_have_a_scale_for_each_channel(axis, dtype):
+    def nodes(w, x):
+        quant = np.float32([1, 1 / 4, 1 / 64, 1 / 512]), np.array([0, 5, 100, 127], dtype)
+        return w("DequantizeLinear", w("QuantizeLinear", x, *quant, axis=axis), *quant, axis=axis)
+
+    check(model(nodes))

@@ -218,7 +218,7 @@ def refusal(proto):
 def test_one_error_names_every_unsupported_type_and_attribute():
     def nodes(w, x):
         y = w("Det", w("GridSample", x, x, output="first"), output="second\x1b[2J")
-        y = w("MaxPool", y, kernel_shape=[2, 2, 2], output="cube")
+        y = w("MaxPool", y, kernel_shape=[2] * 4, output="cube")
         return w("Relu", y, surprise=1)
 
     text = refusal(model(nodes))
@@ -236,6 +236,13 @@ def test_a_refusal_gives_each_type_once_with_a_count_and_an_example():
     _, first, second = refusal(model(nodes)).splitlines()
     assert first == "  Det: the operator is not supported (300, such as 'det_0')"
     assert second.endswith("surprise0 for operator Relu (300, such as 'relu_1')")
+
+
+def test_what_follows_from_a_refused_node_is_not_refused_for_it():
+    def nodes(w, x):
+        return w("Conv", x, w("Reshape", w("Det", floats(16, 2, 2)), [4, 4, 1, 1]))
+
+    assert "Conv" not in refusal(model(nodes))
 
 
 def test_a_refusal_is_short_however_many_and_long_the_names():

@@ -24,6 +24,7 @@ from ..scope import Operation, Scope, Unknown
 from ..tensors import BYTES, RUN_TIME_TYPES, Name, Port, computed, is_half
 from . import bodies, conditions, file, inference
 from .outputs import with_true_outputs
+from .rare_forms import RARE_FORMS
 from .refusals import REASONS, Refusals
 
 # What bad attributes and inputs raise, in operators that onnx has no schema to check by.
@@ -262,6 +263,9 @@ class _Importer:
             onnx.checker.check_node(node, _checker_context(o.opset))
         for attribute in node.attribute[:]:
             o.attrs[attribute.name] = self.attribute(attribute)
+        if type in RARE_FORMS and (function := RARE_FORMS[type](s, o, self.needed)):
+            self.call(node, o, function)
+            return
         dtype = None
         if folds:
             types = {name: s.file_type(name) for name in inputs if name}
@@ -274,6 +278,10 @@ class _Importer:
                 s.alias(name, result)
         if not kind.sets_type:
             s.narrow_like(outputs, inputs)
+        if not s.refused.isdisjoint(
+            inputs
+        ):  # so its type is a guess, and it might have been constant
+            s.refused.update(name for name in outputs if s.types.pop(name, None) is not None)
 
     def by_definition(self, node: onnx.NodeProto, o: Operation) -> None:
         """Reads a standard operator as the simpler ones by which the standard defines it."""
@@ -302,6 +310,9 @@ class _Importer:
             function = defined(self.inferred(node.input))
         if not function.node:
             raise ValueError("the standard does not define it for what is known of these inputs")
+        self.call(node, o, function)
+
+    def call(self, node: onnx.NodeProto, o: Operation, function: onnx.FunctionProto) -> None:
         opset = next((o.version for o in function.opset_import if not o.domain), o.opset)
         self.inliner.spend(len(function.node))
         for live in self.live(self.inliner.call(node, function)):
