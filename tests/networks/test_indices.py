@@ -81,6 +81,14 @@ def test_inputs_that_only_look_like_one_batch_run_whole(op, shape, axis):
     np.testing.assert_array_equal(loaded(x, at), np.maximum(expected, 0))
 
 
+def test_the_indices_of_one_place_are_no_batch():
+    table = floats(1, 1, 2, 200_000)
+    loaded = ukern.load(model(lambda w, x: w("GatherND", table, x), None, dtype="i8"))
+    np.testing.assert_array_equal(loaded(np.array([0, -1])), table[0, 0])
+    with pytest.raises(ValueError, match="GatherND"):
+        loaded(np.array([0, 1]))
+
+
 @pytest.mark.parametrize("dtype", ["u1", "i1"])
 @pytest.mark.parametrize("axis", [None, 0, 1, "after"])
 def test_a_quantised_table_is_held_once_in_8_bits(dtype, axis):

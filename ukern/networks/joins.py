@@ -12,15 +12,19 @@ from .tensors import Name
 
 
 def _rejoined(
-    names: Sequence[Name], axis: int, shapes: Mapping[Name, Shape], producers: Mapping[Name, Node]
+    names: Sequence[Name],
+    index: int,
+    axis: int,
+    shapes: Mapping[Name, Shape],
+    producers: Mapping[Name, Node],
 ) -> tuple[Name, int]:
-    """The tensor that the first of these are the pieces of, in order, and how many they are."""
-    first = producers.get(names[0])
-    source, at = first.inputs[0] if first and first.inputs else names[0], 0
+    """The tensor that those from `index` on are the pieces of, in order, and the index after them."""
+    first = producers.get(names[index])
+    source, at = first.inputs[0] if first and first.inputs else names[index], 0
     shape = shapes[source]
     whole = View(ARENA, 0, shape, dense_strides(shape, 1), UINT8)
-    for count, name in enumerate(names, 1):
-        node = producers.get(name)
+    for last in range(index, len(names)):
+        node = producers.get(name := names[last])
         if not node or node.inputs[:1] != (source,) or len(shapes[name]) != len(shape):
             break
         piece = node.op.output_view(whole, shapes[name])
@@ -28,8 +32,8 @@ def _rejoined(
         if not (piece and piece.shape == wanted.shape and coincide(piece, wanted)):
             break
         if at == shape[axis]:
-            return source, count
-    return names[0], 1
+            return source, last + 1
+    return names[index], index + 1
 
 
 def _joined(
@@ -37,11 +41,11 @@ def _joined(
 ) -> Iterator[tuple[Name, Part]]:
     index = start = 0
     while index < len(node.inputs):
-        name, count = _rejoined(node.inputs[index:], axis, shapes, producers)
+        name, index = _rejoined(node.inputs, index, axis, shapes, producers)
         stop = start + shapes[name][axis]
         within = partial(View.sliced, axis=axis, start=start, stop=stop)
         yield name, Part(node.output, within, lambda order: order)
-        index, start = index + count, stop
+        start = stop
 
 
 def _viewed(node: Node, shapes: Mapping[Name, Shape]) -> Part:

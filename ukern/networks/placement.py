@@ -16,7 +16,7 @@ from ..steps.relayout import staged
 from .tensors import Name
 
 # A part is made within a whole only where its rows there have this many bytes,
-SHORTEST_RUN = 16
+SHORTEST_RUN = 32
 # and has the whole's memory taken early only if that is at most so many times its own.
 MOST_GROWTH = 8
 

@@ -148,3 +148,6 @@ class Tile(OnnxOperator, reads="Tile"):
         target = reshaped(site.make(memory_order(x)), pairs)
         assert target, "strides can always split an axis"
         relayout(site.b, x.as_strided(pairs, strides), target)
+
+    def keeps_items(self, result: Shape, *shapes: Shape) -> bool:
+        return self.counts[0] == 1

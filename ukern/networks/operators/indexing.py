@@ -84,7 +84,8 @@ def _table(s: Scope, values: Array) -> Name:
 class Gathering(OnnxOperator):
     """Its indices are an operand of the kernel, but no data to the passes."""
 
-    data_inputs, moves_elements, picks_elements = 1, True, True
+    data_inputs = 1
+    itemwise = moves_elements = picks_elements = True
 
     def places(self, x: View, indices: View) -> Places:
         raise NotImplementedError
@@ -117,9 +118,6 @@ class Gathering(OnnxOperator):
     def lower(self, site: Site, x: View, indices: View) -> None:
         places = self.places(x, indices)
         gather(site.b, self.name, places, site.make(memory_order(places.table)))
-
-    def keeps_items(self, result: Shape, *shapes: Shape) -> bool:
-        return True
 
 
 class Gather(Gathering, reads="Gather"):
@@ -220,3 +218,6 @@ class GatherND(Gathering, reads="GatherND"):
 
     def whole_input(self, rank: int) -> int | None:
         return None if self.batch_dims else 0
+
+    def keeps_items(self, result: Shape, *shapes: Shape) -> bool:
+        return len(shapes[-1]) > 1  # else the indices' first axis spells out one place

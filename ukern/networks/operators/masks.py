@@ -76,7 +76,9 @@ class OneHot(OnnxOperator, reads="OneHot"):
         column = spell(s, o, "Unsqueeze", indices, s.new_constant([axis], INT64))
         hot, wrapped = (spell(s, o, "Equal", column, each) for each in classes)
         hot = spell(s, o, "Or", hot, wrapped) if o.opset >= WRAPS else hot
-        return spell(s, o, "Gather", o.input(2), cast(s, o, hot, INT32))
+        y = spell(s, o, "Gather", o.input(2), cast(s, o, hot, INT32))
+        s.narrow_like([y], [o.input(2)])
+        return y
 
     def evaluate(self, c: Context, indices: Array, depth: Array, values: Array) -> Any:
         first, last = Classes(self.axis).values(indices.ndim, depth, c)

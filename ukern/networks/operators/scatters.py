@@ -16,7 +16,7 @@ from ..nodes import Context, Operator
 from ..placement import Site, memory_order
 from ..scope import Operation, Scope
 from ..tensors import Name
-from .base import OnnxOperator
+from .base import OnnxOperator, spell
 from .indexing import (
     check_elements,
     element_index,
@@ -38,7 +38,7 @@ class Scattering(OnnxOperator):
 
     reduction: str = "none"
     data_inputs = 2
-    limits = "no mean, and no reduction of bool"
+    limits = "no mean of integers, and no reduction of bool"
 
     def places(self, y: View, indices: View) -> Places:
         raise NotImplementedError
@@ -54,6 +54,8 @@ class Scattering(OnnxOperator):
     def read(cls, s: Scope, o: Operation) -> Name:
         op, data = cls.parse(o), (o.input(0), o.input(2))
         inner = dtype = common_type(s, data)
+        if op.reduction == "mean" and dtype.kind == "f":
+            return op.having(reduction="add").averaged(s, o, dtype)
         if op.reduction != "none":
             if op.reduction not in REDUCTIONS or dtype == BOOL:
                 raise ValueError(f"reduction={op.reduction!r} is not supported on {dtype} data")
@@ -61,6 +63,14 @@ class Scattering(OnnxOperator):
             inner = FLOAT64 if picks else working_type(dtype)  # one that has the kernel
         inputs = *[cast(s, o, x, inner) for x in data], s.operand(o.input(1), INT64, INT32)
         return cast(s, o, s.add(o, op, *inputs, dtype=inner), dtype)
+
+    def averaged(self, s: Scope, o: Operation, dtype: DType) -> Name:
+        """Sums the values and counts them, in float64 as a constant's are."""
+        data, indices = (o.input(0), o.input(2)), s.operand(o.input(1), INT64, INT32)
+        values, one = [cast(s, o, x, FLOAT64) for x in data], s.new_constant(1, FLOAT64)
+        ones = [spell(s, o, "Expand", one, spell(s, o, "Shape", x)) for x in values]
+        sums = [s.add(o, self, *each, indices, dtype=FLOAT64) for each in (values, ones)]
+        return cast(s, o, spell(s, o, "Div", *sums), dtype)
 
     def scattered(self, y: Array, rows: Array, updates: Array) -> Array:
         """`rows` are along the first axis of `y`, which it may overwrite."""
