@@ -36,7 +36,7 @@ ROUNDED: dict[str, Callable[[Array], Any]] = {
 
 
 def _swish(x: Array, slope: float, _: float) -> Any:
-    gate = FUNCTIONS["sigmoid"]((x * slope).astype(FLOAT32).astype(float))
+    gate = FUNCTIONS["sigmoid"]((x.astype(FLOAT32) * slope).astype(float))
     return np.where(x == -np.inf, 0, x * gate)
 
 
@@ -48,6 +48,8 @@ WITH_NUMBERS: dict[str, Callable[[Array, float, float], Any]] = {
     "swish": _swish,
     "thresholdedrelu": lambda x, alpha, _: np.where(x > alpha, x, 0),
 }
+# What to draw for the functions that take only some numbers.
+NUMBERS = {"celu": ((0.25, 0.0), (2.0, 0.0), (-0.375, 0.0)), "swish": ((0.5, 0.0), (1.702, 0.0))}
 
 
 def within_4_ulp(exact: Array) -> tuple[Array, Array]:
@@ -56,10 +58,8 @@ def within_4_ulp(exact: Array) -> tuple[Array, Array]:
     return np.where(np.isinf(rounded := exact.astype(FLOAT32)), rounded, exact), 4 * ulp
 
 
-def trial(function: str, a: Array, out: Array, first: float = 0.25, second: float = 0.5) -> Trial:
+def trial(function: str, a: Array, out: Array, first: float = 0.5, second: float = 0.75) -> Trial:
     """The two numbers are the bounds of a clamp, or the function's parameters."""
-    first = max(first, 0.25) + 0.5 if function == "swish" else first
-    first = first or float(function == "celu")
 
     def reference(a: Array) -> tuple[Array, Array | None]:
         x = a.astype(np.float64)
@@ -85,7 +85,7 @@ def trial(function: str, a: Array, out: Array, first: float = 0.25, second: floa
 
 def draw(d: Draw, kernel: Kernel) -> Trial:
     values = draw_floats(d, draw_shape(d, kernel), FLOAT32, d.choice((8, 1, 120)))
-    numbers = d.choice(((0.25, 0.5), (0.0, 6.0), (-0.375, 0.125)))
+    numbers = d.choice(NUMBERS.get(kernel.strategy, ((0.25, 0.5), (0.0, 6.0), (-0.375, 0.125))))
     return trial(kernel.strategy, *draw_unary(d, values, FLOAT32), *numbers)
 
 
