@@ -216,7 +216,11 @@ class MeanVarianceNormalization(OnnxOperator, reads="MeanVarianceNormalization")
         centred = spell(s, o, "Sub", x, s.add(o, mean, x))
         deviation = spell(s, o, "Sqrt", s.add(o, mean, spell(s, o, "Mul", centred, centred)))
         return spell(
-            s, o, "Div", centred, spell(s, o, "Add", deviation, s.new_constant(1e-9, FLOAT32))
+            s,
+            o,
+            "Div",
+            centred,
+            spell(s, o, "Add", deviation, s.new_constant(_epsilon(o, 1e-9), FLOAT32)),
         )
 
 
