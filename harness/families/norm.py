@@ -118,4 +118,5 @@ def standard() -> Iterator[Case]:
         return layer_trial(x, out, 1e-5, True, **affine)
 
     for shape in STANDARD_SHAPES:
-        yield Case("x".join(map(str, shape)), partial(build, shape), "layer_norm", routine=False)
+        name = "layer_norm/" + "x".join(map(str, shape))
+        yield Case(name, partial(build, shape), "layer_norm", routine=False)

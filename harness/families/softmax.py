@@ -75,5 +75,5 @@ def cases(kernel: Kernel) -> list[Case]:
 def standard() -> Iterator[Case]:
     strided = ((4, 16, 8400), 1), ((21, 65536), 0)  # a detector's boxes, and a segmenter's classes
     for shape, axis in *[(shape, -1) for shape in STANDARD_SHAPES], *strided:
-        name = "x".join(map(str, shape)) + f" axis {axis}" * (axis >= 0)
+        name = "softmax/" + "x".join(map(str, shape)) + f"/axis{axis}" * (axis >= 0)
         yield Case(name, partial(_timed, shape, axis, new_result=True), "softmax", routine=False)
