@@ -239,14 +239,31 @@ static void mend(const task *t, suspects *list) {
   list->count = 0;
 }
 
-// Of `side` × `side` norms. As unsigned bits, a NaN of either sign is the largest.
-static inline float largest(const float *norms, ptrdiff_t side) {
+// Of a window's norms. As unsigned bits, a NaN of either sign is the largest.
+static inline float largest(const float *norms) {
   uint32_t most = 0, bits;
-  for (ptrdiff_t x = 0; x < side; x++)
-    for (ptrdiff_t y = 0; y < side; y++) memcpy(&bits, norms + 8 * x + y, 4), most = bits > most ? bits : most;
+  for (ptrdiff_t x = 0; x < 3; x++)
+    for (ptrdiff_t y = 0; y < 3; y++) memcpy(&bits, norms + 8 * x + y, 4), most = bits > most ? bits : most;
   float result;
   memcpy(&result, &most, 4);
   return result;
+}
+
+// The largest of a tile's norms, and the least of those under its results. Whole columns of eight let
+// the compiler use vectors. Without their signs, floats are in the order of their bits, and NaN is last.
+static inline void extremes(const float *norms, ptrdiff_t m, float *peak, float *quietest) {
+  int32_t most[8] = {0}, least[8], bits[8];
+  for (int y = 0; y < 8; y++) least[y] = INT32_MAX;
+  for (ptrdiff_t x = 0; x < m + 2; x++) {
+    memcpy(bits, norms + 8 * x, sizeof bits);
+    for (int y = 0; y < 8; y++) bits[y] &= INT32_MAX, most[y] = bits[y] > most[y] ? bits[y] : most[y];
+    if (x == 0 || x > m) continue;
+    for (int y = 0; y < 8; y++) least[y] = bits[y] < least[y] ? bits[y] : least[y];
+  }
+  int32_t high = 0, low = INT32_MAX;
+  for (ptrdiff_t y = 0; y < m + 2; y++) high = most[y] > high ? most[y] : high;
+  for (ptrdiff_t y = 1; y <= m; y++) low = least[y] < low ? least[y] : low;
+  memcpy(peak, &high, 4), memcpy(quietest, &low, 4);
 }
 
 // A tile's rounding error follows its largest pixel, and reaches all of its results. That is harmless only
@@ -256,15 +273,18 @@ static void guard(const task *t, const patch *p, suspects *windows, suspects *ze
   const ptrdiff_t m = (ptrdiff_t)j->m, width = p->x.tiles * m + 2;
   for (ptrdiff_t top = 0, row = 0; top < p->y.results; top += m, row++) {
     for (ptrdiff_t left = 0; left < p->x.results; left += m) {
-      const float *const tile = p->norms + (row * width + left) * 8, peak = largest(tile, m + 2);
+      const float *const tile = p->norms + (row * width + left) * 8;
+      float peak, quietest;
+      extremes(tile, m, &peak, &quietest);
       if (peak == 0) continue;
       const int in_range = peak >= j->least && peak <= j->most;
       const float enough = peak / j->ratio;
+      if (in_range && quietest >= enough) continue;
       for (ptrdiff_t x = left; x < left + m && x < p->x.results; x++) {
         for (ptrdiff_t y = top; y < top + m && y < p->y.results; y++) {
           const float *const window = tile + 8 * (x - left) + y - top;
           if (in_range && window[8 + 1] >= enough) continue; // its centre settles it
-          const float own = largest(window, 3);
+          const float own = largest(window);
           if (in_range && own >= enough) continue;
           suspects *list = own == 0 ? zeros : windows;
           list->at[list->count].image = p->image;

@@ -13,7 +13,7 @@ from ...core.choices import Chooser, size_class
 from ...core.kernels import Kernel
 from ...core.program import Fields, Job, Step, Work
 from ...core.target import Target
-from ...core.views import Shape, View, ceil_div, even
+from ...core.views import Shape, View, ceil_div, even, round_up
 from ..layers import Layer, has_dense_channels
 from ..phases import CONVOLUTION
 from ..products.operands import Operand, Panels, format_of
@@ -142,7 +142,9 @@ def _add_job(m: int, b: Builder, layer: Layer, x: View, y: View) -> None:
     to_points, to_pixels = (_transform(b.choose, name, m) for name in ("input", "output"))
     used += to_points, to_pixels
 
-    slab, row = fields["slab"], line_stride(4 * channels)
+    # A few short rows do not crowd a cache's sets, and without gaps they are prefetched.
+    slab, row = fields["slab"], round_up(4 * channels, 64)
+    row = row if row <= 256 else line_stride(row)
     images = x.shape[0] * prod(map(min, window.dilation, layer.shape))  # interleaved ones
     block, counts = _blocks(m, b, layer, images, points * (row + 4 * slab), kept is not None)
     cycles = x.shape[0] * prod(layer.shape[:2]) * layer.algorithm.cost(b.target, layer)
