@@ -18,7 +18,8 @@ if not (FOLDER / "config.json").exists():
     import torch
     from transformers import AutoModelForObjectDetection
 
-    detr, image = AutoModelForObjectDetection.from_pretrained(NAME), torch.zeros(1, 3, SIDE, SIDE)
+    detr = AutoModelForObjectDetection.from_pretrained(NAME, use_kernels=False)
+    image = torch.zeros(1, 3, SIDE, SIDE)
     FOLDER.mkdir(exist_ok=True)
     names = {"input_names": ["input"], "output_names": ["logits", "boxes"]}
     torch.onnx.export(detr, (image,), FOLDER / "model.onnx", verbose=False, **names)
