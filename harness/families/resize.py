@@ -60,7 +60,7 @@ def matrix(how: Resampling) -> tuple[Array, Array]:
     outside = (how.coordinates == CROP) & ((at < 0) | (at.astype("f4") > how.input - 1))
     at = np.where(outside, 0, at)
     if how.sampling in ROUNDINGS:
-        ways = np.ceil(at - 0.5), np.floor(at + 0.5), np.floor(at), np.ceil(at)
+        ways = np.ceil(at - 0.500001), np.floor(at + 0.500001), np.floor(at), np.ceil(at)
         picked = np.clip(ways[ROUNDINGS.index(how.sampling)], 0, how.input - 1)
         return 1.0 * (picked == np.arange(how.input)), outside[:, 0]
     stretch = min(how.scale or how.output / how.input, 1) if how.antialias else 1

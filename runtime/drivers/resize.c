@@ -32,11 +32,12 @@ static mapping mapping_of(const uk_resize_axis *a, double scale) {
 }
 
 static ptrdiff_t nearest(int sampling, double at) {
+  const double half = 0.5 + 1e-6; // a tie that was rounded is still one
   switch (sampling) {
   case UK_FLOOR: return floor_of(at);
   case UK_CEIL: return -floor_of(-at);
-  case UK_ROUND_PREFER_CEIL: return floor_of(at + 0.5);
-  default: return -floor_of(0.5 - at);
+  case UK_ROUND_PREFER_CEIL: return floor_of(at + half);
+  default: return -floor_of(half - at);
   }
 }
 

@@ -44,6 +44,8 @@ def test_scales_mean_what_float32_rounded():
     attrs = {"nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
     assert resized(f4(*range(9)), "", f4(1 / 3), **attrs).tolist() == [0, 3, 6]
     assert resized(f4(*range(10)), "", f4(0.7)).shape == (7,)
+    attrs["nearest_mode"] = "round_prefer_ceil"
+    assert resized(f4(*range(15)), "", "", np.array([32]), **attrs)[16] == 8
 
 
 @pytest.mark.parametrize("coordinates", sorted({*COORDINATES} - {"tf_half_pixel_for_nn"}))
