@@ -5,16 +5,19 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from pretrained import CACHE, _timm, onnx_runtime, photograph_path
+import pytest
+from pretrained import CACHE, onnx_runtime, photograph_path, timm
 
 
 def test_it_finds_the_cup_and_the_spoon(monkeypatch, capsys):
-    _timm()
-    import transformers.utils
+    timm()
+    transformers = pytest.importorskip("transformers")
 
     # transformers takes timm to be missing where torchvision is.
     monkeypatch.setattr(transformers.utils, "is_timm_available", lambda: True)
-    monkeypatch.setitem(transformers.utils.import_utils.BACKENDS_MAPPING, "timm", (lambda: True, ""))
+    monkeypatch.setitem(
+        transformers.utils.import_utils.BACKENDS_MAPPING, "timm", (lambda: True, "")
+    )
     CACHE.mkdir(parents=True, exist_ok=True)
     monkeypatch.chdir(CACHE)
     monkeypatch.setattr(sys, "argv", ["detect.py", str(photograph_path("coffee.png"))])

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from itertools import pairwise
+from math import prod
 from typing import NamedTuple
 
 from ..core.program import Work
@@ -65,12 +66,19 @@ class Window(NamedTuple):
     def work(self, image: Shape, outputs: int, itemsize: int, depth: int) -> Work:
         """Of sliding over `image` to make `outputs` channels, each a product over `depth` channels;
         a pool's depth is 0. Padding needs no arithmetic, and what a stride steps over is not read."""
+        arithmetic = "f32" if itemsize > 1 else "u8s8"
+        if self.transposed:  # each pixel meets every tap
+            pixels, read = prod(image[:3]), prod(image) * itemsize
+            results, taps = (
+                pixels * outputs * prod(self.stride),
+                pixels * outputs * prod(self.kernel),
+            )
+            return Work(read + results * itemsize, taps * depth, arithmetic, read=read)
         (images, height, width, channels), (down, across) = image, self.output(*image[1:3])
         pixels = min(height, down * self.kernel[0]) * min(width, across * self.kernel[1])
         read, results = images * pixels * channels * itemsize, images * down * across * outputs
         taps = images * outputs * _taps(self, 0, height, down) * _taps(self, 1, width, across)
         combined = () if depth else (("alu", max(0, taps - results) * itemsize / 4),)
-        arithmetic = "f32" if itemsize > 1 else "u8s8"
         return Work(read + results * itemsize, taps * depth, arithmetic, combined, read)
 
     def padded(self, height: int, width: int) -> Pair:
