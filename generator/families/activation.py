@@ -22,7 +22,9 @@ INTERLEAVED = {
     for name in names.split()
 }
 # Models seldom use these, so each has one scalar kernel, which calls libm in doubles.
-PLAIN = "acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh", "erfc", "sinh", "tan"
+PLAIN = (
+    "acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh", "erfc", "expm1", "log1p", "sinh", "tan",
+)  # fmt: skip
 
 
 def variants(wide: bool) -> Iterator[Variant]:

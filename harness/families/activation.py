@@ -29,6 +29,8 @@ ROUNDED: dict[str, Callable[[Array], Any]] = {
     "cube": lambda x: x**3,
     "erf": np.vectorize(erf, [float]),
     "erfc": np.vectorize(erfc, [float]),
+    "expm1": np.expm1,
+    "log1p": np.log1p,
     "root": lambda x: np.where(x == -np.inf, np.inf, np.sqrt(x)),
     "softplus": lambda x: np.logaddexp(x, 0),
     "softsign": lambda x: np.where(np.isinf(x), np.sign(x), x / (1 + abs(x))),

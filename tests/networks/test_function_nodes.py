@@ -20,7 +20,7 @@ def optimised(proto):
     return names(optimise(read(proto, DEFAULT_MAX_BYTES)))
 
 
-def run(nodes, x, opset=22):
+def run(nodes, x, opset=29):
     x = np.asarray(x, "f4")
     return ukern.load(model(nodes, x.shape, opset))(x)
 
@@ -164,7 +164,7 @@ def test_a_function_between_bytes_is_a_table_of_what_its_kernel_gives(function):
         exact = run(nodes, x)
         table = run(lambda w, x: rounded(w, nodes(w, x), 1 / 32), x)
         np.testing.assert_allclose(table, np.clip(exact, -4, 127 / 32), atol=1 / 64 + 1e-6)
-    left = optimised(model(lambda w, x: rounded(w, nodes(w, x), 1 / 32), opset=22))
+    left = optimised(model(lambda w, x: rounded(w, nodes(w, x), 1 / 32), opset=29))
     assert left == "Quantise Lookup Dequantise"
 
 
