@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import compress
 from math import prod
 from typing import NamedTuple
 
@@ -51,6 +52,7 @@ EACH: dict[tuple[str, str | None], dict[str, float]] = {
 # A look-up shuffles each piece of its table, and merges what that found.
 TABLE_PIECES = {"wide_table": 4, "permute": 2}  # by capability
 MOST_TABLE_PIECES = 16
+PACKED_ROW = 32  # bytes; the ISAs with longer vectors have masks, which make a tail cheap
 
 
 @lru_cache(256)
@@ -119,8 +121,11 @@ def elementwise(b: Builder, operation: Map, out: View, *inputs: View) -> None:
     ragged = columns[0] < costs.ragged_row and columns[0] * columns[1] % 64
     many = len(axes) > 1 and axes[-2][0] >= costs.fewest_joined_rows
     short = many and (ragged or columns[0] < costs.short_row)
-    if not (short and _join_rows(b, operation, [merged(i) for i in range(len(views))])):
-        _add_map(b, operation, views, offsets, axes)
+    if short:
+        whole = [merged(i) for i in range(len(views))]
+        if _join_rows(b, operation, whole) or _pack_rows(b, operation, whole):
+            return
+    _add_map(b, operation, views, offsets, axes)
 
 
 def _contiguous(b: Builder, view: View) -> View:
@@ -159,6 +164,29 @@ def _join_rows(b: Builder, operation: Map, views: list[View]) -> bool:
         elementwise(b, operation, *joined)
     for i in apart:
         b.release(views[i])
+    return True
+
+
+def _pack_rows(b: Builder, operation: Map, views: list[View]) -> bool:
+    """Rows of bytes that fill no vector are slower than copies that close the gaps between them."""
+    out, narrowest = views[0], min([view.dtype.itemsize for view in views])
+    if narrowest > 1 or out.shape[-1] >= min(b.target.vector_bytes, PACKED_ROW):
+        return False
+    if any(0 in view.strides[-2:] for view in views):
+        return False
+    apart = [v.strides[-2] != out.shape[-1] * v.strides[-1] for v in views]
+    if not any(apart):
+        return False
+    dense = [
+        b.temporary(v.shape, v.dtype) if gaps else v for v, gaps in zip(views, apart, strict=True)
+    ]
+    for view, copy in compress(zip(views[1:], dense[1:], strict=True), apart[1:]):
+        relayout(b, view, copy)
+    elementwise(b, operation, *dense)
+    if apart[0]:
+        relayout(b, dense[0], out)
+    for copy in compress(dense, apart):
+        b.release(copy)
     return True
 
 
