@@ -121,3 +121,9 @@ def test_a_small_part_does_not_take_the_memory_of_a_large_concat_early():
 
     x = floats(2, 256)
     assert ukern.plan(check(model(build, x.shape), x), x).workspace_bytes < 105 * x.nbytes
+
+
+@pytest.mark.parametrize("pads", [(-4, 2), (2, -4)])
+def test_a_pad_may_cut_into_its_own_border(pads):
+    loaded = ukern.load(model(lambda w, x: w("Pad", x, ints(*pads), 7.0), (3,)))
+    assert loaded(floats(3)).tolist() == [7]

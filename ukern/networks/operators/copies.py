@@ -134,6 +134,8 @@ class Pad(OnnxOperator, reads="Pad"):
         for n, (before, after) in zip(x, self.widths, strict=True):
             left, most = n + min(before, 0) + min(after, 0), max(before, after, 0)
             least = {"constant": 0, "edge": 1, "wrap": most, "reflect": most + 1}[self.mode]
+            if self.mode == "constant":  # a cut may reach into the other side's border
+                left = n + before + after
             if left < (least if most else 0):
                 raise ValueError(f"pads of {before} and {after} are too wide in mode {self.mode}")
         return _padded(x, self.widths)
@@ -142,6 +144,11 @@ class Pad(OnnxOperator, reads="Pad"):
         # Each frame is the one before with the borders of one more axis taken off.
         b, frames = site.b, [site.make(memory_order(x))]
         fill = b.constant(np.array([self.fill]).astype(x.dtype)).as_strided((), ())
+        if any(
+            n + min(a, 0) + min(z, 0) < 0 for n, (a, z) in zip(x.shape, self.widths, strict=True)
+        ):
+            relayout(b, fill.broadcast(site.shape()), frames[0])
+            return
         for axis, (before, after) in enumerate(self.widths):
             x = x.sliced(axis, max(-before, 0), x.shape[axis] + min(after, 0))
             frames.append(frames[-1].sliced(axis, max(before, 0), max(before, 0) + x.shape[axis]))

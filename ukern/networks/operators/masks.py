@@ -67,6 +67,7 @@ class OneHot(OnnxOperator, reads="OneHot"):
     """An index out of range is no error here: it names no class."""
 
     axis: int = -1
+    sets_type = True
 
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name:
