@@ -19,11 +19,11 @@ source = onnx.parser.parse_model('''
     <ir_version: 8, opset_import: ["": 17, "org.example": 1]>
     new (float[batch, 3, 4, 6] x) => (float[batch, 12, 2, 3] y) {
         bell = org.example.Bell(x)
-        y = SpaceToDepth<blocksize = 2>(bell)
+        y = org.example.Unshuffle<blocksize = 2>(bell)
     }
 ''')
 model, x = ukern.load(source), np.linspace(-9, 9, 144, dtype="f4").reshape(2, 3, 4, 6)
-blocks = (1 / (1 + x * x)).reshape(2, 3, 2, 2, 3, 2).transpose(0, 3, 5, 1, 2, 4)
+blocks = (1 / (1 + x * x)).reshape(2, 3, 2, 2, 3, 2).transpose(0, 1, 3, 5, 2, 4)
 np.testing.assert_allclose(model(x), blocks.reshape(2, 12, 2, 3), 1e-6)
 print(ukern.plan(model, x).kernels)
 """
