@@ -7,6 +7,9 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper, parser
 
 import ukern
+from ukern.harness.operators.networks.description import Description, Step
+from ukern.harness.operators.networks.reference import evaluate
+from ukern.networks.tensors import Port
 
 HALVES = {"float16": TensorProto.FLOAT16, "bfloat16": TensorProto.BFLOAT16}
 
@@ -78,3 +81,12 @@ def test_an_embedding_table_keeps_its_16_bits(type):
     model = load("(int64[3] i) => (T[3,8] y) { y = Gather(table, i) }", type, table=exact(100, 8))
     np.testing.assert_array_equal(model([5, -1, 0]).astype("f4"), exact(100, 8)[[5, -1, 0]])
     assert model.nbytes == 1600
+
+
+def test_the_harness_holds_such_a_file_to_float32s_answer():
+    steps = [Step("Mul", ("x", "x"), ("p",), {}), Step("Div", ("p", "d"), ("y",), {})]
+    x, d = np.float16([256]), np.float16([1024])
+    (y,), tolerance = evaluate(
+        Description(21, steps, {"d": d}, [Port("x", (1,), x.dtype)], ["y"]), [x]
+    )
+    assert (y.tolist(), tolerance) == ([64], 1 / 8)

@@ -23,6 +23,7 @@ from .description import Description, Step
 from .formulas import apply, convolved, pooled
 
 FLOAT_ERROR = 1e-4  # of the largest result
+HALF_ERRORS = {"float16": 2**-9, "bfloat16": 2**-6}  # two steps of each
 # Floats that are quantised may lie this part of a step from ours, and so may round the other way.
 NUDGE = 1 / 64
 MOVERS = {"Concat", "Flatten", "MaxPool", "Pad", "Reshape", "Squeeze", "Transpose"}
@@ -163,9 +164,20 @@ def _known(array: Array, tabular: bool = False) -> Value:
     return Value(lambda: array, tabular=tabular)
 
 
+def _widened(x: Array) -> Array:
+    return x.astype(FLOAT32) if x.dtype.name in HALF_ERRORS else x
+
+
+def _relative_error(model: Description) -> float:
+    """Where a file rounds to 16 bits, a last bit of float32 can move the result by a whole step."""
+    dtypes = {port.dtype for port in model.inputs} | {x.dtype for x in model.constants.values()}
+    return max([FLOAT_ERROR, *[HALF_ERRORS.get(dtype.name, 0) for dtype in dtypes]])
+
+
 def _computed(step: Step, opset: int, inputs: list[Any], constant: bool) -> list[Value]:
     """Floats are worked out only when they are asked for, since most 8-bit layers' never are."""
-    results = cache(lambda: apply(step, opset, *[x and x.real() for x in inputs]))
+    held = np.asarray if constant else _widened  # data of 16 bits is computed in float32
+    results = cache(lambda: apply(step, opset, *[x and held(x.real()) for x in inputs]))
     given, quantised = list(filter(None, inputs)), _in_integers(step, *inputs)
     tabular = constant or (step.op in TABULATED and all(x.tabular for x in given))
     exact = all(x.exact for x in given) and (tabular or step.op in MOVERS)
@@ -231,6 +243,6 @@ def evaluate(model: Description, inputs: Sequence[Array]) -> tuple[list[Array], 
             for nudge in (NUDGE, -NUDGE)[: 2 * mixed]
             for value, y in zip(_run(model, inputs, nudge)[0], outputs, strict=True)
         ]
-    return outputs, FLOAT_ERROR * max(map(largest_finite, floats), default=0) + 2 * max(
+    return outputs, _relative_error(model) * max(map(largest_finite, floats), default=0) + 2 * max(
         spread, default=0
     )
