@@ -84,11 +84,31 @@ static PyObject *new_array(PyArray_Descr *dtype, int rank, const npy_intp *shape
   return PyArray_NewFromDescr(&PyArray_Type, dtype, rank, shape, NULL, data, data ? NPY_ARRAY_WRITEABLE : 0, NULL);
 }
 
+// malloc gives blocks this large back to the system, and the next result would then spend more time on fresh
+// pages than on its arithmetic. So the last two are kept, and used again once no result refers to them.
+static PyObject *new_bytes(npy_intp size) {
+#ifndef Py_GIL_DISABLED
+  enum { KEPT_FROM = 31 << 20, KEPT_UP_TO = 65 << 20 };
+  static PyObject *kept[2];
+  static size_t oldest;
+  if (size >= KEPT_FROM && size <= KEPT_UP_TO) {
+    for (size_t i = 0; i < 2; i++)
+      if (kept[i] && Py_REFCNT(kept[i]) == 1 && PyArray_NBYTES((PyArrayObject *)kept[i]) >= size &&
+          PyArray_ISWRITEABLE((PyArrayObject *)kept[i]))
+        return Py_NewRef(kept[i]);
+    PyObject *memory = PyArray_SimpleNew(1, &size, NPY_UINT8), *dropped = kept[oldest ^= 1];
+    kept[oldest] = Py_XNewRef(memory);
+    Py_XDECREF(dropped);
+    return memory;
+  }
+#endif
+  return PyArray_SimpleNew(1, &size, NPY_UINT8);
+}
+
 PyObject *uk_new_result(const uk_result *result) {
   PyArray_Descr *dtype = (PyArray_Descr *)result->dtype;
   if (result->bytes < ALIGN_FROM) return new_array(dtype, result->rank, result->shape, NULL);
-  const npy_intp size = (npy_intp)result->bytes + LINE;
-  PyObject *memory = PyArray_SimpleNew(1, &size, NPY_UINT8);
+  PyObject *memory = new_bytes((npy_intp)result->bytes + LINE);
   if (!memory) return NULL;
   char *start = PyArray_BYTES((PyArrayObject *)memory);
   PyObject *array = new_array(dtype, result->rank, result->shape, start + -(uintptr_t)start % LINE);

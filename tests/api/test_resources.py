@@ -80,3 +80,13 @@ def test_a_huge_workspace_is_given_back(python):
     print(growth(lambda i: ukern.transpose(x, out=x), 0, 1))
     """
     assert float(python(MEASURING + script)) < 10
+
+
+@pytest.mark.host
+def test_a_large_result_is_overwritten_only_once_nothing_refers_to_it():
+    images = [np.full((4096, 8200), value, np.uint8) for value in range(4)]
+    corner = ukern.transpose(images[1])[:2, :2]
+    results = [ukern.transpose(image) for image in images[2:]]
+    for _ in range(3):
+        ukern.transpose(images[0])
+    assert (corner == 1).all() and [(y.min(), y.max()) for y in results] == [(2, 2), (3, 3)]
