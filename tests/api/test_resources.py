@@ -1,6 +1,9 @@
 """Memory that runs out, and memory that must not pile up."""
 
+import numpy as np
 import pytest
+
+import ukern
 
 pytestmark = pytest.mark.host
 
