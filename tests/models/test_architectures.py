@@ -39,7 +39,7 @@ TRANSFORMERS = {
     "swinv2": {"image_size": 64, "embed_dim": 16, "depths": [2, 1], "num_heads": [2, 2], "window_size": 4},
 }  # fmt: skip
 # That exporter takes ten times as long.
-BY_DYNAMO = ["bert", "convnextv2_atto", "llama", "segformer", "test_efficientnet_gn", "test_vit"]
+BY_DYNAMO = ["bert", "convnextv2_atto", "llama", "segformer", "test_efficientnet_gn", "test_nfnet"]
 
 
 def check(path, x):

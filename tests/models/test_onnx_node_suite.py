@@ -19,10 +19,10 @@ EXCUSES = re.compile(
     r"""the\ operator\ is\ not\ supported | control\ flow | recurrent\ layers | depends\ on\ data
     | dynamic\ quantisation | only\ tensors | has\ opset\ 1;
     | (type|cast\ from\ \w+\ to)\ (float[468]|u?int[24]\b|object)  # other types
-    | QuantizeLinear:\ the\ type\ u?int16 | DequantizeLinear:\ the\ type\ u?int16 | scale\ of\ type\ float16
-    # The limits in the table of operators.
+    | uantizeLinear:\ the\ type\ u?int16 | scale\ of\ type\ float16
+    # The limits in the docs.
     | block_size | QuantizeLinear:\ its\ scale | training_mode | reduction='mean'
-    | MaxPool:\ only\ its\ first | too\ wide""",
+    | MaxPool:\ only\ its\ first | window\ of\ 3 | too\ wide""",
     re.VERBOSE,
 )
 

@@ -125,12 +125,16 @@ def test_an_if_on_data_is_refused_as_control_flow():
         ukern.load(parsed(body, shape="1"))
 
 
-def test_weights_standardised_by_their_own_statistics_fold():
+@pytest.mark.parametrize("training", [False, True])
+def test_weights_standardised_by_their_own_statistics_fold(training):
     weight, gain = floats(5, 4, 3, 3) + 9, floats(5)
 
     def nodes(w, x):
-        operands = weight.reshape(1, 5, 36), gain, *np.zeros((3, 5), "f4")
-        rows = w.several(3, "BatchNormalization", *operands, training_mode=1)[0]
+        given = [f(weight, (1, 2, 3)) * (not training) for f in (np.mean, np.var)]
+        operands = weight.reshape(1, 5, 36), gain, 0 * gain, *given
+        rows, *_ = w.several(
+            1 + 2 * training, "BatchNormalization", *operands, training_mode=training
+        )
         return w("Conv", x, w("Reshape", rows, weight.shape))
 
     rows = weight.reshape(5, 36).astype(float)

@@ -66,6 +66,7 @@ class Operator:
     takes: ClassVar[str | None] = None  # IMAGES, ROWS or EITHER, if it can run in a fusion group
 
     def __init_subclass__(cls) -> None:
+        cls.__doc__ = cls.__doc__ or cls.__name__  # or dataclass writes one, which slows the import
         dataclass(frozen=True, eq=False, repr=False)(cls)
 
     @property

@@ -6,6 +6,7 @@ a link may lead out of its folder, but for the links of Hugging Face's cache.
 
 import os
 from collections.abc import Mapping
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -42,13 +43,21 @@ def _found(model: Path, location: str) -> Path:
     return real
 
 
-def read(model: Path, entries: Mapping[str, str], most: int) -> memoryview:
-    """The bytes that a tensor's `external_data` names, which must be no more than `most`."""
-    path, offset = _found(model, entries.get("location", "")), int(entries.get("offset", 0))
-    size = path.stat().st_size
-    length = int(entries.get("length", size - offset))
-    if not 0 <= offset <= offset + length <= size:
-        raise ValueError(f"{length:,} bytes at {offset:,} do not lie within the file's {size:,}")
-    if length > most:
-        raise ValueError(f"its shape has no room for {length:,} bytes")
-    return np.fromfile(path, UINT8, length, offset=offset).data
+class Folder:
+    """That of one model. Its many tensors mostly share one file, which is looked for once."""
+
+    def __init__(self, model: Path) -> None:
+        self._found = cache(partial(_found, model))
+
+    def read(self, entries: Mapping[str, str], most: int) -> memoryview:
+        """The bytes that a tensor's `external_data` names, which must be no more than `most`."""
+        path, offset = self._found(entries.get("location", "")), int(entries.get("offset", 0))
+        size = path.stat().st_size
+        length = int(entries.get("length", size - offset))
+        if not 0 <= offset <= offset + length <= size:
+            raise ValueError(
+                f"{length:,} bytes at {offset:,} do not lie within the file's {size:,}"
+            )
+        if length > most:
+            raise ValueError(f"its shape has no room for {length:,} bytes")
+        return np.fromfile(path, UINT8, length, offset=offset).data

@@ -28,7 +28,7 @@ ONNX_ERRORS = onnx.checker.ValidationError, onnx.shape_inference.InferenceError
 
 class Parsed(NamedTuple):
     model: onnx.ModelProto
-    path: Path | None  # its external data lies beside it
+    folder: external.Folder | None  # where its external data lies
     raw: dict[int, memoryview]  # the data that `model` lacks, by initializer's index
 
 
@@ -58,7 +58,7 @@ def parse(source: Any, budget: Budget) -> Parsed:
         )
     if len(source.graph.node) > MAX_NODES:
         raise ValueError(f"{what} has {len(source.graph.node):,} nodes; the most is {MAX_NODES:,}")
-    return Parsed(source, path and path.absolute(), raw)
+    return Parsed(source, external.Folder(path.absolute()) if path else None, raw)
 
 
 def domain(name: str) -> str:
@@ -98,7 +98,10 @@ def port(value: onnx.ValueInfoProto) -> Port:
 
 
 def array(
-    tensor: TensorProto, path: Path | None, budget: Budget, raw: memoryview | None = None
+    tensor: TensorProto,
+    folder: external.Folder | None,
+    budget: Budget,
+    raw: memoryview | None = None,
 ) -> Array:
     """With `raw`, it may be a view of the file's bytes."""
     what = f"the tensor {tensor.name!r}"
@@ -108,9 +111,9 @@ def array(
         if tensor.data_location == EXTERNAL:
             entries = {entry.key: entry.value for entry in tensor.external_data}
             what += f" in the file {entries.get('location', '')!r}"
-            if path is None:
+            if folder is None:
                 raise ValueError("the model was not given by its path")
-            raw = external.read(path, entries, size)
+            raw = folder.read(entries, size)
         if tensor.data_type in PLAIN_TYPES and (raw is not None or tensor.HasField("raw_data")):
             return np.frombuffer(tensor.raw_data if raw is None else raw, dtype).reshape(shape)
         if raw is None:

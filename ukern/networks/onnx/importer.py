@@ -65,7 +65,7 @@ def _checker_context(opset: int) -> Any:
 
 class _Importer:
     def __init__(self, parsed: file.Parsed, budget: Budget) -> None:
-        self.model, self.path, self.raw = parsed
+        self.model, self.folder, self.raw = parsed
         self.scope, self.opset = Scope(budget, file.numpy_type), file.opset(self.model)
         self.inliner = bodies.Inliner(self.model, self.opset, budget)
         self.refusals = Refusals()
@@ -141,7 +141,7 @@ class _Importer:
         for i, tensor in enumerate(source.initializer):
             weights.add(name := tensor.name)
             if name in self.needed:
-                s.constants[name] = file.array(tensor, self.path, s.budget, self.raw.get(i))
+                s.constants[name] = file.array(tensor, self.folder, s.budget, self.raw.get(i))
         for sparse in source.sparse_initializer:
             weights.add(name := sparse.values.name)
             if name in self.needed:
@@ -200,7 +200,7 @@ class _Importer:
     def attribute(self, attribute: onnx.AttributeProto) -> Any:
         value = helper.get_attribute_value(attribute)
         if isinstance(value, onnx.TensorProto):
-            return file.array(value, self.path, self.scope.budget)
+            return file.array(value, self.folder, self.scope.budget)
         return value.decode(errors="replace") if isinstance(value, bytes) else value
 
     def operation(self, live: Live, opset: int) -> Operation:

@@ -24,19 +24,24 @@ def _along(axis: int) -> str:
         later = Sub(rank, one)  ones = Expand(one, later)  along = Concat <axis = 0> (all, ones)"""
 
 
-def _batch_statistics(s: Scope, o: Operation, needed: Collection[str]) -> FunctionProto | None:
-    """PyTorch standardises weights with it, as in NFNet."""
-    if not o.attrs.get("training_mode"):
+def _standardisation(s: Scope, o: Operation, needed: Collection[str]) -> FunctionProto | None:
+    """Of constants, or by its own statistics: so PyTorch standardises weights, as in NFNet."""
+    training = o.attrs.get("training_mode")
+    if not training and (any(o.outputs[1:]) or not s.is_known(o.input(0))):
         return None
-    return _function(f"""<epsilon: float = 1e-5, momentum: float = 0.9>
-        (x, gain, bias, old_mean, old_variance) => (y, new_mean, new_variance) {{ {_along(1)}
+    statistics = """mean = Identity(old_mean)  variance = Identity(old_variance)
+        means = Reshape(mean, along)  centred = Sub(x, means)"""
+    if training:
+        statistics = """
         by_channel = Constant <value_ints = [0, 0, -1]> ()  axes = Constant <value_ints = [0, 2]> ()
         rows = Reshape(x, by_channel)  means = ReduceMean(rows, axes)
         apart = Sub(rows, means)  squares = Mul(apart, apart)
         mean = Reshape(means, all)  variance = ReduceMean <keepdims = 0> (squares, axes)
+        shape = Shape(x)  centred = Reshape(apart, shape)"""
+    return _function(f"""<epsilon: float = 1e-5, momentum: float = 0.9>
+        (x, gain, bias, old_mean, old_variance) => (y, new_mean, new_variance) {{ {_along(1)} {statistics}
         e = Constant <value_float: float = @epsilon> ()  epsilon = CastLike(e, x)
         padded = Add(variance, epsilon)  deviation = Sqrt(padded)  scale = Div(gain, deviation)
-        shape = Shape(x)  centred = Reshape(apart, shape)
         scales = Reshape(scale, along)  biases = Reshape(bias, along)
         scaled = Mul(centred, scales)  y = Add(scaled, biases)
         m = Constant <value_float: float = @momentum> ()  momentum = CastLike(m, x)
@@ -56,6 +61,8 @@ def _volume_pool(s: Scope, o: Operation, needed: Collection[str]) -> FunctionPro
     """Pools each plane, and then across the planes."""
     if len(o.attrs.get("kernel_shape", ())) != 3 or any(name in needed for name in o.outputs[1:]):
         return None
+    if o.attrs.get("ceil_mode") and o.attrs.get("count_include_pad"):
+        return None  # onnx's tests and ONNX Runtime count the last windows differently
     function = _function(
         f"""(x) => (y, indices) {{
         first = Constant <value = int64[3] {{0, 1, 2}}> ()  last = Constant <value = int64[2] {{3, 4}}> ()
@@ -105,7 +112,7 @@ def _per_axis(s: Scope, o: Operation, needed: Collection[str]) -> FunctionProto 
 # Each gives a definition if the node has its form. `needed` has the outputs that something reads.
 RARE_FORMS: dict[str, Callable[[Scope, Operation, Collection[str]], FunctionProto | None]] = {
     "AveragePool": _volume_pool,
-    "BatchNormalization": _batch_statistics,
+    "BatchNormalization": _standardisation,
     "DequantizeLinear": _per_axis,
     "Dropout": _dropout_mask,
     "LpPool": _volume_pool,
