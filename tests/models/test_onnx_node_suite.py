@@ -22,7 +22,7 @@ EXCUSES = re.compile(
     | uantizeLinear:\ the\ type\ u?int16 | scale\ of\ type\ float16
     # The limits in the docs.
     | block_size | QuantizeLinear:\ its\ scale | training_mode | reduction='mean'
-    | MaxPool:\ only\ its\ first | window\ of\ 3 | too\ wide""",
+    | MaxPool:\ only\ its\ first | window\ of\ 3""",
     re.VERBOSE,
 )
 
