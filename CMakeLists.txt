@@ -69,6 +69,7 @@ if(free_threaded)
 endif()
 
 set(CMAKE_REQUIRED_INCLUDES ${UKERN_GENERATED}/src)
+set(CMAKE_REQUIRED_LIBRARIES m)
 set(built_isas "")
 foreach(isa ${UKERN_ISAS})
   set(built 0)
