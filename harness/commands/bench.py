@@ -33,7 +33,7 @@ def whole_number(least: int, text: str) -> int:
     return int(text)
 
 
-def thread_counts(text: str) -> list[int]:
+def whole_numbers(text: str) -> list[int]:
     return list(dict.fromkeys(whole_number(1, part) for part in text.split(",")))
 
 
@@ -47,7 +47,7 @@ def configure(parser: ArgumentParser) -> None:
     add("model", nargs="?", metavar="MODEL.onnx", help="time this model and each of its layers")
     add("--filter", metavar="RE", help="only variants and cases whose name matches, row by row")
     add("--all", action="store_true", help="show every row, not the summary alone")
-    add("--threads", type=thread_counts, metavar="1,2", help="default: 1; for networks, 1 to all")
+    add("--threads", type=whole_numbers, metavar="1,2", help="default: 1; for networks, 1 to all")
     racing = "race plain calls and plans against the installed peers"
     add("--peers", action="store_true", help=racing)
     add("--layers", action="store_true", help="show each step of every case")

@@ -21,12 +21,13 @@ from ukern.networks.model import Model, build
 from ukern.networks.operators.weighted import Weighted
 from ukern.networks.passes import optimise
 from ukern.networks.shaping import with_shapes
-from ukern.networks.tensors import real
+from ukern.networks.tensors import Port, real
 
 from ..draws import Draw
 from ..memory import aligned, random_array
 from ..trial import Case, Trial, largest_finite, uses_bfloat16
 from .convolutions.draws import any_method
+from .networks import text
 from .networks.architectures import ARCHITECTURES, MOBILENETS, built_in
 from .networks.description import Description
 from .networks.inputs import Given, inputs_for
@@ -37,6 +38,9 @@ from .networks.stacks import draw_stack
 SWEEP_COST = 64  # the most for one case, in images of 224² through a MobileNet
 # Of the largest result, for a network whose products round their operands to bfloat16.
 BFLOAT16_ERROR = 0.1
+# And for one whose products round their inputs to 8 bits, by ranges that depend on the data.
+DYNAMIC_ERROR = 0.1
+TEXT_CASES = ("encoder", 16, 0), ("encoder", 128, 0), ("decoder", 1, 64), ("decoder", 128, 0)
 
 Expected = tuple[Array, float | None]
 
@@ -136,6 +140,38 @@ def timed(
     return _trial(as_graph(model), [x], reference, partial(_written, model), method)
 
 
+def _float_answers(kind: str, ports: Sequence[Port], inputs: Sequence[Array]) -> Expected:
+    from .networks.transformers import transformer
+    from .networks.writing import described
+
+    return _expected(described(transformer(kind), ports), inputs)
+
+
+def timed_text(kind: str, storage: str, length: int, past: int = 0, batch: int = 1) -> Trial:
+    """A built-in encoder or decoder, on `length` tokens that follow `past` cached ones."""
+    from ukern.networks.onnx.importer import read
+
+    from .networks.transformers import SIZES, transformer
+
+    proto = partial(transformer, kind, storage)
+    graph = read(proto(), DEFAULT_MAX_BYTES)
+    ids = np.random.default_rng(0).integers(0, SIZES[kind].vocabulary, (batch, length))
+    feeds = text.feeds(graph.inputs, ids, past)
+    inputs = [aligned(feeds[port.name]) for port in graph.inputs]
+
+    def reference() -> Expected:
+        y, tolerance = _float_answers(kind, graph.inputs, inputs)
+        return y, tolerance if storage == "float32" else DYNAMIC_ERROR * largest_finite(y)
+
+    return _trial(graph, inputs, reference, proto, DEFAULT_METHOD)
+
+
+def _text_case(kind: str, storage: str, length: int, past: int = 0, batch: int = 1) -> Case:
+    name = f"network/{kind}/{storage}/{batch}x{length}" + f"_after_{past}" * bool(past)
+    make = partial(timed_text, kind, storage, length, past, batch)
+    return Case(name, make, "text networks", routine=length < 128)
+
+
 def standard() -> Iterator[Case]:
     for type, name in product(("float32", "int8"), MOBILENETS):
         make = partial(timed, name, type == "int8")
@@ -146,9 +182,16 @@ def standard() -> Iterator[Case]:
     for name in *MOBILENETS, "resnet50":
         make = partial(timed, name, method=Method(precision="bfloat16"))
         yield Case(f"network/{name}/bfloat16", make, "networks, bfloat16", routine=False)
+    for storage in text.STORAGES if find_spec("onnx") else ():
+        for kind, length, past in TEXT_CASES:
+            yield _text_case(kind, storage, length, past)
 
 
 def sweep(d: Draw) -> Case:
+    if d.integer(0, 3) == 3 and find_spec("onnx"):
+        kind, length = d.choice(text.KINDS), d.integer(1, d.choice((8, 64, 256)))
+        past = d.choice((0, d.integer(1, 1000))) if kind == "decoder" else 0
+        return _text_case(kind, d.choice(text.STORAGES), length, past, d.choice((1, 1, 2, 4)))
     name, int8 = d.choice(tuple(ARCHITECTURES)), d.flag()
     width = d.choice((1, 0.35, 0.5, 0.75, 1.4)) if name in MOBILENETS else 1
     resolution = d.choice((224, 96, 128, 160, 192, 256, 299, 320, 384, 448, 512))

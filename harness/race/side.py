@@ -150,7 +150,8 @@ class Server:
         arrays = [result] if isinstance(result, np.ndarray) else list(result)
         exact = all(array.dtype.kind in "iu" for array in arrays)
         if self.model:  # an 8-bit network hands its integers back as floats
-            exact = b"QuantizeLinear" in self.model.read_bytes()
+            contents = self.model.read_bytes()
+            exact = b"QuantizeLinear" in contents and b"DynamicQuantizeLinear" not in contents
         return exact, [[a.shape, a.dtype.str, _digest(np.ascontiguousarray(a))] for a in arrays]
 
     def time(self, warm: int, iterations: int) -> float:

@@ -15,6 +15,7 @@ from ...operators.network import NetworkTrial
 from ...trial import Mismatch
 from . import PeerCall
 from .libraries import onnx_runtime, onnx_session, openvino, openvino_request, torch_on
+from .runtimes import with_sizes
 
 OPENVINO_TYPES = {"float32": "f32", "bfloat16": "bf16"}
 
@@ -25,15 +26,7 @@ def _inputs(trial: NetworkTrial) -> dict[str, Array]:
 
 
 def _fixed(trial: NetworkTrial) -> bytes:
-    """The model with its inputs' sizes written in, which lets a peer optimise most."""
-    proto, inputs = trial.onnx(), _inputs(trial)
-    for value in proto.graph.input:
-        if value.name in inputs:
-            sizes = value.type.tensor_type.shape.dim
-            del sizes[:]
-            for n in inputs[value.name].shape:
-                sizes.add(dim_value=n)
-    return bytes(proto.SerializeToString())
+    return with_sizes(trial.onnx(), {name: x.shape for name, x in _inputs(trial).items()})
 
 
 def _onnx_runtime(trial: NetworkTrial, threads: int) -> PeerCall | None:
