@@ -26,7 +26,7 @@ add_compile_options(-Wall -Wextra -ffp-contract=off)
 add_compile_options(-falign-functions=64)
 
 set(headers ${UKERN_GENERATED}/src/signatures.h)
-foreach(name cpu table driver program timing python/ndarray python/hot_calls)
+foreach(name cpu table driver program timing python/ndarray python/general python/hot_calls)
   list(APPEND headers ${CMAKE_SOURCE_DIR}/runtime/${name}.h)
 endforeach()
 file(GLOB drivers CONFIGURE_DEPENDS runtime/drivers/*.h)

@@ -21,6 +21,7 @@ from .core.linking import Linked, link
 from .core.program import Bound, Interface, Program
 from .core.threads import check_threads
 from .core.views import FIRST_ARRAY, DType, Shape, View, dense_strides, held
+from .series import Layout, Series
 from .steps.relayout import relayout
 
 MAX_CACHED_PROGRAMS = 256
@@ -35,10 +36,14 @@ if lib.uk_add_hot_calls(id(_native)):
 class CallBuilder(Builder):
     """A builder that also knows the call's arrays."""
 
-    def __init__(self, request: "Request", chooser: Chooser, overlaps: bool) -> None:
+    def __init__(
+        self, request: "Request", chooser: Chooser, overlaps: bool, layouts: Sequence[Layout] = ()
+    ) -> None:
         super().__init__(check_threads(request.threads), chooser)
-        slots = enumerate(request.arrays, FIRST_ARRAY)
-        views = [View(slot, 0, a.shape, a.strides, a.dtype) for slot, a in slots]
+        views = [
+            View(FIRST_ARRAY + i, 0, *(layouts[i] if layouts else (a.shape, a.strides)), a.dtype)
+            for i, a in enumerate(request.arrays)
+        ]
         self.inputs = views[: len(request.inputs)]
         self.given_out = None if request.out is None else views[-1]
         self.outputs: list[View] = []
@@ -99,11 +104,19 @@ class Request(NamedTuple):
 
     def key(self) -> Hashable:
         """Requests with one key share a program."""
-        layouts = _native.layouts(self.arrays)
+        layouts = _native.layouts(self.arrays, False)
         return self.compile, self.options, self.threads, len(self.inputs), layouts
 
-    def program(self, chooser: Chooser, overlaps: bool = False) -> Program:
-        b = CallBuilder(self, chooser, overlaps)
+    def series_key(self) -> Hashable:
+        """The same, but for the arrays' sizes."""
+        kinds = _native.layouts(self.arrays, True)
+        return self.compile, self.options, self.threads, len(self.inputs), kinds
+
+    def program(
+        self, chooser: Chooser, layouts: Sequence[Layout] = (), overlaps: bool = False
+    ) -> Program:
+        """`layouts`, which may have free sizes, stand for those of the arrays."""
+        b = CallBuilder(self, chooser, overlaps, layouts)
         self.compile(b, *self.options, *b.inputs)
         return b.program()
 
@@ -129,19 +142,29 @@ class Deferred(NamedTuple):
 class ProgramCache(dict[Hashable, Linked]):
     """The programs of recent calls; the oldest make room."""
 
-    def __init__(self, most: int = MAX_CACHED_PROGRAMS, most_bytes: int = MAX_CACHED_BYTES) -> None:
+    def __init__(
+        self,
+        most: int = MAX_CACHED_PROGRAMS,
+        most_bytes: int = MAX_CACHED_BYTES,
+        is_network: bool = False,
+    ) -> None:
+        self._is_network = is_network
+        self.series: dict[Hashable, Series] = {}
         self._most, self._most_bytes, self._bytes = most, most_bytes, 0
         self.repeats: dict[int, Any] = {}  # the calls that C knows: see `repeatable`
         tuning.followers[id(self)] = self
 
     def clear(self) -> None:
         super().clear()
+        self.series.clear()
         self.repeats.clear()
 
     def planned(self, request: Request, overlaps: bool = False) -> Linked:
         key = request.key(), overlaps
         if (linked := self.get(key)) is None:
-            linked = link(request.program(Chooser(), overlaps))
+            if not overlaps and (linked := self._of_a_class(request)):
+                return linked
+            linked = link(request.program(Chooser(), overlaps=overlaps))
             # As plain data the steps take several times the memory, and nothing reads them again.
             linked = linked._replace(program=linked.program._replace(steps=[], decisions=[]))
             self._bytes += (size := linked.nbytes)
@@ -150,8 +173,28 @@ class ProgramCache(dict[Hashable, Linked]):
             self[key] = linked
         return linked
 
+    def _of_a_class(self, request: Request) -> Linked | None:
+        """Such programs are made anew for each call, so that none is kept for a length."""
+        if (series := self.series.get(key := request.series_key())) is None:
+            if len(self.series) >= self._most:
+                self.series.clear()
+            series = self.series[key] = Series(self._is_network)
+        if linked := series.find(request.arrays):
+            return linked
+        if not (general := series.plan(request.arrays, request.program)):
+            return None
+        self._bytes += general.nbytes
+        if self._bytes > self._most_bytes:
+            self._make_room(0)
+        return general.linked(request.arrays)
+
     def _make_room(self, size: int) -> None:
         self.repeats.clear()
+        classes = sum([g.nbytes for series in self.series.copy().values() for g in series.classes])
+        if classes > self._most_bytes // 4:
+            self.series.clear()
+        else:
+            size += classes
         # From a copy, since other threads may be adding theirs.
         for count, (key, linked) in enumerate(reversed(self.copy().items())):
             if count < self._most // 2 and size + linked.nbytes <= self._most_bytes // 2:

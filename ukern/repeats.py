@@ -5,12 +5,11 @@ from inspect import Parameter, Signature, getdoc, signature
 from typing import Any, TypeVar, cast
 
 from . import _native
+from ._native import lib
 from .calls import PROGRAMS, Deferred, ProgramCache, Request
 from .core.arrays import Array
 
 Operator = TypeVar("Operator", bound=Callable[..., Any])
-
-MAX_REPEATS = 1024
 
 
 def sources(request: Request, given: Sequence[Array]) -> tuple[int | Array, ...] | None:
@@ -30,19 +29,31 @@ def sources(request: Request, given: Sequence[Array]) -> tuple[int | Array, ...]
 def remembering(
     operator: Callable[..., Any], programs: ProgramCache, name: str = "call", doc: str = ""
 ) -> Callable[..., Any]:
-    """`operator` takes `threads` by keyword, and returns what `call` does with these programs."""
+    """`operator` takes `threads` by keyword, and returns what `call` does with these programs.
+
+    Only its compile function may look at the arrays' sizes, since C serves new ones of a class too.
+    """
     repeats = programs.repeats
 
     def learn(sighting: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if not sighting:
             return operator(*args, **kwargs)
-        hash, key, given = sighting
+        given, (hash, key), (series_hash, series_key) = sighting
         request = operator(*args, **kwargs | {"threads": Deferred(kwargs.get("threads"))})
         linked = programs.planned(request)
         if (order := sources(request, given)) is not None:
-            if len(repeats) >= MAX_REPEATS:
+            if len(repeats) >= lib.UK_MAX_REPEATS:
                 repeats.clear()
-            repeats[hash] = key, linked.handle, order, linked
+            if linked.call is not None:
+                repeats[hash] = key, linked.handle, order, linked
+            elif series := programs.series.get(request.series_key()):
+                classes = series.classes
+                repeats[series_hash] = (
+                    series_key,
+                    tuple([g.handle for g in classes]),
+                    order,
+                    classes,
+                )
         return programs.run(request, linked)
 
     return _native.repeater(name, doc, getattr(operator, "__module__", __name__), repeats, learn)

@@ -38,10 +38,10 @@ static inline int add_array(uk_key *key, PyArrayObject *array) {
   if (key->array_count == UK_KEY_ARRAYS || key->word_count + 1 + 2 * rank > UK_KEY_WORDS) return 0;
   key->arrays[key->array_count++] = (PyObject *)array;
   uint64_t *word = key->words + key->word_count;
-  *word++ = first << 8 | rank;
-  for (size_t d = 0; d < rank; d++)
+  *word++ = first << 9 | (size_t)key->any_sizes << 8 | rank;
+  for (size_t d = 0; d < rank && !key->any_sizes; d++)
     *word++ = (uint64_t)PyArray_DIM(array, (int)d), *word++ = (uint64_t)PyArray_STRIDE(array, (int)d);
-  key->word_count += 1 + 2 * rank;
+  key->word_count = (size_t)(word - key->words);
   return add_dtype(key, PyArray_DESCR(array));
 }
 

@@ -2,6 +2,7 @@
 #define UK_IMPORTS_NUMPY
 #include "arguments.h"
 
+#include "general.h"
 #include "hot_calls.h"
 #include "ndarray.h"
 
@@ -78,11 +79,21 @@ static PyObject *new_result(PyObject *Py_UNUSED(module), PyObject *const *args, 
   return uk_new_result(&call->results[PyLong_AsSize_t(args[1])]);
 }
 
-static PyObject *layouts(PyObject *Py_UNUSED(module), PyObject *arrays) {
-  PyObject *keys = PyTuple_New(Py_SIZE(arrays));
+// The address of a new uk_call and its owner, or None.
+static PyObject *instantiate(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t Py_UNUSED(count)) {
+  PyObject *arrays[UK_MAX_ARRAYS];
+  unpack(args[1], arrays);
+  PyObject *call = uk_instantiate(PyLong_AsVoidPtr(args[0]), arrays);
+  if (!call) return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+  return Py_BuildValue("NN", PyLong_FromVoidPtr(PyBytes_AsString(call)), call);
+}
+
+static PyObject *layouts(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t Py_UNUSED(count)) {
+  PyObject *arrays = args[0], *keys = PyTuple_New(Py_SIZE(arrays));
   for (Py_ssize_t i = 0; keys && i < Py_SIZE(arrays); i++) {
     uk_key key;
     uk_start_key(&key);
+    key.any_sizes = args[1] == Py_True;
     uk_describe(&key, PyTuple_GetItem(arrays, i)); // one array always fits
     PyObject *frozen = uk_freeze_key(&key);
     if (frozen) PyTuple_SetItem(keys, i, frozen);
@@ -131,58 +142,96 @@ typedef struct {
   PyObject *texts, *known, *learn;
 } repeater;
 
+// An entry of `known`. For a key of any sizes, the call is a tuple of uk_general.
 enum { KNOWN_KEY, KNOWN_CALL, KNOWN_ORDER };
+enum { KEPT_INSTANCE_BYTES = 4096 }; // beside a larger one's run, making it again costs nothing
 
-static PyObject *look_up(PyObject *known, PyObject *hash) {
+typedef struct {
+  PyObject *const *values;
+  Py_ssize_t count; // of the positional ones
+  PyObject *names;
+} arguments;
+
+static inline int describe_call(const repeater *r, arguments args, uk_key *key, int any_sizes) {
+  uk_start_key(key);
+  key->any_sizes = any_sizes, key->words[key->word_count++] = r->serial;
+  int described = !args.names || uk_describe(key, args.names);
+  for (Py_ssize_t i = 0; described && i < args.count + (args.names ? Py_SIZE(args.names) : 0); i++)
+    described = uk_describe(key, args.values[i]);
+  return described;
+}
+
+static inline PyObject *hash_of(const uk_key *key) { return PyLong_FromLong((long)(uk_hash_key(key) & 0x3FFFFFFF)); }
+
+static inline PyObject *look_up(PyObject *known, const uk_key *key) {
+  PyObject *hash = hash_of(key), *entry = NULL;
 #ifdef Py_GIL_DISABLED
-  PyObject *entry;
-  PyDict_GetItemRef(known, hash, &entry);
-  return entry;
+  if (hash) PyDict_GetItemRef(known, hash, &entry);
 #else
-  return Py_XNewRef(PyDict_GetItemWithError(known, hash));
+  if (hash) entry = Py_XNewRef(PyDict_GetItemWithError(known, hash));
 #endif
+  Py_XDECREF(hash);
+  if (entry && !uk_is_key(key, PyTuple_GetItem(entry, KNOWN_KEY))) Py_CLEAR(entry);
+  return entry;
 }
 
-static PyObject *learn(const repeater *r, const uk_key *key, PyObject *hash, PyObject *const *args,
-                       Py_ssize_t count, PyObject *names) {
-  PyObject *keywords = PyDict_New();
-  for (Py_ssize_t i = 0; keywords && names && i < Py_SIZE(names); i++)
-    if (PyDict_SetItem(keywords, PyTuple_GetItem(names, i), args[count + i])) Py_CLEAR(keywords);
-  if (!keywords) return NULL;
-  PyObject *sighting = hash ? Py_BuildValue("ONN", hash, uk_freeze_key(key), tuple_of(key->arrays, key->array_count))
-                            : Py_NewRef(Py_None);
-  return PyObject_CallFunction(r->learn, "NNN", sighting, tuple_of(args, (size_t)count), keywords);
-}
-
-static PyObject *repeat(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-  const repeater *r = PyModule_GetState(self);
-  uk_key key;
-  uk_start_key(&key);
-  key.words[key.word_count++] = r->serial;
-  int described = !names || uk_describe(&key, names);
-  for (Py_ssize_t i = 0; described && i < count + (names ? Py_SIZE(names) : 0); i++)
-    described = uk_describe(&key, args[i]);
-  if (!described) return learn(r, NULL, NULL, args, count, names);
-
-  PyObject *hash = PyLong_FromLong((long)(uk_hash_key(&key) & 0x3FFFFFFF)), *value = NULL;
-  if (!hash) return NULL;
-  PyObject *entry = look_up(r->known, hash);
-  if (entry && uk_is_key(&key, PyTuple_GetItem(entry, KNOWN_KEY))) {
-    PyObject *order = PyTuple_GetItem(entry, KNOWN_ORDER), *arrays[UK_MAX_ARRAYS];
-    for (Py_ssize_t i = 0; i < Py_SIZE(order); i++) {
-      PyObject *source = PyTuple_GetItem(order, i);
-      arrays[i] = PyLong_CheckExact(source) ? key.arrays[PyLong_AsSsize_t(source)] : source;
-    }
-    int status;
-    value = serve(pointer(entry, KNOWN_CALL), arrays, 0, &status);
-    // Python copes with an overlap, and words an error.
-    if (status != UK_OK) value = learn(r, NULL, NULL, args, count, names);
-  } else {
-    value = learn(r, &key, hash, args, count, names);
+static inline void arrange(PyObject *entry, const uk_key *key, PyObject **arrays) {
+  PyObject *order = PyTuple_GetItem(entry, KNOWN_ORDER);
+  for (Py_ssize_t i = 0; i < Py_SIZE(order); i++) {
+    PyObject *source = PyTuple_GetItem(order, i);
+    arrays[i] = PyLong_CheckExact(source) ? key->arrays[PyLong_AsSsize_t(source)] : source;
   }
-  Py_XDECREF(entry);
-  Py_DECREF(hash);
-  return value;
+}
+
+// An entry for this very call, if one of the series' classes holds it.
+static PyObject *of_a_class(const repeater *r, const uk_key *key, const uk_key *any) {
+  PyObject *series = look_up(r->known, any), *arrays[UK_MAX_ARRAYS], *call = NULL, *entry = NULL;
+  if (!series) return NULL;
+  PyObject *classes = PyTuple_GetItem(series, KNOWN_CALL);
+  arrange(series, key, arrays);
+  for (Py_ssize_t i = 0; !call && i < Py_SIZE(classes) && !PyErr_Occurred(); i++)
+    call = uk_instantiate(pointer(classes, i), arrays);
+  if (call)
+    entry = Py_BuildValue("NNOOO", uk_freeze_key(key), PyLong_FromVoidPtr(PyBytes_AsString(call)),
+                          PyTuple_GetItem(series, KNOWN_ORDER), call, series);
+  if (entry && Py_SIZE(call) <= KEPT_INSTANCE_BYTES) {
+    PyObject *hash = hash_of(key);
+    if (PyDict_Size(r->known) >= UK_MAX_REPEATS) PyDict_Clear(r->known);
+    if (!hash || PyDict_SetItem(r->known, hash, entry)) Py_CLEAR(entry);
+    Py_XDECREF(hash);
+  }
+  Py_XDECREF(call);
+  Py_DECREF(series);
+  return entry;
+}
+
+// Without keys, Python only serves the call.
+static PyObject *learn(const repeater *r, arguments args, const uk_key *key, const uk_key *any) {
+  PyObject *keywords = PyErr_Occurred() ? NULL : PyDict_New();
+  for (Py_ssize_t i = 0; keywords && args.names && i < Py_SIZE(args.names); i++)
+    if (PyDict_SetItem(keywords, PyTuple_GetItem(args.names, i), args.values[args.count + i])) Py_CLEAR(keywords);
+  if (!keywords) return NULL;
+  PyObject *sighting = key ? Py_BuildValue("N(NN)(NN)", tuple_of(key->arrays, key->array_count), hash_of(key),
+                                           uk_freeze_key(key), hash_of(any), uk_freeze_key(any))
+                           : Py_NewRef(Py_None);
+  return PyObject_CallFunction(r->learn, "NNN", sighting, tuple_of(args.values, (size_t)args.count), keywords);
+}
+
+static PyObject *repeat(PyObject *self, PyObject *const *values, Py_ssize_t count, PyObject *names) {
+  const repeater *r = PyModule_GetState(self);
+  const arguments args = {values, count, names};
+  uk_key key, any;
+  if (!describe_call(r, args, &key, 0)) return learn(r, args, NULL, NULL);
+  PyObject *entry = look_up(r->known, &key), *arrays[UK_MAX_ARRAYS];
+  if (!entry) {
+    if (!describe_call(r, args, &any, 1)) return learn(r, args, NULL, NULL);
+    if (!(entry = of_a_class(r, &key, &any))) return learn(r, args, &key, &any);
+  }
+  arrange(entry, &key, arrays);
+  int status;
+  PyObject *value = serve(pointer(entry, KNOWN_CALL), arrays, 0, &status);
+  Py_DECREF(entry);
+  return status == UK_OK ? value : learn(r, args, NULL, NULL); // Python copes with an overlap, and words an error
 }
 
 static int visit_repeater(PyObject *module, visitproc visit, void *arg) {
@@ -222,7 +271,8 @@ int uk_add_hot_calls(uintptr_t module) {
       {"run_call", FUNCTION(run_call), METH_FASTCALL, NULL},
       {"check_call", FUNCTION(check_call), METH_FASTCALL, NULL},
       {"new_result", FUNCTION(new_result), METH_FASTCALL, NULL},
-      {"layouts", layouts, METH_O, NULL},
+      {"instantiate", FUNCTION(instantiate), METH_FASTCALL, NULL},
+      {"layouts", FUNCTION(layouts), METH_FASTCALL, NULL},
       {"describe", describe, METH_O, NULL},
       {"take_turn", FUNCTION(take_turn), METH_FASTCALL, NULL},
       {"run_plan", run_plan, METH_O, NULL},

@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+enum { UK_MAX_REPEATS = 1024 }; // the calls that C knows, for each cache of programs
+
 // Adds them to the module with this id(); ukern/_native.pyi describes them. Returns 0 on success.
 int uk_add_hot_calls(uintptr_t module);
 

@@ -9,6 +9,7 @@ from .arena import Arena
 from .arrays import Array
 from .choices import Chooser
 from .program import Interface, Program, Step
+from .sizes import bound, typical
 from .views import ARENA, DType, Shape, View, dense_strides, round_up
 
 # Nanoseconds of estimated work for each thread: the values that the tuner tries.
@@ -65,7 +66,7 @@ class Builder:
 
     def temporary(self, shape: Shape, dtype: DType) -> View:
         """A dense array in the arena, which all steps share."""
-        offset = self.arena.take(prod(shape) * dtype.itemsize)
+        offset = self.arena.take(bound(prod(shape) * dtype.itemsize))
         return View(ARENA, offset, shape, dense_strides(shape, dtype.itemsize), dtype)
 
     def release(self, temporary: View) -> None:
@@ -73,7 +74,7 @@ class Builder:
         self.arena.release(temporary.offset)
 
     def need_scratch(self, size: int) -> None:
-        self.scratch_bytes = max(self.scratch_bytes, round_up(size, 64))
+        self.scratch_bytes = max(self.scratch_bytes, round_up(bound(size), 64))
 
     @property
     def most_threads(self) -> int:
@@ -81,6 +82,7 @@ class Builder:
 
     def threads_for(self, key: str, nanoseconds: float) -> int:
         """How many threads a step of this estimated length gets."""
+        nanoseconds = typical(nanoseconds)
         self.nanoseconds += nanoseconds
         if self.threads == 1 or nanoseconds < 2 * THREAD_THRESHOLDS[0]:
             return 1
@@ -94,7 +96,7 @@ class Builder:
             self.steps.append(step._replace(label=self.label) if self.label else step)
 
     def finish(self, array_count: int, interface: Interface | None = None) -> Program:
-        threads = max([min(step.threads, step.tasks) for step in self.steps], default=1)
+        threads = max([min(step.threads, bound(step.tasks)) for step in self.steps], default=1)
         caps = self.target.thread_caps if self.threads is None else 0  # a stated count is obeyed
         return Program(
             self.steps, array_count, self.arena.size, self.scratch_bytes, threads, caps,

@@ -6,9 +6,10 @@ options. A setting is used only if it is among the options, so no setting can ma
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from .kernels import Kernel
+from .sizes import Size, typical
 from .target import Target, host
 from .tuning import Settings, Value, in_force
 
@@ -74,8 +75,19 @@ class Chooser:
         return self.forced if self.forced and self.forced.family == family else None
 
 
-@lru_cache(4096)
-def size_class(count: int) -> str:
+def size_class(count: Any) -> str:
     """Names the power of four at or above a count, for keys."""
+    if type(count) is not Size:
+        return _size_class(count)
+    if not count.trace.is_tuned:
+        return _size_class(typical(count))
+    most = 1  # a tuned kernel may round otherwise, so the key must be the true one
+    while count > most:
+        most *= 4
+    return _size_class(most)
+
+
+@lru_cache(4096)
+def _size_class(count: int) -> str:
     bits = (max(count - 1, 0).bit_length() + 1) // 2 * 2
     return f"{1 << bits % 10}{('', 'K', 'M', 'G', 'T', 'P', 'E')[min(bits // 10, 6)]}"

@@ -18,7 +18,7 @@ OWNER_BYTES = 200  # of a cffi object, beside its struct
 
 class Linked(NamedTuple):
     program: Program
-    call: Any  # uk_call *
+    call: Any  # uk_call *; None if it is one call's copy of a General
     handle: int  # its address
     keep: list[Any]  # owners of the memory that it points to, but for the program's constants
 

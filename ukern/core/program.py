@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from .arrays import Array
 from .choices import Decision
 from .kernels import Kernel
+from .sizes import smaller
 from .views import View
 
 Fields = dict[str, Any]
@@ -118,7 +119,7 @@ class Program(NamedTuple):
     def fields(self) -> Fields:
         """Of its uk_program."""
         return {
-            "steps": [s.fields() | {"threads": min(s.threads, s.tasks)} for s in self.steps],
+            "steps": [s.fields() | {"threads": smaller(s.threads, s.tasks)} for s in self.steps],
             "step_count": len(self.steps), "array_count": self.array_count,
             "arena_bytes": self.arena_bytes, "scratch_bytes": self.scratch_bytes,
             "threads": self.threads, "caps": self.thread_caps,

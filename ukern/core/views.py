@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._native import lib
+from .sizes import bound, larger, typical
 
 ARENA: int = lib.UK_SLOT_ARENA
 FIRST_ARRAY: int = lib.UK_SLOT_ARRAYS
@@ -85,6 +86,11 @@ def held(view: View) -> View:
     return view.as_strided(shape, view.strides)
 
 
+def at_most(view: View) -> View:
+    """With the largest of its free sizes."""
+    return view.as_strided(tuple(map(bound, view.shape)), tuple(map(bound, view.strides)))
+
+
 def dense_strides(shape: Shape, itemsize: int) -> Shape:
     strides = []
     for count in reversed(shape):
@@ -113,7 +119,7 @@ def round_up(a: int, b: int) -> int:
 
 def even(extent: int, most: int, unit: int = 1) -> int:
     """The length of equal pieces of about `most` or less, in whole units."""
-    pieces = ceil_div(extent, max(most // unit, 1) * unit)
+    pieces = ceil_div(extent, larger(most // unit, 1) * unit)
     return round_up(ceil_div(extent, pieces), unit) if pieces else unit
 
 
@@ -132,7 +138,7 @@ def merge_axes(views: Sequence[View]) -> tuple[list[Axis], list[int]]:
             offsets = [at + (count - 1) * s for at, s in zip(offsets, axis[1:], strict=True)]
             axis = (count, *[-s for s in axis[1:]])
         axes.append(axis)
-    axes.sort(key=lambda axis: axis[1])
+    axes.sort(key=lambda axis: typical(axis[1]))
 
     merged = axes[:1]
     for axis in axes[1:]:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from math import prod
 
+from ..core.sizes import bound
+
 MAX_NODES = 100_000
 MAX_NESTING = 32  # of functions, and of branches
 MAX_RANK = 32
@@ -25,9 +27,9 @@ class Budget:
         """The bytes of such an array, if there is room for it."""
         if len(shape) > MAX_RANK:
             raise ValueError(f"{what} has rank {len(shape)}; the most is {MAX_RANK}")
-        if shape and min(shape) < 0:
+        if any([n < 0 for n in shape]):
             raise ValueError(f"{what} has a negative size: {tuple(shape)}")
-        size = prod(filter(None, shape)) * itemsize
+        size = bound(prod(filter(None, shape)) * itemsize)
         if self.spent + size > self.max_bytes:
             raise TooLarge(
                 f"with {what}, the model needs {self.spent + size:,} bytes, "

@@ -33,7 +33,7 @@ def find_groups(shaped: ShapedGraph) -> list[FusionGroup]:
         if before := [name for name in sole if groups[name].takes in JOINS.get(takes, ())]:
             group = groups.pop(max(before, key=lambda n: (groups[n].depth, len(groups[n].nodes))))
         else:
-            group = FusionGroup([], (whole or node.inputs)[0], takes if whole else ROWS)
+            group = FusionGroup([], (*whole, *node.inputs, "")[0], takes if whole else ROWS)
         group.nodes.append(node)
         if takes != EITHER:
             group.takes, group.depth = takes, group.depth + 1

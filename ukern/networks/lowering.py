@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from ..core.arrays import UINT8
 from ..core.builder import Builder
+from ..core.sizes import typical
 from ..core.views import DType, View
 from ..steps import maps
 from ..steps.chains import chain
@@ -55,7 +56,7 @@ def _homes(shaped: ShapedGraph, outputs: Sequence[View]) -> dict[Name, View]:
     homes = dict(zip(graph.results, outputs, strict=True))
     for node in reversed(graph.nodes):
         home = homes.get(node.output)
-        if home and (before := node.op.input_view(home, shapes[node.inputs[0]])):
+        if home and node.inputs and (before := node.op.input_view(home, shapes[node.inputs[0]])):
             homes.setdefault(node.inputs[0], before)
     return homes
 
@@ -107,7 +108,7 @@ def _lower_images(site: Site, group: FusionGroup) -> None:
 def _lower_rows(site: Site, group: FusionGroup) -> None:
     """Perhaps a dense layer, then elementwise ones, which work in place on its result."""
     b, inputs = site.b, [site.placement.views[name] for name in group.nodes[0].inputs]
-    largest = max(inputs, key=lambda view: view.nbytes)
+    largest = max(inputs, key=lambda view: typical(view.nbytes))
     y = site.make(None if group.depth else memory_order(largest.broadcast(site.shape())))
     x, y = (with_rank(view, 3) for view in (site.placement.views[group.source], y))
     for layer in _layers(site, group, (1, 1, x.shape[-1]), lambda v, _: v.broadcast(y.shape)):

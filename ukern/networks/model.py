@@ -39,7 +39,7 @@ class Model:
         held = sum(f.nbytes for f in filters(packed))
         held += sum(constant.nbytes for constant in packed.constants.values())
         self._network = Network(packed, held, max_bytes, method)
-        programs = ProgramCache(CACHED_SHAPES, min(CACHED_BYTES, (max_bytes - held) // 2))
+        programs = ProgramCache(CACHED_SHAPES, min(CACHED_BYTES, (max_bytes - held) // 2), True)
         self._run = remembering(partial(_run, self._network, threads, programs), programs)
 
     @property

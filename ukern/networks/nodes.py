@@ -1,6 +1,6 @@
 """Operators, and the nodes that apply them to tensors."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.arrays import FLOAT32, Array
 from ..core.builder import Builder
+from ..core.sizes import Pinned, is_free
 from ..core.views import DType, Shape, View
 from ..quant import Quant
 from ..steps.layers import Image, Layer
@@ -34,11 +35,32 @@ class Context(NamedTuple):
         self.budget.check(self.what, shape, self.dtype.itemsize)
 
 
+def has_sizes(value: Array | None) -> bool:
+    """Whether some of its numbers are free. It is then an array of Python objects."""
+    return value is not None and value.dtype == object and is_free(*value.flat)
+
+
+class Values(dict[Name, Array]):
+    """The constants so far. A tensor whose shape is free is none, even if it depends on no data."""
+
+    def __init__(self, constants: Mapping[Name, Array]) -> None:
+        super().__init__(constants)
+        self.late: set[Name] = set()  # those, which the program computes
+        self.free: dict[
+            Name, DType
+        ] = {}  # the constants that have free sizes, with their true types
+
+    def get(self, name: Name, default: Any = None) -> Any:
+        if name in self.late:  # None would mean that it was left out
+            raise Pinned
+        return super().get(name, default)
+
+
 class Known(NamedTuple):
     """What is known of the tensors so far, while a graph is sized."""
 
     shapes: dict[Name, Shape]
-    values: dict[Name, Array]
+    values: Values
     budget: Budget
 
     def constant(self, name: Name, value: Array) -> Name:
@@ -86,6 +108,17 @@ class Operator:
         The time must be in proportion to the inputs and results, so that the budget bounds it too.
         """
         raise NotImplementedError
+
+    def on_sizes(self, c: Context, *inputs: Any, **_: Any) -> Any:
+        """As `evaluate`, for integers among which are free sizes. None leaves that to the program."""
+        fixed = self.moves_elements and not any(
+            map(has_sizes, inputs[self.data_inputs or len(inputs) :])
+        )
+        return self.evaluate(c, *inputs) if fixed else None
+
+    def of_free_shape(self, node: "Node", known: Known) -> "list[Node] | None":
+        """For one that takes no data: the nodes that make it, where its inputs have free sizes."""
+        return None
 
     def specialise(self, node: "Node", known: Known) -> Iterable["Node"]:
         """The nodes that stand for this one now that shapes and parameters are known. They take only

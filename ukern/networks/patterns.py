@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from .bounds import Budget
 from .graph import Graph
-from .nodes import Known, Node, Operator
+from .nodes import Known, Node, Operator, Values
 from .tensors import Name
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ class Match:
     node: Node
 
     def __init__(self, graph: Graph) -> None:
-        self.graph, self.known = graph, Known({}, dict(graph.constants), Budget(0))
+        self.graph, self.known = graph, Known({}, Values(graph.constants), Budget(0))
         self.producers: dict[Name, Node] = {}
         self.bound: Bindings = {}
 

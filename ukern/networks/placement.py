@@ -11,6 +11,7 @@ from math import prod
 from typing import NamedTuple
 
 from ..core.builder import Builder
+from ..core.sizes import typical
 from ..core.views import ARENA, DType, Shape, View, dense_strides
 from ..steps.relayout import staged
 from .tensors import Name
@@ -55,7 +56,7 @@ def with_rank(view: View, rank: int) -> View:
 def memory_order(view: View) -> list[int]:
     """Its axes, outermost first. Those that have no place in memory keep their positions."""
     held = [axis for axis, n in enumerate(view.shape) if n > 1 and view.strides[axis]]
-    ordered = iter(sorted(held, key=lambda axis: -abs(view.strides[axis])))
+    ordered = iter(sorted(held, key=lambda axis: -abs(typical(view.strides[axis]))))
     return [next(ordered) if axis in held else axis for axis in range(len(view.shape))]
 
 
@@ -162,7 +163,7 @@ class Placement:
 
     def share_memory(self, names: Sequence[Name]) -> bool:
         """Whether these all lie in one temporary."""
-        found = {self._temporaries.get(name) for name in names}
+        found = {held and held.offset for held in map(self._temporaries.get, names)}
         return len(found) == 1 and None not in found
 
     def done(self, inputs: Sequence[Name], outputs: Sequence[Name]) -> None:

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.arrays import FLOAT32, INT8, UINT8, Array
+from ..core.sizes import Pinned
 from ..core.views import DType
 from .bounds import Budget
 from .graph import Graph
-from .nodes import Context, Known, Node, Operator, evaluated
+from .nodes import Context, Known, Node, Operator, evaluated, has_sizes
 from .tensors import (
     RUN_TIME_TYPES,
     Constant,
@@ -55,18 +56,61 @@ class Folded(Operator):
 
     op: Operator
     opset: int = 0
+    types: tuple[DType, ...] = ()  # of the inputs
+    on_data: Callable[["Scope", Names], list[Name]] | None = None  # reads it as if they were data
 
     @property
     def name(self) -> str:
         return f"constant {self.op.name}"
 
     def specialise(self, node: Node, known: Known) -> list[Node]:
-        what = f"the result of {node.label!r}"
+        what, values = f"the result of {node.label!r}", known.values
         c = Context(self.opset, node.dtype, len(node.outputs), what, known.budget)
-        results = evaluated(self.op, c, map(known.values.get, node.inputs))
+        if not values.late.isdisjoint(node.inputs):
+            return self._late(node, known)
+        inputs = list(map(values.get, node.inputs))
+        if values.free.keys().isdisjoint(node.inputs):
+            results = evaluated(self.op, c, inputs)
+        elif node.dtype.kind in "ib" and (made := self.op.on_sizes(c, *inputs)) is not None:
+            results = [np.asarray(y, object) for y in (made if type(made) is list else [made])]
+            results = [y if has_sizes(y) else y.astype(node.dtype) for y in results]
+        else:
+            return self._late(node, known)
         for name, y in zip(node.outputs, results, strict=True):
             known.constant(name, y if y.base is None else y.copy())  # a view keeps its base alive
+            if has_sizes(y):
+                values.free[name] = node.dtype
         return []
+
+    def _late(self, node: Node, known: Known) -> list[Node]:
+        """Nodes that compute it on each call."""
+        values = known.values
+        if any(dtype == INT8 or is_half(dtype) for dtype in (*self.types, node.dtype)):
+            raise Pinned  # data holds these otherwise than constants do
+        if values.late.isdisjoint(node.inputs) and (nodes := self.op.of_free_shape(node, known)):
+            values.late.update(node.outputs)
+            return nodes
+        if not self.on_data:
+            raise Pinned
+        s = Scope(known.budget, lambda _: node.dtype, node.output)
+        for name, dtype in zip(node.inputs, self.types, strict=True):
+            if name in values.late or name in values.free:
+                (s.types if name in values.late else s.planned)[name] = dtype
+            elif name:
+                s.constants[name] = values[name]
+        results = self.on_data(s, node.inputs)
+        for name, value in s.constants.items():
+            known.constant(name, dequantised(value))
+        values.late.update(node.outputs)
+        same = zip(results, node.outputs, strict=True)
+        return [*s.nodes, *[Node(Alias(), (y,), (name,), node.dtypes) for y, name in same]]
+
+
+class Alias(Operator):
+    is_identity = True
+
+    def infer(self, x: Any) -> Any:
+        return x
 
 
 class AsUnsigned(Operator):
@@ -80,7 +124,9 @@ class Widened(Operator):
 
 
 class Scope:
-    def __init__(self, budget: Budget, numpy_type: Callable[[int], DType]) -> None:
+    def __init__(
+        self, budget: Budget, numpy_type: Callable[[int], DType], prefix: Name = "read"
+    ) -> None:
         self.budget, self.numpy_type = budget, numpy_type  # the latter from ONNX's code for a type
         self.nodes: list[Node] = []
         self.constants: dict[Name, Constant] = {}
@@ -89,7 +135,7 @@ class Scope:
         self.refused: set[Name] = set()
         self.weights: set[Name] = set()  # the constants that a layer has taken
         self.renamed: dict[Name, Name] = {}  # from the file's names to the graph's
-        self._names = 0
+        self._prefix, self._names = prefix, 0
 
     def __contains__(self, name: Name) -> bool:
         return name in self.types or self.is_known(name) or name in self.refused
@@ -109,7 +155,7 @@ class Scope:
 
     def new_name(self) -> Name:
         self._names += 1
-        return "read", self._names
+        return self._prefix, self._names
 
     def stored(self, name: Name, role: str) -> Constant:
         if name in self.refused:
@@ -155,11 +201,19 @@ class Scope:
         return self.renamed.get(name, name)
 
     def fold(
-        self, op: Operator, inputs: Names, dtype: DType, label: str, opset: int = 0, count: int = 1
+        self,
+        op: Operator,
+        inputs: Names,
+        dtype: DType,
+        label: str,
+        opset: int = 0,
+        count: int = 1,
+        on_data: Callable[["Scope", Names], list[Name]] | None = None,
     ) -> list[Name]:
         """Evaluates an operator on known tensors: now if they are constant, else for each shape."""
         if not self.planned.keys().isdisjoint(inputs):
-            return self.plan(Folded(op, opset), inputs, [dtype] * count, label)
+            folded = Folded(op, opset, tuple(map(self.file_type, inputs)), on_data)
+            return self.plan(folded, inputs, [dtype] * count, label)
         values = {name: dequantised(self.stored(name, "input")) for name in set(inputs) if name}
         c = Context(opset, dtype, count, f"the result of {label!r}", self.budget)
         return [self.new_constant(y) for y in evaluated(op, c, map(values.get, inputs))]

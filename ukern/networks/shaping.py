@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from ..core.views import Shape
 from .bounds import Budget, TooLarge
+from .counting import with_sizes_written
 from .graph import Graph, ShapedGraph
-from .nodes import Known, Node
+from .nodes import Known, Node, Values
 
 
 def _sized(whole: Node, known: Known) -> Iterator[Node]:
@@ -22,7 +23,7 @@ def _sized(whole: Node, known: Known) -> Iterator[Node]:
 def with_shapes(graph: Graph, inputs: Sequence[Shape], budget: Budget) -> ShapedGraph:
     shapes = {name: value.shape for name, value in graph.constants.items()}
     shapes.update(zip([port.name for port in graph.inputs], inputs, strict=True))
-    known = Known(shapes, dict(graph.constants), Budget(budget.max_bytes, budget.spent))
+    known = Known(shapes, Values(graph.constants), Budget(budget.max_bytes, budget.spent))
     nodes: list[Node] = []
     for node in graph.nodes:
         try:
@@ -33,4 +34,4 @@ def with_shapes(graph: Graph, inputs: Sequence[Shape], budget: Budget) -> Shaped
             given = " and ".join(str(shapes[name]) for name in node.inputs[:4] if name)
             who = f"{node.op.name} {node.label!r}"
             raise ValueError(f"{who} cannot take {given}: {error}") from None
-    return ShapedGraph(graph.rebuilt(nodes, known.values), shapes)
+    return ShapedGraph(with_sizes_written(graph.rebuilt(nodes, known.values), known), shapes)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import prod
 
 from ..core.program import Fields
+from ..core.sizes import larger, typical
 from ..core.target import Target
 from ..core.views import Axis, View, ceil_div, round_up
 
@@ -24,7 +25,7 @@ def blocks(
 ) -> tuple[Fields, int]:
     """The fields of a uk_blocks, and its number of tasks. `loops` are outermost first."""
     height, width = block
-    down, across = rows[0] // height or 1, columns[0] // width or 1
+    down, across = larger(rows[0] // height, 1), larger(columns[0] // width, 1)
     fields: Fields = {
         "operands": [(view.slot, offset) for view, offset in zip(views, offsets, strict=True)],
         "rows": {"extent": rows[0], "block": height, "blocks": down, "stride": rows[1:]},
@@ -40,17 +41,18 @@ def share(threads: int, loops: Sequence[Axis], rows: int, columns: int, unit: in
     """The largest block that still gives each thread several tasks. Columns go in `unit`s."""
     if threads == 1:
         return rows, columns
-    pieces = ceil_div(threads * TASKS_PER_THREAD, prod(axis[0] for axis in loops))
-    if rows >= pieces:
-        return rows // pieces, columns
-    return 1, round_up(max(1, columns // ceil_div(pieces, rows)), unit)
+    pieces = ceil_div(threads * TASKS_PER_THREAD, typical(prod(axis[0] for axis in loops)))
+    if typical(rows) >= pieces:
+        return larger(rows // pieces, 1), columns
+    return 1, round_up(larger(1, columns // ceil_div(pieces, typical(rows))), unit)
 
 
 def beyond_caches(target: Target, total: int) -> bool:
     """Whether a copy of this many bytes finds little in the last cache, which others use too."""
-    return total >= min(target.caches.l3, target.costs.largest_shared_cache) // 4
+    return typical(total) >= min(target.caches.l3, target.costs.largest_shared_cache) // 4
 
 
 def nearness(axis: Axis) -> int:
     """The shorter stride of a copy's axis. Near axes go innermost, to finish lines on both sides."""
-    return min(abs(axis[1]), abs(axis[2]) or abs(axis[1]))
+    target, source = abs(typical(axis[1])), abs(typical(axis[2]))
+    return min(target, source or target)

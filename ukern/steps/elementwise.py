@@ -10,6 +10,7 @@ from ..core.builder import Builder
 from ..core.choices import size_class
 from ..core.kernels import Kernel
 from ..core.program import Fields, Job, Operations, Step, Work
+from ..core.sizes import is_free, typical
 from ..core.target import Target
 from ..core.views import Axis, View, held, merge_axes
 from .blocks import blocks, share
@@ -84,7 +85,9 @@ class Map(NamedTuple):
         return b.choose.kernel(key, b.target.best(*name)[:2][-1], options)
 
     def work(self, target: Target, elements: int, bytes: int) -> Work:
-        return Work(bytes, operations=_operations(target, self.family, self.strategy, elements))
+        return Work(
+            bytes, operations=_operations(target, self.family, self.strategy, typical(elements))
+        )
 
 
 def elementwise(b: Builder, operation: Map, out: View, *inputs: View) -> None:
@@ -118,8 +121,13 @@ def elementwise(b: Builder, operation: Map, out: View, *inputs: View) -> None:
             b.release(others[i])
             return
     costs = b.target.costs
-    ragged = columns[0] < costs.ragged_row and columns[0] * columns[1] % 64
-    many = len(axes) > 1 and axes[-2][0] >= costs.fewest_joined_rows
+    # Free sizes cannot say how many rows to join.
+    many = (
+        len(axes) > 1
+        and not is_free(columns[0], axes[-2][0])
+        and axes[-2][0] >= costs.fewest_joined_rows
+    )
+    ragged = many and columns[0] < costs.ragged_row and columns[0] * columns[1] % 64
     short = many and (ragged or columns[0] < costs.short_row)
     if short:
         whole = [merged(i) for i in range(len(views))]
@@ -205,6 +213,6 @@ def _add_map(
         params = {**params, "a_repeats": columns[2] == 0, "b_repeats": columns[-1] == 0}
     job = Job("map", {"blocks": fields, "kernel": kernel.name, "params": params})
     # Neither what a broadcast repeats counts twice, nor an operand that is also the result.
-    touched = {view[:2]: held(view).nbytes for view in views}
+    touched = {(view.slot, typical(view.offset)): held(view).nbytes for view in views}
     work = operation.work(b.target, prod(views[0].shape), sum(touched.values()))
     b.add(Step(operation.family, job, tasks, threads, (kernel,), work))

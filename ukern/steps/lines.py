@@ -8,6 +8,7 @@ from ..core.builder import Builder
 from ..core.choices import size_class
 from ..core.kernels import Kernel
 from ..core.program import Fields, Job, Step, Work
+from ..core.sizes import larger, smaller, typical
 from ..core.views import Axis, View, ceil_div, merge_axes, round_up
 from .blocks import TASKS_PER_THREAD, blocks
 from .relayout import relayout
@@ -96,7 +97,7 @@ def add_lines(
     """The step itself. `refs` are the weight and the bias, of which the first is the third view."""
     offsets, loops, lines, [along] = layout
     elements = prod(views[1].shape)
-    moved = sum({view[:2]: view.nbytes for view in views[:2]}.values())
+    moved = sum({(view.slot, typical(view.offset)): view.nbytes for view in views[:2]}.values())
     kernel, costs = function.kernel(b, suffix, moved), b.target.costs
     nanoseconds = moved / costs.mapped_bytes_per_ns * 2
     if function.family in ("softmax", "scan"):
@@ -104,10 +105,10 @@ def add_lines(
     threads, block = b.threads_for(function.family, nanoseconds), lines[0]
     if threads > 1:
         pieces = ceil_div(threads * TASKS_PER_THREAD, prod([axis[0] for axis in loops]))
-        unit = kernel.columns if suffix else 4 if along[0] < 1024 else 1
+        unit = kernel.columns if suffix else 4 if typical(along[0]) < 1024 else 1
         unit = round_up(unit, function.args.get("group", 1))
-        block = min(round_up(ceil_div(block, pieces), unit), block)
-    fields, tasks = blocks(views, offsets, loops, lines, along, (block, max(along[0], 1)))
+        block = smaller(round_up(ceil_div(block, pieces), unit), block)
+    fields, tasks = blocks(views, offsets, loops, lines, along, (block, larger(along[0], 1)))
     args = {**function.args, "count": along[0]}
     for name, line, step in zip(("output", "input", "weight"), lines[1:], along[1:], strict=False):
         args[f"{name}_strides"] = {"line": line, "step": step}

@@ -2,6 +2,7 @@
 
 from ..core.arrays import UINT8, native
 from ..core.builder import Builder
+from ..core.sizes import is_free, typical
 from ..core.views import Axis, View, merge_axes
 from .copies import add_copy
 from .shuffles import add_shuffle, find_shuffle
@@ -22,12 +23,12 @@ def relayout(b: Builder, source: View, target: View) -> None:
         size *= axes.pop()[0]
 
     forced = b.choose.forced
-    matrix = _find_matrix(axes, size) if size in TRANSPOSE_TYPES else None
+    matrix = _find_matrix(axes, size) if not is_free(size) and size in TRANSPOSE_TYPES else None
     if forced and forced.family == "transpose" and not matrix:
         axes, size, matrix = _thin_matrix(axes, size, source, forced.element_size)
     family = forced.family if forced else ""
     shuffled = b.target.costs.shuffled_sides
-    thin = not matrix or min(matrix[0][0], matrix[1][0]) <= shuffled[size]
+    thin = not matrix or min(typical(matrix[0][0]), typical(matrix[1][0])) <= shuffled[size]
     if family == "shuffle" or (thin and axes and family not in ("transpose", "copy")):
         pattern = find_shuffle(b.target, axes, size, b.choose.forces("shuffle"))
         if pattern:

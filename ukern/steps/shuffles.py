@@ -13,6 +13,7 @@ import numpy as np
 from ..core.builder import Builder
 from ..core.kernels import Kernel
 from ..core.program import Job, Step, Work
+from ..core.sizes import is_free, typical
 from ..core.target import Target
 from ..core.views import Axis
 from .blocks import ONE, Views, beyond_caches, blocks, nearness, share
@@ -59,6 +60,7 @@ def find_shuffle(
         elif not group:
             patterns += [(run, [a], TARGET) for a in axes[:i] if _is_dense(run, [a], size, SOURCE)]
 
+    patterns = [each for each in patterns if not is_free(size, *[axis[0] for axis in each[1]])]
     for kernel in [forced] if forced else [k for k in target.usable("shuffle", "x8") if k.default]:
         span = kernel.columns
         for run, group, planar in patterns:
@@ -104,7 +106,7 @@ def add_shuffle(
     block = share(threads, loops[:-1], rows[0], run[0], elements)
     fields, tasks = blocks(views, starts, loops[:-1], rows, run, block)
     # Lines must be filled in one go, by runs long enough to be worth a fence.
-    whole_lines = (span == 64 or planar != TARGET) and block[1] >= 256 * elements
+    whole_lines = (span == 64 or planar != TARGET) and typical(block[1]) >= 256 * elements
     streams = whole_lines and beyond_caches(b.target, total)
     params = {"indices": table, "streams": streams}
     for name, (stride, step) in zip(("output", "input"), moves, strict=True):

@@ -7,6 +7,7 @@ from ..core.builder import Builder
 from ..core.choices import size_class
 from ..core.kernels import Kernel
 from ..core.program import Job, Step, Work
+from ..core.sizes import is_free, smaller, typical
 from ..core.target import Target
 from ..core.views import Axis, ceil_div, round_up
 from .blocks import Views, beyond_caches, blocks, nearness, share
@@ -19,7 +20,7 @@ BLOCK_BYTES = (32, 256, 1024, 4096, 16384, 1 << 30)
 
 def fills_tiles(size: int, rows: Axis, columns: Axis) -> bool:
     """Whether vectors beat moving the elements one by one."""
-    short, long = sorted((rows[0], columns[0]))
+    short, long = sorted((typical(rows[0]), typical(columns[0])))
     return size == 3 or short * size >= 16 or (short >= 8 and (long >= 64 or rows[0] >= 16))
 
 
@@ -50,9 +51,13 @@ def _plain_tiles(target: Target, size: int) -> list[tuple[int, int, float, float
     return tiles
 
 
-@lru_cache(maxsize=1024)
 def transpose_kernel(target: Target, size: int, rows: int, columns: int) -> Kernel:
     """The plain tile that covers a matrix of this shape at the least cost."""
+    return _cheapest_tile(target, size, typical(rows), typical(columns))
+
+
+@lru_cache(maxsize=1024)
+def _cheapest_tile(target: Target, size: int, rows: int, columns: int) -> Kernel:
     ragged, least = rows * size % 64 != 0 and size != 3, inf
     for tile_rows, tile_columns, aligned_cost, ragged_cost, kernel in _plain_tiles(target, size):
         cost = (-rows // tile_rows) * (-columns // tile_columns)
@@ -97,11 +102,14 @@ def add_transpose(
     if columns[2] < 0:  # a mirrored source is read forwards, and the target's rows run backwards
         offsets = [at + (columns[0] - 1) * s for at, s in zip(offsets, columns[1:], strict=True)]
         columns = (columns[0], -columns[1], size)
-    total, type = views[0].nbytes, TRANSPOSE_TYPES[size]
-    cache_aliased = columns[1] % _aliasing_stride(b.target, size) == 0
-    default = _default_kernel(b.target, total, size, rows, columns, cache_aliased)
-    skewed = _is_skewed(b.target, columns[1], size)
-    shape = size_class(min(rows[0], columns[0], 256))
+    total, type = typical(views[0].nbytes), TRANSPOSE_TYPES[size]
+    usual = [tuple(map(typical, axis)) for axis in (rows, columns)]
+    # Strides decide between kernels that differ severalfold, so they are the true ones.
+    large = total > b.target.caches.l1 // 2 or not is_free(columns[1])
+    cache_aliased = large and columns[1] % _aliasing_stride(b.target, size) == 0
+    skewed = large and _is_skewed(b.target, columns[1], size)
+    default = _default_kernel(b.target, total, size, usual[0], usual[1], cache_aliased)
+    shape = size_class(min(usual[0][0], usual[1][0], 256))
     shape += "/crowded" if cache_aliased else "/skewed" if skewed else ""
     key = f"transpose/{type}/{size_class(total)}/{shape}"
     kernel = b.choose.kernel(key, default, b.target.usable("transpose", type))
@@ -117,7 +125,7 @@ def add_transpose(
         across = b.choose.pick(key, "input_run_bytes", run, BLOCK_BYTES) // size
         unit = max(64, 512 // size)
         most_across, most_down = share(threads, loops, ceil_div(columns[0], unit), rows[0], 256)
-        down, across = min(down, most_down), min(across, unit * most_across)
+        down, across = smaller(down, most_down), smaller(across, unit * most_across)
     block = round_up(down, kernel.rows), round_up(across, kernel.columns)
     fields, tasks = blocks(views, offsets, loops, rows, columns, block)
     job = Job("transpose", {"blocks": fields, "kernel": kernel.name})

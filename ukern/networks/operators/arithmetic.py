@@ -2,11 +2,13 @@
 
 from functools import partial, reduce
 from math import inf, isnan
+from operator import add, mul, sub
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ...core.arrays import FLOAT32, UINT8, Array
+from ...core.sizes import larger, smaller
 from ...ops.qadd import qadd
 from ...quant import Quant
 from ...steps import maps
@@ -36,6 +38,9 @@ ARITHMETIC = {
 }
 
 
+ON_SIZES = {"Add": add, "Sum": add, "Sub": sub, "Mul": mul, "Min": smaller, "Max": larger}
+
+
 class Arithmetic(Tabulated, Elementwise, reads="Sub Div Sum Mean Min Max"):
     """As a node it is float32. The other types have nodes of other names, which no pattern takes."""
 
@@ -54,6 +59,12 @@ class Arithmetic(Tabulated, Elementwise, reads="Sub Div Sum Mean Min Max"):
         if o.type == "Mean":
             return spell(s, o, "Div", y, s.new_constant(len(o.inputs), dtype))
         return y
+
+    def on_sizes(self, c: Context, *inputs: Array) -> Any:
+        if self.function != "Div":
+            return reduce(np.frompyfunc(ON_SIZES[self.function], 2, 1), inputs)
+        a, b = (x.astype(object) for x in inputs)
+        return a // b if all(n >= 0 for n in a.flat) and all(n > 0 for n in b.flat) else None
 
     def kernel(self) -> Map:
         return maps.binary(str(self.rows[self.function].kernel))

@@ -8,12 +8,12 @@ import numpy as np
 
 from ...core.arrays import Array
 from ...core.views import Shape, broadcast_shape
-from ..nodes import Known, Perm
+from ..nodes import Known, Perm, has_sizes
 from ..tensors import Name
 
 
 def integers(value: Array) -> list[int]:
-    if value.dtype.kind != "i" or value.ndim > 1:
+    if (value.dtype.kind != "i" and not has_sizes(value)) or value.ndim > 1:
         raise ValueError(f"{value.dtype} of shape {value.shape} is not a list of axes or sizes")
     return list(value.ravel().tolist())
 

@@ -1,8 +1,8 @@
 """Operators that a file can name, and how they are found and read."""
 
 import pkgutil
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
@@ -12,6 +12,7 @@ import numpy as np
 from ...core.arrays import FLOAT32, Array
 from ...core.builder import Builder
 from ...core.lazy import importing
+from ...core.sizes import typical
 from ...core.views import DType, Shape, View
 from ...steps.elementwise import Map, elementwise
 from ...steps.layers import Image, Layer, mapping
@@ -93,10 +94,15 @@ def read_operation(s: Scope, o: Operation, folded: DType | None = None) -> list[
         results = kind.read(s, o)
     else:
         inputs = o.inputs[: kind.valued_inputs]
-        results = s.fold(kind.parse(o), inputs, folded, o.label, o.opset, len(o.outputs))
+        again = partial(_read_on, o._replace(attrs=dict(o.attrs)))
+        results = s.fold(kind.parse(o), inputs, folded, o.label, o.opset, len(o.outputs), again)
     if o.attrs:
         raise ValueError(f"the attributes {list(o.attrs)} are not supported")
     return results if isinstance(results, list) else [results]
+
+
+def _read_on(o: Operation, s: Scope, inputs: Sequence[Name]) -> list[Name]:
+    return read_operation(s, o._replace(inputs=tuple(inputs), attrs=dict(o.attrs)))
 
 
 def spell(s: Scope, o: Operation, type: str, /, *inputs: Name, **attrs: Any) -> Name:
@@ -117,7 +123,7 @@ class Elementwise(OnnxOperator):
         return broadcast(*shapes)
 
     def lower(self, site: Site, *inputs: View) -> None:
-        largest = max(inputs, key=lambda view: view.nbytes).broadcast(site.shape())
+        largest = max(inputs, key=lambda view: typical(view.nbytes)).broadcast(site.shape())
         elementwise(site.b, self.kernel(), site.make(memory_order(largest)), *inputs)
 
     def layer(self, b: Builder, node: Node, image: Image) -> Layer:

@@ -168,6 +168,10 @@ class Cast(OnnxOperator, reads="Cast CastLike"):
             return s.add(o, Dequantise(unsigned_quant(1.0, 0, source)), s.operand(x))
         return cast(s, o, x, target)
 
+    def on_sizes(self, c: Context, x: Array) -> Any:
+        fits = c.dtype.kind == "i" and all(-(2**31) <= n < 2**31 for n in x.flat)
+        return x if fits and c.dtype.itemsize >= 4 else None
+
     def evaluate(self, c: Context, x: Array) -> Any:
         c.check_room(x.shape)
         if x.dtype == c.dtype:

@@ -37,7 +37,8 @@ class Concat(OnnxOperator, reads="Concat"):
 
     def infer(self, *parts: Shape) -> Shape:
         axis = axis_of(self.axis, len(parts[0]))
-        if len({(len(part), part[:axis], part[axis + 1 :]) for part in parts}) > 1:
+        first, *others = [(len(part), part[:axis], part[axis + 1 :]) for part in parts]
+        if any(other != first for other in others):
             raise ValueError(f"they differ in more than axis {axis}")
         return *parts[0][:axis], sum(part[axis] for part in parts), *parts[0][axis + 1 :]
 

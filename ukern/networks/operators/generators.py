@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import FLOAT32, Array
+from ...core.sizes import larger
 from ...core.views import Shape, View, ceil_div
 from ...steps.relayout import relayout
-from ..nodes import Context, Known, Node, Operator
+from ..counting import Counting
+from ..nodes import Context, Known, Node, Operator, has_sizes
 from ..placement import Site, memory_order, reshaped
 from ..scope import Operation, Scope
 from ..tensors import RUN_TIME_TYPES, Name
@@ -29,6 +31,10 @@ class ShapeOf(OnnxOperator, reads="Shape"):
         return shape[self.start : self.end]
 
     @classmethod
+    def folds(cls, s: Scope, inputs: tuple[Name, ...]) -> bool:
+        return inputs[0] in s.constants
+
+    @classmethod
     def read(cls, s: Scope, o: Operation) -> list[Name]:
         return s.plan(cls.parse(o), o.inputs, [np.dtype(np.int64)], o.label)
 
@@ -36,7 +42,10 @@ class ShapeOf(OnnxOperator, reads="Shape"):
         return self.measure(x.shape)
 
     def specialise(self, node: Node, known: Known) -> list[Node]:
-        known.constant(node.output, np.array(self.measure(known.shapes[node.inputs[0]]), np.int64))
+        sizes = np.array(self.measure(known.shapes[node.inputs[0]]), object)
+        if has_sizes(sizes):
+            known.values.free[node.output] = node.dtype
+        known.constant(node.output, sizes if has_sizes(sizes) else sizes.astype(np.int64))
         return []
 
 
@@ -65,6 +74,10 @@ class ConstantOfShape(OnnxOperator, reads="ConstantOfShape"):
         c.check_room(lengths := integers(shape))
         return np.full(lengths, 0 if self.value is None else self.value.reshape(()), c.dtype)
 
+    def of_free_shape(self, node: Node, known: Known) -> list[Node]:
+        value = np.asarray(0 if self.value is None else self.value, node.dtype).reshape(())
+        return [node.becomes(Expand(), known.constant((node.output, "value"), value), *node.inputs)]
+
 
 class EyeLike(OnnxOperator, reads="EyeLike"):
     k: int = 0
@@ -88,6 +101,11 @@ class Range(OnnxOperator, reads="Range"):
         count = ceil_div(int(end - first), int(step)) if whole else ceil((end - first) / step)
         c.check_room([max(count, 0)])
         return first + np.arange(max(count, 0)) * step
+
+    def of_free_shape(self, node: Node, known: Known) -> list[Node]:
+        first, end, step = (known.values[name].item() for name in node.inputs)
+        count = ceil_div(end - first, step) if step > 0 else ceil_div(first - end, -step)
+        return [node.becomes(Counting((larger(count, 0),), (), first, step))]
 
 
 class Expand(OnnxOperator, reads="Expand"):

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core.arrays import BOOL, INT32, INT64, Array
 from ...steps import typed
+from ..bounds import MAX_RANK
 from ..nodes import Context
 from ..scope import Operation, Scope
 from ..tensors import Name
@@ -37,6 +38,10 @@ class Relation(Tabulated, reads=" ".join(RELATIONS)):
     def read(cls, s: Scope, o: Operation) -> Name:
         a, b = o.inputs[::-1] if o.type.startswith("Greater") else o.inputs
         return binary(s, o, str(cls.rows[o.type].kernel), a, b)
+
+    def on_sizes(self, c: Context, a: Array, b: Array) -> Any:
+        """Only those of shapes: a comparison with many numbers would split the class at each."""
+        return self.evaluate(c, a, b) if max(a.size, b.size) <= MAX_RANK else None
 
 
 class BitShift(OnnxOperator, reads="BitShift"):
@@ -116,3 +121,5 @@ class Where(OnnxOperator, reads="Where"):
     def evaluate(self, c: Context, mask: Array, x: Array, y: Array) -> Any:
         c.check_room(broadcast(mask.shape, x.shape, y.shape))
         return np.where(mask, x, y)
+
+    on_sizes = evaluate

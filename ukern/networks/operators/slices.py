@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Array
+from ...core.sizes import larger, smaller
 from ...core.views import Shape, View, ceil_div
 from ..nodes import Context, Known, Node, Operator, Perm
 from ..placement import Site
@@ -50,10 +51,10 @@ def _span(length: int, start: int, end: int, step: int) -> Span:
     if not step:
         raise ValueError("a step is zero")
     last = length - (step < 0)
-    start = min(max(start + length * (start < 0), 0), last)
-    end = min(max(end + length * (end < 0), -(step < 0)), last)
-    count = max(ceil_div(end - start, step), 0)
-    return max(start, 0), count, step if count > 1 else 1
+    start = smaller(larger(start + length * (start < 0), 0), last)
+    end = smaller(larger(end + length * (end < 0), -(step < 0)), last)
+    count = larger(ceil_div(end - start, step) if step > 0 else ceil_div(start - end, -step), 0)
+    return larger(start, 0), count, step if step == 1 or count > 1 else 1
 
 
 def _spans(

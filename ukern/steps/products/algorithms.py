@@ -1,5 +1,6 @@
 """Picks a product's algorithm: the family of its kernel, and which operand that takes as B."""
 
+from functools import reduce
 from itertools import product, starmap
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from ...core.arrays import FLOAT32
 from ...core.bfloat16 import BFLOAT16
 from ...core.choices import Chooser
 from ...core.formats import Format, rounded_format
+from ...core.sizes import larger, smaller, typical
 from ...core.target import Target
 from ...core.views import View, ceil_div, round_up
 from .finish import unsigned_shift
@@ -72,7 +74,7 @@ class _Estimate:
         size = BFLOAT16.itemsize if b.rounded else b.view.dtype.itemsize
         few = 0 if group > 1 or b.panels else dot_edge(self.target, m, n, k, lanes)
         vectors = ceil_div(n - few, lanes) + 2 * few / lanes
-        total = (self.steps + 2) * max(m * vectors * (1.1 if vectors == 1 else 1), vectors + 3)
+        total = (self.steps + 2) * larger(m * vectors * (1.1 if vectors == 1 else 1), vectors + 3)
         for side in a, b:
             far = side.matrix_bytes > self.target.caches.l3 // 4
             if far and side.runs_along_k and not side.panels:
@@ -91,7 +93,7 @@ class _Estimate:
     def dot(self) -> float:
         (m, n, k), b = self.sizes, self.b
         outputs = m * round_up(n, 4) if n > 1 else 1.5 * m
-        total = outputs * (ceil_div(self.steps, self.lanes) * (1 + 0.5 / min(m, 4)) + 3)
+        total = outputs * (ceil_div(self.steps, self.lanes) * (1 + 0.5 / smaller(m, 4)) + 3)
         total += self._passing(m, k, 1) if self.a.to_signed else 0
         return total + (0 if b.runs_along_k else self._transposing(k, n, b.view.dtype.itemsize))
 
@@ -105,7 +107,8 @@ class _Estimate:
     def axpy(self) -> float:
         """As gemm, but long rows of B come faster than narrow panels do. A ragged end needs no staging."""
         m, n, _ = self.sizes
-        long = n >= self.costs.axpy_vectors[n % self.lanes != 0] * self.lanes
+        whole, ragged = (vectors * self.lanes for vectors in self.costs.axpy_vectors)
+        long = n >= whole or (n >= ragged and n % self.lanes != 0)
         gains = long and m == 1 and has_narrow_panels(self.target)
         return self.gemm() * (0.9 if gains else 1.1)
 
@@ -183,7 +186,9 @@ def chosen(
         "gemm" if forced.strategy in ("panels", "groups", "pairs") else forced.family
     )
     if not name or name not in costs:
-        name = min(costs, key=costs.__getitem__)
-        near = [other for other, cost in costs.items() if cost < 2 * costs[name]]
+        least = reduce(smaller, costs.values())
+        name = next(name for name, cost in costs.items() if cost <= least)
+        weigh = (lambda cost: cost) if choose.settings else typical  # only the tuner takes another
+        near = [o for o, cost in costs.items() if o == name or weigh(cost) < 2 * weigh(least)]
         name = choose.pick(key, "flow", name, near) if len(near) > 1 else name
     return ALGORITHMS[name], costs[name]

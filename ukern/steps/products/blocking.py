@@ -5,7 +5,8 @@ from math import prod
 from typing import NamedTuple
 
 from ...core.choices import Chooser
-from ...core.views import ceil_div, even, held, round_up
+from ...core.sizes import bound, is_free, larger, smaller
+from ...core.views import at_most, ceil_div, even, held, round_up
 from .gemm_plan import GemmPlan
 from .tiles import has_narrow_panels
 
@@ -37,8 +38,8 @@ def _depth(choose: Chooser, p: GemmPlan) -> int:
     costs, narrow = choose.target.costs, group == 1 and has_narrow_panels(choose.target)
     if kernel.family == "dot":
         # One long row at a time is fine, but what is staged must fit scratch.
-        rows = max(min(p.m, kernel.rows), min(p.n, _unit(p)) * p.stages_b)
-        return even(p.k, max(l2 // 8 * group // (rows * p.sum_size), 1024), 64)
+        rows = larger(smaller(p.m, kernel.rows), smaller(p.n, _unit(p)) * p.stages_b)
+        return even(p.k, larger(l2 // 8 * group // (rows * p.sum_size), 1024), 64)
     if kernel.family == "axpy" and not p.stages_a:  # it blocks K by itself
         return max(p.k, 1)
     if p.streams:
@@ -95,12 +96,17 @@ def _strip(choose: Chooser, p: GemmPlan, depth: int, columns: int) -> int:
     return min(strip, tile * choose.pick(p.key, "strip_tiles", tiles, STRIP_TILES))
 
 
-def for_caches(choose: Chooser, p: GemmPlan) -> Blocks:
+def _k_block(choose: Chooser, p: GemmPlan) -> tuple[int, int]:
+    """Its elements, and its segments."""
+    depth, whole = _depth(choose, p), larger(p.k, 1)
+    k = even(p.k, depth, 16 * p.format.group if depth > 64 else 8)
+    if larger(k, depth) < p.k:
+        return k, 1
+    return whole, even(p.segments, larger(depth, whole) // whole) if p.segments > 1 else 1
+
+
+def _for_caches(choose: Chooser, p: GemmPlan, k: int, segments: int) -> Blocks:
     """B's block stays in L2 while strips of A pass it."""
-    depth, whole = _depth(choose, p), max(p.k, 1)
-    k, segments = even(p.k, depth, 16 * p.format.group if depth > 64 else 8), 1
-    if max(k, depth) >= p.k:
-        k, segments = whole, even(p.segments, max(depth, whole) // whole)
     n = even(p.n, _columns(choose, p, k * segments), _unit(p))
     m, strip = p.m, _strip(choose, p, k * segments, min(n, p.n))
     if p.stages_c and k * segments < p.k * p.segments:  # all of a block's sums wait in scratch
@@ -108,7 +114,7 @@ def for_caches(choose: Chooser, p: GemmPlan) -> Blocks:
     return Blocks(m, n, k, segments, min(strip, p.m))
 
 
-def for_threads(p: GemmPlan, blocks: Blocks, threads: int) -> Blocks:
+def _for_threads(p: GemmPlan, blocks: Blocks, threads: int) -> Blocks:
     """Cuts further, where a cut repeats least work. K is left alone, and so are the bits."""
     batch, tile = prod(p.c.shape[:-2]), p.parts[0].kernel.rows
 
@@ -129,3 +135,20 @@ def for_threads(p: GemmPlan, blocks: Blocks, threads: int) -> Blocks:
     widths = {min(blocks.nc, round_up(ceil_div(p.n, cut), _unit(p))) for cut in cuts}
     m, n = min(sorted(product(heights, widths)), key=time)
     return blocks._replace(mc=m, nc=n, strip=even(m, blocks.strip, tile))
+
+
+def blocks_for(choose: Chooser, p: GemmPlan, threads: int) -> Blocks:
+    """Free sizes take the blocks of the largest product in their class."""
+    if not is_free(p.k, *p.c.shape, *p.w.view.strides):
+        return _for_threads(p, _for_caches(choose, p, *_k_block(choose, p)), threads)
+    a, w = (side._replace(view=at_most(side.view)) for side in (p.a, p.w))
+    most = p._replace(a=a, w=w, c=at_most(p.c))
+    # Only a dot product's bits follow its blocks of K.
+    dots = any(part.kernel.family == "dot" for part in p.parts)
+    k, segments = _k_block(choose, p if dots else most)
+    blocks = _for_threads(most, _for_caches(choose, most, bound(k), segments), threads)
+    m, n = blocks[:2]
+    if threads > 1:  # a smaller product is cut into as many
+        m = round_up(ceil_div(p.m, ceil_div(most.m, m)), p.parts[0].kernel.rows)
+        n = round_up(ceil_div(p.n, ceil_div(most.n, n)), _unit(p))
+    return blocks._replace(mc=m, nc=n, kc=k)

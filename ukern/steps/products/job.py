@@ -6,12 +6,13 @@ from ..._native import lib
 from ...core.builder import Builder
 from ...core.formats import format_for
 from ...core.program import Fields, Job, Step, Work
+from ...core.sizes import smaller, typical
 from ...core.views import View, ceil_div, held
 from ..blocks import loop
 from ..phases import Phases
 from . import tiles
 from .addressing import batch_loops
-from .blocking import Blocks, for_caches, for_threads
+from .blocking import Blocks, blocks_for
 from .finish import along, plan_finish
 from .gemm_plan import GemmPlan
 from .staging import NO_STAGING, Stager, line_stride
@@ -35,12 +36,12 @@ def _args(p: GemmPlan) -> Fields:
 
 
 def _parts(stager: Stager, p: GemmPlan, blocks: Blocks) -> list[Fields]:
-    w, k = p.w, min(blocks.kc, p.k)
+    w, k = p.w, smaller(blocks.kc, p.k)
     column, depth = w.view.strides[-2:]
     sums = stager.take(4 * (blocks.nc + 64)) if p.corrections.sums_b and not w.sums else -1
     parts, first = [], 0
     for kernel, end in p.parts:
-        count, step = min(end - first, blocks.nc), kernel.columns * p.format.step_bytes
+        count, step = smaller(end - first, blocks.nc), kernel.columns * p.format.step_bytes
         # As it stands, this reads a row-major B where it lies.
         part: Fields = {
             "kernel": kernel.name, "end": end, "b": NO_STAGING, "b_flip": 0x80 - w.to_signed,
@@ -54,7 +55,7 @@ def _parts(stager: Stager, p: GemmPlan, blocks: Blocks) -> list[Fields]:
         elif kernel.family == "dot":
             part["b"] = stager.rows(w, count, k, p.format.right, 0, False, sums)
             written = [move["stride"] for move in part["b"]["moves"] if move["scratch"] >= 0]
-            far = w.view.nbytes > stager.b.target.caches.l3 // 8 and not written
+            far = typical(w.view.nbytes) > stager.b.target.caches.l3 // 8 and not written
             part["b_stride"] = written[-1] if written else column
             part["b_panel"] = stager.b.choose.pick(p.key, "spreads", int(far), (0, 1))
         elif kernel.family in ("stream", "axpy"):
@@ -76,14 +77,14 @@ def _stage_a(stager: Stager, p: GemmPlan, blocks: Blocks) -> Fields:
     fix, zeros = p.corrections, p.parts[0].kernel.family == "stream"
     sums = stager.take(4 * (blocks.mc + 8)) if fix.sums_a and not p.a.sums else -1
     return stager.rows(
-        p.a, blocks.strip, min(blocks.kc, p.k), p.format.left, fix.a_flip, p.pads_a, sums, zeros
+        p.a, blocks.strip, smaller(blocks.kc, p.k), p.format.left, fix.a_flip, p.pads_a, sums, zeros
     )
 
 
 def _stage_c(stager: Stager, p: GemmPlan, blocks: Blocks) -> Fields:
     if not p.stages_c:
         return {}
-    columns = min(blocks.nc, p.n)
+    columns = smaller(blocks.nc, p.n)
     stride = line_stride(columns * p.sum_size)
     keeps_all = blocks.kc < p.k or blocks.segments < p.segments
     return {
@@ -104,7 +105,7 @@ def _integer_fields(
         along(p.w.sums if fix.sums_b else None, False),
     ]
     if p.centres_a and p.k:
-        stride = line_stride(p.format.padded(min(blocks.kc, p.k)) * blocks.segments)
+        stride = line_stride(p.format.padded(smaller(blocks.kc, p.k)) * blocks.segments)
         fields |= {"centred": stager.take(stride * blocks.strip), "centred_stride": stride}
     if fix.term_factor:
         fields |= {"term_factor": fix.term_factor, "terms": stager.take(4 * blocks.nc)}
@@ -133,7 +134,7 @@ def _work(p: GemmPlan) -> Work:
     left = held(p.a.view).nbytes
     if p.a.image:  # its rows are windows, which overlap
         low, high = p.a.view.extent()
-        left = min(left, high - low)
+        left = smaller(left, high - low)
     read = left + p.segments * held(p.w.view).nbytes
     # A narrower B is widened first.
     arithmetic = (p.format if p.a.rounded else format_for(p.format.left, p.format.left)).name
@@ -145,7 +146,7 @@ def add_job(b: Builder, p: GemmPlan, cycles: float, phases: Phases) -> None:
     batch, e, stager = prod(p.c.shape[:-2]), p.epilogue, Stager(b, p.format)
     nanoseconds = batch * p.segments * cycles / b.target.costs.cycles_per_ns
     threads = b.threads_for(f"product/{p.parts[0].kernel.type}", nanoseconds)
-    blocks = for_threads(p, for_caches(b.choose, p), threads)
+    blocks = blocks_for(b.choose, p, threads)
     down, across = ceil_div(p.m, blocks.mc), ceil_div(p.n, blocks.nc)
     fields: Fields = {
         "args": _args(p), "sum_size": p.sum_size,
@@ -157,7 +158,7 @@ def add_job(b: Builder, p: GemmPlan, cycles: float, phases: Phases) -> None:
         "a": _stage_a(stager, p, blocks), **_stage_c(stager, p, blocks),
     }  # fmt: skip
     if p.a.guarded:
-        fields["widen"] = stager.widening(blocks.strip, min(blocks.kc, p.k))
+        fields["widen"] = stager.widening(blocks.strip, smaller(blocks.kc, p.k))
     r = e.requantisation
     views = [p.a.view, p.w.view, p.c, e.residual, e.bias, r.scales if r.inline else None]
     if p.format.is_integer:

@@ -6,6 +6,7 @@ from ...core.builder import Builder
 from ...core.formats import Format
 from ...core.kernels import Kernel
 from ...core.program import Fields
+from ...core.sizes import smaller
 from ...core.views import DType, View, ceil_div, round_up
 from ..maps import convert
 from ..transposes import transpose_kernel
@@ -24,7 +25,7 @@ class Block(NamedTuple):
 
 def line_stride(size: int) -> int:
     """An odd number of cache lines, so that rows spread over all of a cache's sets."""
-    return (ceil_div(size, 64) | 1) * 64
+    return (size + 63) // 128 * 128 + 64
 
 
 class Stager:
@@ -143,7 +144,7 @@ class Stager:
             if format.group > 1:  # a group of K then moves as one element
                 ragged = operand.view.shape[-1] % format.group != 0
                 self._prepare(block, operand, flip, bool(flip) or ragged, sums >= 0)
-            kernel = transpose_kernel(self.b.target, step, min(count, panel), steps)
+            kernel = transpose_kernel(self.b.target, step, smaller(count, panel), steps)
             self._add(
                 "transpose", kernel, size,
                 stride=panel * step, unit=format.group, **layout,
