@@ -40,10 +40,9 @@ class CallBuilder(Builder):
         self, request: "Request", chooser: Chooser, overlaps: bool, layouts: Sequence[Layout] = ()
     ) -> None:
         super().__init__(check_threads(request.threads), chooser)
-        views = [
-            View(FIRST_ARRAY + i, 0, *(layouts[i] if layouts else (a.shape, a.strides)), a.dtype)
-            for i, a in enumerate(request.arrays)
-        ]
+        arrays = request.arrays
+        given = enumerate(layouts or [(a.shape, a.strides) for a in arrays])
+        views = [View(FIRST_ARRAY + i, 0, *layout, arrays[i].dtype) for i, layout in given]
         self.inputs = views[: len(request.inputs)]
         self.given_out = None if request.out is None else views[-1]
         self.outputs: list[View] = []

@@ -38,7 +38,7 @@ class Binding:
         self._read, self._key = read, request.key()
         count = len(self.linked.program.interface.outputs) if request.out is None else 0
         self.made = tuple([_native.new_result(self.linked.handle, i) for i in range(count)])
-        self._made_layouts = _native.layouts(self.made)
+        self._made_layouts = _native.layouts(self.made, False)
         self.c = ffi.new("uk_plan *", {"program": self.linked.call.program})
         self.address = int(ffi.cast("uintptr_t", self.c))
         self._addresses = ffi.new("uintptr_t[]", len(request.arrays) + count)
@@ -56,7 +56,7 @@ class Binding:
 
     def refresh(self) -> Request:
         request = self._read()
-        if request.key() != self._key or _native.layouts(self.made) != self._made_layouts:
+        if request.key() != self._key or _native.layouts(self.made, False) != self._made_layouts:
             raise ValueError(
                 "an argument's shape, strides, type or setting has changed since it was planned; "
                 "plan again"
@@ -158,7 +158,9 @@ class Plan:
     def replan(self) -> None:
         """Follows the tuning now in force, on the same arrays."""
         binding = self._binding
-        binding.replace(binding.refresh().program(Chooser(forced=self._forced), binding.stages))
+        binding.replace(
+            binding.refresh().program(Chooser(forced=self._forced), overlaps=binding.stages)
+        )
 
     def profile(self, packing: bool = False) -> Profile:
         """Runs the plan repeatedly and returns the time of each phase or layer.

@@ -44,9 +44,8 @@ def remembering(
         if (order := sources(request, given)) is not None:
             if len(repeats) >= lib.UK_MAX_REPEATS:
                 repeats.clear()
-            if linked.call is not None:
-                repeats[hash] = key, linked.handle, order, linked
-            elif series := programs.series.get(request.series_key()):
+            repeats[hash] = key, linked.handle, order, linked
+            if linked.call is None and (series := programs.series.get(request.series_key())):
                 classes = series.classes
                 repeats[series_hash] = (
                     series_key,

@@ -140,11 +140,12 @@ typedef struct {
   PyMethodDef definition;
   uint64_t serial; // tells apart the functions that share `known`
   PyObject *texts, *known, *learn;
+  long met[64], passing; // hashes of calls that classes have served: some recent ones, and one not to keep
 } repeater;
 
 // An entry of `known`. For a key of any sizes, the call is a tuple of uk_general.
 enum { KNOWN_KEY, KNOWN_CALL, KNOWN_ORDER };
-enum { KEPT_INSTANCE_BYTES = 4096 }; // beside a larger one's run, making it again costs nothing
+enum { KEPT_INSTANCE_BYTES = 4096 }; // beside a larger one's run, making it again costs little
 
 typedef struct {
   PyObject *const *values;
@@ -161,7 +162,8 @@ static inline int describe_call(const repeater *r, arguments args, uk_key *key, 
   return described;
 }
 
-static inline PyObject *hash_of(const uk_key *key) { return PyLong_FromLong((long)(uk_hash_key(key) & 0x3FFFFFFF)); }
+static inline long short_hash(const uk_key *key) { return (long)(uk_hash_key(key) & 0x3FFFFFFF); }
+static inline PyObject *hash_of(const uk_key *key) { return PyLong_FromLong(short_hash(key)); }
 
 static inline PyObject *look_up(PyObject *known, const uk_key *key) {
   PyObject *hash = hash_of(key), *entry = NULL;
@@ -183,8 +185,22 @@ static inline void arrange(PyObject *entry, const uk_key *key, PyObject **arrays
   }
 }
 
+// Keeps the entry until the next one comes, or for good if it is small and has been met before.
+static int remember(repeater *r, const uk_key *key, PyObject *entry, Py_ssize_t bytes) {
+  const long hash = short_hash(key);
+  const int stays = __atomic_exchange_n(&r->met[hash % 64], hash, __ATOMIC_RELAXED) == hash && bytes <= KEPT_INSTANCE_BYTES;
+  PyObject *passed = PyLong_FromLong(__atomic_exchange_n(&r->passing, stays ? -1 : hash, __ATOMIC_RELAXED));
+  if (!passed || PyDict_DelItem(r->known, passed)) PyErr_Clear();
+  Py_XDECREF(passed);
+  if (PyDict_Size(r->known) >= UK_MAX_REPEATS) PyDict_Clear(r->known);
+  PyObject *name = PyLong_FromLong(hash);
+  const int failed = !name || PyDict_SetItem(r->known, name, entry);
+  Py_XDECREF(name);
+  return failed;
+}
+
 // An entry for this very call, if one of the series' classes holds it.
-static PyObject *of_a_class(const repeater *r, const uk_key *key, const uk_key *any) {
+static PyObject *of_a_class(repeater *r, const uk_key *key, const uk_key *any) {
   PyObject *series = look_up(r->known, any), *arrays[UK_MAX_ARRAYS], *call = NULL, *entry = NULL;
   if (!series) return NULL;
   PyObject *classes = PyTuple_GetItem(series, KNOWN_CALL);
@@ -194,12 +210,7 @@ static PyObject *of_a_class(const repeater *r, const uk_key *key, const uk_key *
   if (call)
     entry = Py_BuildValue("NNOOO", uk_freeze_key(key), PyLong_FromVoidPtr(PyBytes_AsString(call)),
                           PyTuple_GetItem(series, KNOWN_ORDER), call, series);
-  if (entry && Py_SIZE(call) <= KEPT_INSTANCE_BYTES) {
-    PyObject *hash = hash_of(key);
-    if (PyDict_Size(r->known) >= UK_MAX_REPEATS) PyDict_Clear(r->known);
-    if (!hash || PyDict_SetItem(r->known, hash, entry)) Py_CLEAR(entry);
-    Py_XDECREF(hash);
-  }
+  if (entry && remember(r, key, entry, Py_SIZE(call))) Py_CLEAR(entry);
   Py_XDECREF(call);
   Py_DECREF(series);
   return entry;
@@ -218,7 +229,7 @@ static PyObject *learn(const repeater *r, arguments args, const uk_key *key, con
 }
 
 static PyObject *repeat(PyObject *self, PyObject *const *values, Py_ssize_t count, PyObject *names) {
-  const repeater *r = PyModule_GetState(self);
+  repeater *r = PyModule_GetState(self);
   const arguments args = {values, count, names};
   uk_key key, any;
   if (!describe_call(r, args, &key, 0)) return learn(r, args, NULL, NULL);
@@ -260,7 +271,7 @@ static PyObject *new_repeater(PyObject *Py_UNUSED(module), PyObject *args) {
   repeater *r = PyModule_GetState(self);
   *r = (repeater){{name, FUNCTION(repeat), METH_FASTCALL | METH_KEYWORDS, doc},
                   __atomic_add_fetch(&serials, 1, __ATOMIC_RELAXED),
-                  PyTuple_GetSlice(args, 0, 2), Py_NewRef(known), Py_NewRef(learn)};
+                  PyTuple_GetSlice(args, 0, 2), Py_NewRef(known), Py_NewRef(learn), {0}, -1};
   PyObject *function = r->texts ? PyCFunction_NewEx(&r->definition, self, home) : NULL;
   Py_DECREF(self);
   return function;

@@ -131,7 +131,7 @@ def test_remembering_a_call_keeps_neither_arrays_nor_weights_alive():
 def test_the_operators_still_look_like_functions():
     assert pickle.loads(pickle.dumps(ukern.transpose)) is ukern.transpose
     assert str(inspect.signature(ukern.transpose)) == "(x, axes=None, *, out=None, threads=None)"
-    assert ukern.matmul.__doc__.startswith("clamp(a @ b + bias)")
+    assert ukern.matmul.__doc__.startswith("a @ b + bias")
     with pytest.raises(TypeError, match=r"transpose.*'axis'"):
         ukern.transpose(np.ones(3), axis=0)
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from .kernels import Kernel
-from .sizes import Size, typical
+from .sizes import Size
 from .target import Target, host
 from .tuning import Settings, Value, in_force
 
@@ -80,7 +80,7 @@ def size_class(count: Any) -> str:
     if type(count) is not Size:
         return _size_class(count)
     if not count.trace.is_tuned:
-        return _size_class(typical(count))
+        return _size_class(count.range.typical)
     most = 1  # a tuned kernel may round otherwise, so the key must be the true one
     while count > most:
         most *= 4

@@ -340,22 +340,22 @@ def is_free(*numbers: Any) -> bool:
 
 def typical(n: N) -> N:
     """A plain number, for a choice that can change neither a result nor its bits."""
-    return n.range.typical if type(n) is Size else n  # type: ignore
+    return n.range.typical if type(n) is Size else n
 
 
 def bound(n: N) -> N:
     """The most that it can be."""
-    return n.range.high if type(n) is Size else n  # type: ignore
+    return n.range.high if type(n) is Size else n
 
 
-def smaller(a: Any, b: Any) -> Any:
+def smaller(a: N, b: N) -> N:
     """As min, but without a guard."""
     if type(a) is Size or type(b) is Size:
         return (a if type(a) is Size else b).trace.result(_smaller, a, b)
     return a if a < b else b
 
 
-def larger(a: Any, b: Any) -> Any:
+def larger(a: N, b: N) -> N:
     if type(a) is Size or type(b) is Size:
         return -smaller(-a, -b)
     return a if a > b else b

@@ -1,6 +1,7 @@
 """Definitions, in ONNX's own text, for those forms of an operator that are too rare for a kernel."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 
 import numpy as np
 import onnx.parser
@@ -88,7 +89,9 @@ def _volume_pool(s: Scope, o: Operation, needed: Collection[str]) -> FunctionPro
     return function
 
 
-def _per_axis(s: Scope, o: Operation, needed: Collection[str]) -> FunctionProto | None:
+def _per_axis(
+    quantises: bool, s: Scope, o: Operation, needed: Collection[str]
+) -> FunctionProto | None:
     """Data with a scale for each channel is converted in float arithmetic."""
     scale, dtype = s.constants.get(o.input(1)), s.dtype(o.input(2))
     if o.input(0) not in s.types or not isinstance(scale, np.ndarray) or scale.size == 1:
@@ -98,7 +101,7 @@ def _per_axis(s: Scope, o: Operation, needed: Collection[str]) -> FunctionProto 
     if any(value for name, value in o.attrs.items() if name not in ("axis", "saturate")):
         return None
     steps = "f = Cast <to = 1> (x)  centred = Sub(f, zeros)  y = Mul(centred, scales)"
-    if o.type == "QuantizeLinear":
+    if quantises:
         steps = f"""
             low = Constant <value_float = {np.iinfo(dtype).min}.0> ()
             high = Constant <value_float = {np.iinfo(dtype).max}.0> ()
@@ -113,9 +116,9 @@ def _per_axis(s: Scope, o: Operation, needed: Collection[str]) -> FunctionProto 
 RARE_FORMS: dict[str, Callable[[Scope, Operation, Collection[str]], FunctionProto | None]] = {
     "AveragePool": _volume_pool,
     "BatchNormalization": _standardisation,
-    "DequantizeLinear": _per_axis,
+    "DequantizeLinear": partial(_per_axis, False),
     "Dropout": _dropout_mask,
     "LpPool": _volume_pool,
     "MaxPool": _volume_pool,
-    "QuantizeLinear": _per_axis,
+    "QuantizeLinear": partial(_per_axis, True),
 }

@@ -188,7 +188,8 @@ def chosen(
     if not name or name not in costs:
         least = reduce(smaller, costs.values())
         name = next(name for name, cost in costs.items() if cost <= least)
-        weigh = (lambda cost: cost) if choose.settings else typical  # only the tuner takes another
-        near = [o for o, cost in costs.items() if o == name or weigh(cost) < 2 * weigh(least)]
+        # Only a tuning file takes another.
+        rough = costs if choose.settings else {o: typical(cost) for o, cost in costs.items()}
+        near = [other for other, cost in rough.items() if cost < 2 * rough[name]]
         name = choose.pick(key, "flow", name, near) if len(near) > 1 else name
     return ALGORITHMS[name], costs[name]
