@@ -18,6 +18,8 @@ from .tables import duration, failures, mean_and_lowest, saved_arithmetic, table
 
 WIDTH = 120
 MOST_FAILURES = 5
+# A brief report has a row for each type of these, and for one type of any other family.
+MAIN_FAMILIES = "depthwise", "gemm", "qadd", "transpose"
 # A run is noisy if more than a fifth of its timings on one thread have a spread this wide.
 WIDE_SPREAD, NOISY_FRACTION = 0.1, 0.2
 
@@ -55,11 +57,20 @@ def _ceilings() -> Iterator[RenderableType]:
     yield '"of limit" is the least time that the ceilings allow, over the time taken: 100% is perfect.'
 
 
-def _families(rows: Sequence[Row]) -> Iterator[RenderableType]:
+def _families(rows: Sequence[Row], brief: bool) -> Iterator[RenderableType]:
     groups = grouped((row for row in rows if row.kernel and row.timing), lambda row: row.group)
     if not groups:
         return
     title = "Kernels: the best variant of each family and type"
+    if brief:
+        title = "Kernels: the best variant of each family, in its main types"
+        groups = {
+            group: groups[group]
+            for family, own in grouped(groups, lambda group: group.partition("/")[0]).items()
+            for group in own
+            if family in MAIN_FAMILIES
+            or group == (f"{family}/f32" if f"{family}/f32" in own else own[0])
+        }
     made = _compact(title, "family", "best variant", "case", "lead", "speed", "of limit", left=4)
     for group, members in groups.items():
         contest = main_contest(members)
@@ -172,7 +183,7 @@ def _tally(rows: Sequence[Row], brief: bool) -> Iterator[Text]:
 def report(rows: Sequence[Row], brief: bool = True) -> Iterator[RenderableType]:
     """Unless it is `brief`, it gives every wrong result in full."""
     sections = (
-        _ceilings(), _peers(rows), _answers(rows), _families(rows), _operators(rows),
+        _ceilings(), _peers(rows), _answers(rows), _families(rows, brief), _operators(rows),
         _tally(rows, brief),
     )  # fmt: skip
     for parts in filter(None, map(list, sections)):

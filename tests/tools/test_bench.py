@@ -237,10 +237,12 @@ def test_the_default_run_fits_its_page_on_any_cpu(command, monkeypatch):
     lines, set_up, progress = output.splitlines(), 10, 10
     assert status == 1 and "94 more WRONG" in output and "--json" in output
     assert len(lines) + set_up + progress <= 150 and max(map(len, lines)) <= 120
-    assert all(f"{k.family}/{k.type} " in output for k in kernels.variants().values())
+    assert all(f"\n{k.family}/" in output for k in kernels.variants().values())
+    assert "gemm/u8s8 " in output and "cast/f32 " in output
     assert all(case.group in output for case in measuring.standard_cases() if case.routine)
     everything = command("bench", "--all")[1]
     assert all(name in everything for name in kernels.variants()) and "wrong/98" in everything
+    assert all(f"\n{k.family}/{k.type} " in everything for k in kernels.variants().values())
 
 
 def test_each_list_gets_its_mean_and_lowest_against_each_peer_and_the_best():
