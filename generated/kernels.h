@@ -14,6 +14,7 @@ UK_ISA(neoni8mm, UK_CPU_NEON | UK_CPU_NEONI8MM, 16, "-fno-schedule-insns -Wno-ig
 
 #include "activation.h"
 #include "arithmetic.h"
+#include "attention.h"
 #include "axpy.h"
 #include "binary.h"
 #include "bivariate.h"
@@ -38,6 +39,7 @@ UK_ISA(neoni8mm, UK_CPU_NEON | UK_CPU_NEONI8MM, 16, "-fno-schedule-insns -Wno-ig
 #include "quantise.h"
 #include "reduce.h"
 #include "resize.h"
+#include "rotary.h"
 #include "scan.h"
 #include "select.h"
 #include "shuffle.h"

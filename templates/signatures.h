@@ -71,6 +71,24 @@ typedef struct {
 
 typedef void uk_lines_fn(const uk_lines_args *args);
 
+// A block of scores on their way to being weights; templates/attention.c.j2 has the formula and the layouts.
+typedef struct {
+  size_t queries, keys, width;
+  int in_rows;
+  char *scores, *sums;
+  ptrdiff_t stride; // between the rows of both
+  float *peaks, *totals; // one for each query
+  const char *mask;
+  ptrdiff_t mask_stride; // from key to key
+  int mask_size;         // of an element: 4 for floats, 1 for booleans, and 0 if there is no mask
+  int repeats, true_hides, replaces;
+  float fill, softcap;
+  ptrdiff_t diagonal;
+  int shrink;
+} uk_attention_args;
+
+typedef void uk_attention_fn(const uk_attention_args *args);
+
 // Kernels that sum in float32 apply any of these, and those in float64 a clamp. See templates/epilogue.j2.
 // Leaky ReLU and swish take the `slope` that is beside each `activation`.
 enum uk_activation {

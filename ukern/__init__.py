@@ -13,6 +13,7 @@ _HOMES = {
     "Packed": "ops.pack",
     "Plan": "plans",
     "Quant": "quant",
+    "attention": "ops.attention",
     "layer_norm": "ops.lines",
     "load": "networks.model",
     "matmul": "ops.matmul",
@@ -27,6 +28,7 @@ _HOMES = {
 if TYPE_CHECKING:
     from .networks.model import Model as Model
     from .networks.model import load as load
+    from .ops.attention import attention as attention
     from .ops.conv2d import Conv2d as Conv2d
     from .ops.lines import layer_norm as layer_norm
     from .ops.lines import softmax as softmax
