@@ -16,7 +16,7 @@ class Format(NamedTuple):
     accumulator: str
     group: int  # values of K that one step takes; in B they lie side by side
     bits: int  # of one value of B
-    scale_block: int = 0  # values of K that share a scale; 0 if B has no scales
+    scale_block: int = 0  # blocks of K that share a scale are multiples of it; 0 if B has no scales
 
     @property
     def is_integer(self) -> bool:
@@ -49,4 +49,10 @@ BF16 = Format("bf16", "float32", "bfloat16", "float32", 1, 16)
 BF16BF16 = Format("bf16bf16", "bfloat16", "bfloat16", "float32", 2, 16)
 # Weights that were packed for BF16BF16 must also serve an A that may not be rounded.
 BF16X2 = Format("bf16x2", "float32", "bfloat16", "float32", 2, 16)
-FORMATS = (F32, F16, F64, U8S8, BF16, BF16BF16, BF16X2)
+# Block weights, times floats or times runs of int8. A step is one word of 32 bits.
+BLOCKWISE = tuple(
+    Format(f"{prefix}q{bits}", left, "uint8", "float32", 32 // bits, bits, 16)
+    for prefix, left in (("", "float32"), ("s8", "int8"))
+    for bits in (4, 8)
+)
+FORMATS = (F32, F16, F64, U8S8, BF16, BF16BF16, BF16X2, *BLOCKWISE)

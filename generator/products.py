@@ -106,7 +106,7 @@ def _isas_of(format: Format) -> list[Isa]:
 def arithmetics(matrices: bool = True) -> Iterator[Arithmetic]:
     """Without `matrices`, leaves out an ISA that adds those: a family that cannot use them does
     better with the centred dot product below it, which takes int8 weights as they lie."""
-    for format in FORMATS:
+    for format in (format for format in FORMATS if not format.scale_block):
         for isa in _isas_of(format):
             if matrices or not isa.has("matrix_dot"):
                 yield Arithmetic(format, isa)

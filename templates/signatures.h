@@ -125,6 +125,21 @@ typedef struct {
 
 typedef void uk_gemm_fn(const uk_gemm_args *args);
 
+// c[i][j] = activation(sum of a[i][s] * b[s][j] + bias[j] + residual[i][j]), in float32, where b is codes with
+// a scale for each block of K: see templates/blockwise.c.j2. The addends may be NULL, and `residual` may be `c`.
+typedef struct {
+  size_t m, n, k;
+  size_t block;     // a multiple of 16
+  size_t zero_size; // of a zero point: 1, 4, or 0 if there are none
+  const char *a, *b, *zeros, *bias, *residual;
+  char *c;
+  ptrdiff_t a_stride, b_panel, zeros_panel, residual_stride, c_stride;
+  int activation;
+  float slope, low, high;
+} uk_blockwise_args;
+
+typedef void uk_blockwise_fn(const uk_blockwise_args *args);
+
 // Copies a matrix of bytes into the layout that a product reads; see the template of each strategy.
 typedef struct {
   size_t rows, columns;

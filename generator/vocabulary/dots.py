@@ -1,12 +1,16 @@
 """The 8-bit dot product."""
 
-from .step import Step, having
+from .step import VECTORS, Step, having
 
 _DOT = (
     "each(i, N) r.u32[i] = sum.u32[i];\n"
     "each(i, V) r.u32[i / 4] += (u.u8[i] - VI_DOT_OFFSET) * s.s8[i];"
 )
 _VIA = "vi via(vi sum, vi u, vi s) {{ return vi_dot(sum, {}, vdot_signed(s)); }}".format
+_EIGHT_TIMES = (
+    "vi via(vi u, vi s) { vi sum = vi_splat32(0); "
+    "for (int i = 0; i < 8; i++) sum = vi_dot_nibbles(sum, u, s); return vi_nibble_sums(sum); }"
+)
 
 STEPS = [
     Step("int VI_DOT_OFFSET", "What the dot product takes off its unsigned operand.",
@@ -17,6 +21,14 @@ STEPS = [
         ("vi vi_dot(vi sum, vdot u, vdot s)", "Adds four products to each int32, and never saturates."))),
     Step("vdot vdot_opaque(vdot v)", "The same operand, hidden so that equal products are not merged.",
          _DOT, via=_VIA("vdot_opaque(vdot_unsigned(u))")),
+    *(Step(signature, meaning,
+           "each(i, N) r.s32[i] = 0;\neach(i, V) r.s32[i / 4] += 8 * u.u8[i] * s.s8[i];",
+           given="each(i, V) u.u8[i] &= 15;", via=_EIGHT_TIMES) for signature, meaning in (
+        ("vi vi_dot_nibbles(vi sum, vi u, vi s)",
+         "The same for u up to 15, into sums that start as zeros and take eight such steps at most."),
+        ("vi vi_nibble_sums(vi sum)", "Those sums as int32."))),
+    Step("vi vi_split_pairs(vi v)", "Of each eight bytes, the even ones and then the odd, as nibbles pair with them.",
+         "each(i, V) r.u8[i] = v.u8[i / 8 * 8 + i % 4 * 2 + i % 8 / 4];", VECTORS),
     Step("vi vi_insert_bytes(vi into, const void *p, int byte)",
          "Loads into one byte of each int32. Byte 0 clears the other three.",
          "each(i, V) r.u8[i] = i % 4 == byte ? p->u8[i / 4] : byte ? into.u8[i] : 0;",

@@ -17,7 +17,7 @@ class Format(NamedTuple):
     accumulator: DType
     group: int  # values of K that one step takes; in B they lie side by side
     bits: int  # of one value of B
-    scale_block: int  # values of K that share a scale; 0 if B has no scales
+    scale_block: int  # blocks of K that share a scale are multiples of it; 0 if B has no scales
     is_integer: bool
 
     @property
@@ -62,7 +62,7 @@ def _holds(wanted: DType, given: DType) -> bool:
 def format_for(left: DType, right: DType) -> Format:
     """The narrowest one that takes both types without loss, and that every ISA has."""
     fitting = [f for f in formats().values() if _holds(f.left, left) and _holds(f.right, right)]
-    return min((f for f in fitting if not f.is_paired), key=lambda f: f.bits)
+    return min((f for f in fitting if not (f.is_paired or f.scale_block)), key=lambda f: f.bits)
 
 
 def rounded_format() -> Format:
