@@ -16,7 +16,7 @@ VECTORS = 4  # of each stream, in one iteration
 
 def _arithmetic(isa: Isa, format: Format, operation: str, chains: int) -> Variant:
     type = format.name if operation == "muladd" else operation
-    size = format.left_size if operation == "muladd" else format.sum_size
+    size = format.left_size if operation in ("muladd", "nibbles") else format.sum_size
     matrices = type == U8S8.name and isa.has("matrix_dot")  # with twice the products of a dot
     tile = chains, isa.lanes(size) * (1 + matrices)
     context = {"format": format, "operation": operation}
@@ -32,6 +32,7 @@ def variants(wide: bool) -> Iterator[Variant]:
         # Without an instruction of its own, a dot product needs registers for its widened operands.
         dots = chains if isa.has("dot") else isa.registers // 2
         yield _arithmetic(isa, U8S8, "muladd", dots)
+        yield _arithmetic(isa, U8S8, "nibbles", dots)
         if not isa.adds:
             for row in (F32, "muladd"), (F64, "muladd"), (F32, "div"), (U8S8, "alu"):
                 yield _arithmetic(isa, *row, chains)

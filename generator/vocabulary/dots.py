@@ -27,7 +27,7 @@ STEPS = [
         ("vi vi_dot_nibbles(vi sum, vi u, vi s)",
          "The same for u up to 15, into sums that start as zeros and take eight such steps at most."),
         ("vi vi_nibble_sums(vi sum)", "Those sums as int32."))),
-    Step("vi vi_split_pairs(vi v)", "Of each eight bytes, the even ones and then the odd, as nibbles pair with them.",
+    Step("vi vi_split_pairs(vi v)", "Of each eight bytes, the even ones and then the odd.",
          "each(i, V) r.u8[i] = v.u8[i / 8 * 8 + i % 4 * 2 + i % 8 / 4];", VECTORS),
     Step("vi vi_insert_bytes(vi into, const void *p, int byte)",
          "Loads into one byte of each int32. Byte 0 clears the other three.",

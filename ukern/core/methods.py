@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 ALGORITHMS = ("auto", "direct", "winograd")
-PRECISIONS = ("float32", "bfloat16")
+PRECISIONS = ("float32", "bfloat16", "int8")
 
 
 def one_of(value: object, name: str, options: tuple[str, ...]) -> str:
@@ -20,6 +20,11 @@ class Method(NamedTuple):
     @property
     def may_round(self) -> bool:
         return self.precision == "bfloat16"
+
+    @property
+    def may_quantise(self) -> bool:
+        """Whether what multiplies block weights may be rounded to int8, a block at a time."""
+        return self.precision == "int8"
 
     @classmethod
     def checked(cls, algorithm: object, precision: object) -> "Method":

@@ -18,7 +18,7 @@ Fields = dict[str, Any]
 Operations = tuple[tuple[str, float], ...]  # counts, by the probe whose rate bounds them
 
 # Families of kernels.
-MULTIPLYING = frozenset({"gemm", "dot", "axpy", "depthwise", "planar", "grouped"})
+MULTIPLYING = frozenset({"gemm", "dot", "axpy", "depthwise", "planar", "grouped", "blockwise"})
 
 
 class Work(NamedTuple):

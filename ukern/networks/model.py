@@ -19,7 +19,7 @@ from .compiler import Network, compile_call, sized
 from .graph import Graph
 from .inputs import as_input
 from .passes import optimise
-from .passes.packing import filters, pack_weights, unpack_weights
+from .passes.packing import filters, pack_weights, packed_bytes, unpack_weights
 from .tensors import Port
 
 CACHED_SHAPES = 64
@@ -36,7 +36,7 @@ class Model:
     ) -> None:
         packed = pack_weights(optimised, method=method, max_bytes=max_bytes)
         self._graph, self._threads = packed, threads
-        held = sum(f.nbytes for f in filters(packed))
+        held = packed_bytes(packed)
         held += sum(constant.nbytes for constant in packed.constants.values())
         self._network = Network(packed, held, max_bytes, method)
         programs = ProgramCache(CACHED_SHAPES, min(CACHED_BYTES, (max_bytes - held) // 2), True)
@@ -150,7 +150,8 @@ def load(
     """Reads an ONNX model from a path, bytes or a ModelProto, and packs its weights.
 
     `max_bytes` limits the weights together with the outputs and workspace of one call.
-    `algorithm` and `precision` are as for Conv2d, and apply to each layer that they can.
+    `algorithm` and `precision` are as for Conv2d, and apply to each layer that they can;
+    `precision="int8"` is as for matmul.
     `outputs` names any tensors of the graph to give instead of the file's; only what they need is read.
     """
     method = Method.checked(algorithm, precision)

@@ -9,6 +9,7 @@ from ..core.arrays import Array, as_array, as_quantised, native
 from ..core.bfloat16 import planned_dtype
 from ..core.views import DType, Shape, View, broadcast_shape
 from ..quant import Quant
+from ..steps.products.codes import BlockLayout
 from ..steps.products.operands import Operand
 from .pack import Packed, Packing
 
@@ -44,6 +45,12 @@ class Side(NamedTuple):
     @property
     def dtype(self) -> DType:
         return native((self.packing or self.view).dtype)
+
+    @property
+    def blocks(self) -> BlockLayout | None:
+        """If it was quantised as it was packed."""
+        layout = self.packing and self.packing.layout
+        return layout if isinstance(layout, BlockLayout) else None
 
     def operand(self, right: bool, quant: Quant | None = None) -> Operand:
         if self.packing:

@@ -35,7 +35,7 @@ def _absorbed(layer: Layer, step: Layer) -> Layer | None:
     operation, other, e = step.operation, step.other, layer.epilogue
     assert operation
     activation = _activation(operation)
-    if not layer.filter:
+    if not layer.filter and not layer.is_product:
         return _clamped(layer, activation)
     if e.table:
         return None

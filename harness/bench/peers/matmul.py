@@ -8,8 +8,11 @@ import numpy as np
 from ukern import Packed
 from ukern.core.arrays import Array
 from ukern.core.bfloat16 import is_bfloat16
+from ukern.networks.tensors import Port
+from ukern.steps.products.codes import BlockLayout
 
 from ...bfloat16 import cast
+from ...families.blockwise import layout_of
 from ...memory import aligned
 from ...operators.products.references import plain
 from ...trial import Trial
@@ -30,7 +33,7 @@ def _numpy(trial: Trial, threads: int) -> PeerCall | None:
     from threadpoolctl import threadpool_limits
 
     out = trial.kwargs["out"]
-    if is_bfloat16(out.dtype):
+    if is_bfloat16(out.dtype) or layout_of(trial.args[1]):
         return None
     if out.dtype == np.float16 and trial.work.multiply_adds > 1e7:
         return None  # it has no BLAS for these, and would take minutes
@@ -61,6 +64,8 @@ def _tensor(torch: Any, array: Array) -> Any:
 
 
 def _torch(trial: Trial, threads: int) -> PeerCall | None:
+    if layout_of(trial.args[1]):
+        return None
     torch, out = torch_on(threads), trial.kwargs["out"]
     a, b, c = (_tensor(torch, x) for x in (*_operands(trial), out))
     into = {} if trial.new_result or (out.ndim > 2 and not out.flags.c_contiguous) else {"out": c}
@@ -87,6 +92,18 @@ def on_constant_weights(
     return onnx_runtime(trial, model, inputs, {"out": out}, threads)
 
 
+def _in_blocks(trial: Trial, layout: BlockLayout, threads: int) -> PeerCall:
+    """MatMulNBits on the same codes, with the same leave to round."""
+    from ...operators.networks.draws.blockwise import matmul_nbits
+    from ...operators.networks.writing import Writer
+
+    (a, b), out, w = trial.args, aligned(trial.kwargs["out"]), Writer(17)
+    level = 4 if trial.kwargs.get("precision") == "int8" else 0
+    matmul_nbits(w, "a", layout.unpack(b.data[0]), accuracy_level=level, output="out")
+    model = w.model([Port("a", a.shape, a.dtype)], [Port("out", out.shape, out.dtype)])
+    return onnx_runtime(trial, model.SerializeToString(), {"a": a}, {"out": out}, threads)
+
+
 def _onnx_runtime(trial: Trial, threads: int) -> PeerCall | None:
     from onnx import helper
 
@@ -94,6 +111,8 @@ def _onnx_runtime(trial: Trial, threads: int) -> PeerCall | None:
         return None
     if is_bfloat16(trial.kwargs["out"].dtype):
         return None
+    if layout := layout_of(trial.args[1]):
+        return _in_blocks(trial, layout, threads)
     node = helper.make_node("MatMul", ["a", "b"], ["out"])
     return on_constant_weights(trial, node, _operands(trial), {}, threads)
 

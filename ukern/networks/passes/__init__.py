@@ -7,7 +7,7 @@ import numpy as np
 
 from ..graph import Graph
 from ..patterns import rewrite
-from . import axes, folding, gelu, norms, powers, quantised, swish
+from . import axes, blockwise, folding, gelu, norms, powers, quantised, swish
 
 PASSES: dict[str, Callable[[Graph], Graph]] = {
     # These settle which arithmetic a file means: the rest only make it faster.
@@ -22,6 +22,7 @@ PASSES: dict[str, Callable[[Graph], Graph]] = {
     "find_swishes": partial(rewrite, rules=swish.RULES),
     "find_norms": partial(rewrite, rules=norms.RULES),
     "fold_normalisation": partial(rewrite, rules=folding.NORMALISATION),
+    "fold_block_bias": partial(rewrite, rules=blockwise.BIAS),
     "simplify_powers": partial(rewrite, rules=powers.RULES),
 }
 

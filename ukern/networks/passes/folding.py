@@ -18,6 +18,11 @@ SMALLEST_NORMAL = np.finfo(FLOAT32).smallest_normal
 LAYER, VALUE = Op(Weighted, "x", name="layer", sole=True), Const("value")
 
 
+def has_subnormals(value: Array) -> bool:
+    """A layer would flush them."""
+    return bool(((value != 0) & (np.abs(value) < SMALLEST_NORMAL)).any())
+
+
 def _folded(m: Match, scale: Array, shift: Array) -> Node | None:
     layer = m.op("layer", Weighted)
     # Infinity times a weight of zero would spread NaN.
@@ -45,7 +50,7 @@ def _by_channel(pattern: Op, as_affine: Callable[[Array], tuple[Array, Array]]) 
         by_channel = (1, 1, 1, *value.shape)[layer.channel_axis] == value.size == layer.shape[0]
         if value.ndim > max(m.graph.ranks[m["layer"]], 1) or not (by_channel or value.size == 1):
             return None
-        if ((value != 0) & (np.abs(value) < SMALLEST_NORMAL)).any():  # the layer would flush it
+        if has_subnormals(value):
             return None
         return _folded(m, *as_affine(value.ravel()))
 

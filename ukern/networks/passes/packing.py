@@ -10,18 +10,30 @@ from ...core.pages import Block
 from ...core.target import Target
 from ...steps.convolutions import pack_filter, unpack_filter
 from ...steps.filters import Filter, Weights
+from ...steps.products.codes import Codes, packed_codes
 from ..bounds import DEFAULT_MAX_BYTES
 from ..graph import Graph
 from ..nodes import Node
+from ..operators.blockwise import BlockDense
 from ..operators.weighted import NO_WEIGHT, Weighted
 from ..patterns import Match, Op, Rule, rewrite
 from ..tensors import dequantised
+from .blockwise import round_inputs
 
 LAYER = Op(Weighted, "x", name="layer")
+BLOCK_LAYER = Op(BlockDense, "x", name="layer")
 
 
 def _identity(array: Array | None) -> Hashable:
     return None if array is None else (address(array), array.shape, array.strides, array.dtype)
+
+
+def _codes_identity(codes: Codes) -> Hashable:
+    return codes.layout, *map(_identity, (codes.codes, codes.scales, codes.zeros))
+
+
+def _block_weights(graph: Graph) -> list[Codes | Array]:
+    return [node.op.weights for node in graph.nodes if isinstance(node.op, BlockDense)]
 
 
 def pack_weights(
@@ -33,8 +45,10 @@ def pack_weights(
     """The filters lie in one block, in the order of their layers. Tied weights share a filter."""
     weights = [dequantised(node.op.weight) for node in graph.nodes if isinstance(node.op, Weighted)]
     size = sum({_identity(weight): weight.nbytes for weight in weights}.values())
-    block = Block(size)
     may_grow = 10 * size <= max_bytes  # fivefold, and as much again for a call
+    codes = {_codes_identity(w): w for w in _block_weights(graph) if isinstance(w, Codes)}
+    block = Block(size + sum(w.layout.nbytes for w in codes.values()))
+    panels = cache(lambda identity: packed_codes([codes[identity]], block.take))
     made: dict[Hashable, Filter] = {}
     machine = Chooser(target=target)
 
@@ -49,12 +63,19 @@ def pack_weights(
             )
         return m.node.becomes(op.having(weight=NO_WEIGHT, bias=None, filter=made[key]), m["x"])
 
-    return rewrite(graph, [Rule(LAYER, packed)])
+    def packed_blocks(m: Match) -> Node:
+        op = m.op("layer", BlockDense)
+        assert isinstance(op.weights, Codes)
+        return m.node.becomes(op.having(weights=panels(_codes_identity(op.weights))), m["x"])
+
+    rules = [Rule(LAYER, packed), Rule(BLOCK_LAYER, packed_blocks)]
+    return rewrite(round_inputs(graph, method), rules)
 
 
 def unpack_weights(graph: Graph) -> Graph:
     """The graph that was packed."""
     plain = cache(unpack_filter)
+    codes: dict[int, Codes] = {}
 
     def unpacked(m: Match) -> Node:
         op = m.op("layer", Weighted)
@@ -62,10 +83,23 @@ def unpack_weights(graph: Graph) -> Graph:
         op = op.having(weight=weights.values, bias=weights.bias, filter=None)
         return m.node.becomes(op, m["x"])
 
-    return rewrite(graph, [Rule(LAYER, unpacked)])
+    def unpacked_blocks(m: Match) -> Node:
+        op = m.op("layer", BlockDense)
+        assert not isinstance(op.weights, Codes)
+        if id(op.weights) not in codes:
+            codes[id(op.weights)] = op.layout.unpack(op.weights[0])
+        return m.node.becomes(op.having(weights=codes[id(op.weights)]), m["x"])
+
+    return rewrite(graph, [Rule(LAYER, unpacked), Rule(BLOCK_LAYER, unpacked_blocks)])
 
 
 def filters(graph: Graph) -> list[Filter]:
     """Those of a packed graph, each once."""
     found = [node.op.filter for node in graph.nodes if isinstance(node.op, Weighted)]
     return list(dict.fromkeys(filter(None, found)))
+
+
+def packed_bytes(graph: Graph) -> int:
+    """Of a packed graph's layers."""
+    blocks = {id(w): w.nbytes for w in _block_weights(graph) if not isinstance(w, Codes)}
+    return sum(f.nbytes for f in filters(graph)) + sum(blocks.values())

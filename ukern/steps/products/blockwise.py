@@ -8,7 +8,6 @@ from ...core.arrays import FLOAT32, UINT8
 from ...core.builder import Builder
 from ...core.choices import size_class
 from ...core.program import Job, Step, Work
-from ...core.sizes import typical
 from ...core.views import View, ceil_div, dense_strides, held, merge_axes
 from ..elementwise import elementwise
 from ..epilogue import Epilogue
@@ -38,6 +37,11 @@ class Rounding(NamedTuple):
     @property
     def row_bytes(self) -> int:
         return ceil_div(self.k, self.run) * (RUN_HEADER + self.run)
+
+
+def arithmetic(weights: BlockLayout, rounded: bool) -> str:
+    """The probe whose rate bounds their product."""
+    return "f32" if not rounded else "nibbles" if weights.bits == 4 else "u8s8"
 
 
 class _Staging:
@@ -70,7 +74,9 @@ class _Staging:
 def _row_stride(view: View) -> int | None:
     """From row to row, if all its rows lie that far apart in their order, and are dense."""
     *outer, count = view.shape
-    if view.dtype not in (FLOAT32, UINT8) or (count > 1 and view.strides[-1] != view.dtype.itemsize):
+    if view.dtype not in (FLOAT32, UINT8) or (
+        count > 1 and view.strides[-1] != view.dtype.itemsize
+    ):
         return None
     order = view.as_strided(tuple(outer), dense_strides(tuple(outer), 1))
     axes, _ = merge_axes([order, view.as_strided(order.shape, view.strides[:-1])])
@@ -91,7 +97,7 @@ def round_rows(b: Builder, rounding: Rounding, x: View, out: View) -> None:
     options = [kernel for kernel in kernels if kernel.columns == rounding.run]
     key = f"rounding/q{rounding.bits}/{rounding.run}"
     kernel = b.choose.kernel(key, options[0], options)
-    threads = b.threads_for(key, typical(rows) * rounding.k / ROUNDED_VALUES_PER_NS)
+    threads = b.threads_for(key, rows * rounding.k / ROUNDED_VALUES_PER_NS)
     fields = {
         "kernel": kernel.name, "input": x.ref, "output": out.ref, "count": rounding.k,
         "input_stride": stride, "output_stride": rounding.row_bytes,
@@ -133,7 +139,7 @@ def multiply_blocks(
     fewest, most = TILES_IN_A_BLOCK
     fitting = b.target.caches.l2 // 2 // max(x.shape[-1] * x.dtype.itemsize * kernel.rows, 1)
     m_block = kernel.rows * min(max(fitting, fewest), most)
-    vectors = (typical(m) + DECODING_ROWS) * n * k / max(kernel.vector_bytes // 4, 1)
+    vectors = (m + DECODING_ROWS) * n * k / max(kernel.vector_bytes // 4, 1)
     cycles = vectors * (ROUNDED_CYCLES[bits] if rounded else 1)
     threads = b.threads_for(key, cycles / b.target.costs.cycles_per_ns)
 
@@ -152,8 +158,8 @@ def multiply_blocks(
         residual, args["residual_stride"] = _rows(staging, residual)
         fields["residual"] = residual.ref
     tasks = ceil_div(m, m_block) * ceil_div(n, lib.UK_BLOCKWISE_COLUMNS)
-    read, arithmetic = x.nbytes + weights.nbytes, "f32" if not rounded else "u8s8" if bits == 8 else type
-    work = Work(read + c.nbytes, m * n * k, arithmetic, read=read)
+    read = x.nbytes + weights.nbytes
+    work = Work(read + c.nbytes, m * n * k, arithmetic(weights, rounded), read=read)
     b.add(Step("product", Job("blockwise", fields), tasks, threads, (kernel,), work))
     if not in_place:
         staging.move(c, out)
