@@ -8,6 +8,7 @@ from ...core.arrays import FLOAT32, UINT8
 from ...core.builder import Builder
 from ...core.choices import size_class
 from ...core.program import Job, Step, Work
+from ...core.sizes import typical
 from ...core.views import View, ceil_div, dense_strides, held, merge_axes
 from ..elementwise import elementwise
 from ..epilogue import Epilogue
@@ -97,7 +98,7 @@ def round_rows(b: Builder, rounding: Rounding, x: View, out: View) -> None:
     options = [kernel for kernel in kernels if kernel.columns == rounding.run]
     key = f"rounding/q{rounding.bits}/{rounding.run}"
     kernel = b.choose.kernel(key, options[0], options)
-    threads = b.threads_for(key, rows * rounding.k / ROUNDED_VALUES_PER_NS)
+    threads = b.threads_for(key, typical(rows) * rounding.k / ROUNDED_VALUES_PER_NS)
     fields = {
         "kernel": kernel.name, "input": x.ref, "output": out.ref, "count": rounding.k,
         "input_stride": stride, "output_stride": rounding.row_bytes,
@@ -139,7 +140,7 @@ def multiply_blocks(
     fewest, most = TILES_IN_A_BLOCK
     fitting = b.target.caches.l2 // 2 // max(x.shape[-1] * x.dtype.itemsize * kernel.rows, 1)
     m_block = kernel.rows * min(max(fitting, fewest), most)
-    vectors = (m + DECODING_ROWS) * n * k / max(kernel.vector_bytes // 4, 1)
+    vectors = (typical(m) + DECODING_ROWS) * n * k / max(kernel.vector_bytes // 4, 1)
     cycles = vectors * (ROUNDED_CYCLES[bits] if rounded else 1)
     threads = b.threads_for(key, cycles / b.target.costs.cycles_per_ns)
 
