@@ -52,6 +52,7 @@ def test_no_operator_is_tested_outside_its_own_file():
     homes = [(name, kind.__module__) for name, kind in base.operators().items()]
     homes += [(k.__name__, k.__module__) for k in descendants(Operator) if k.__name__ not in KINDS]
     paths = [*LIBRARY.glob("networks/**/*.py"), *LIBRARY.glob("steps/**/*.py")]
+    paths.remove(LIBRARY / "networks/onnx/rare_forms.py")  # it is the home of those forms
     assert len(homes) > 100 and len(paths) > 50
     for path in paths:
         module = ".".join(path.relative_to(LIBRARY.parent).with_suffix("").parts)
