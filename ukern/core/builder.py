@@ -1,6 +1,8 @@
 """The builder that planners add their steps to."""
 
+from collections.abc import Hashable
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +25,7 @@ class Constants:
         self.arrays: list[Array] = []
         self.slots: dict[int, int] = {}  # by id
         self.own_bytes = 0
+        self.templates: dict[Hashable, list[Any]] | None = None  # a network's: see alike.py
         self.faults: dict[str, int] = {}  # the status for each message
 
 

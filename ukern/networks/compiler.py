@@ -56,6 +56,7 @@ def sized(target: Target, network: Network, inputs: Sequence[Shape]) -> Sized:
 
 def compile_call(b: CallBuilder, network: Network, by_name: bool, *inputs: View) -> None:
     graph, b.may_round = network.graph, network.method.may_round
+    b.constants.templates = {}
     for port, view in zip(graph.inputs, inputs, strict=True):
         check(port, view)
     shapes = [view.shape for view in inputs]

@@ -1,6 +1,6 @@
 """Operators, and the nodes that apply them to tensors."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
 
@@ -12,7 +12,7 @@ from ..core.sizes import Pinned, is_free
 from ..core.views import DType, Shape, View
 from ..quant import Quant
 from ..steps.layers import Image, Layer
-from .bounds import Budget
+from .bounds import MAX_RANK, Budget
 from .placement import Site
 from .tensors import Name
 
@@ -49,6 +49,14 @@ class Values(dict[Name, Array]):
         self.free: dict[
             Name, DType
         ] = {}  # the constants that have free sizes, with their true types
+        self.results: dict[Hashable, list[Array]] = {}  # of operators, by their inputs' tokens
+
+    def token(self, name: Name) -> Hashable:
+        """Equal only for equal constants. Free sizes are objects, whose bytes are their addresses."""
+        value = dict.get(self, name)
+        if value is None or value.size > MAX_RANK:
+            return name
+        return value.dtype, value.shape, value.tobytes()
 
     def get(self, name: Name, default: Any = None) -> Any:
         if name in self.late:  # None would mean that it was left out

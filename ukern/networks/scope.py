@@ -1,6 +1,6 @@
 """What is known of each tensor while a graph is being read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,29 +58,40 @@ class Folded(Operator):
     opset: int = 0
     types: tuple[DType, ...] = ()  # of the inputs
     on_data: Callable[["Scope", Names], list[Name]] | None = None  # reads it as if they were data
+    signature: Hashable = None  # if any, it is equal for operators that give equal results
 
     @property
     def name(self) -> str:
         return f"constant {self.op.name}"
 
     def specialise(self, node: Node, known: Known) -> list[Node]:
-        what, values = f"the result of {node.label!r}", known.values
-        c = Context(self.opset, node.dtype, len(node.outputs), what, known.budget)
+        values = known.values
         if not values.late.isdisjoint(node.inputs):
             return self._late(node, known)
-        inputs = list(map(values.get, node.inputs))
-        if values.free.keys().isdisjoint(node.inputs):
+        # Every layer of a transformer repeats the same arithmetic on the same few numbers.
+        key = self.signature, node.dtypes, *map(values.token, node.inputs)
+        if (results := values.results.get(key)) is None:
+            if (results := self._evaluated(node, known)) is None:
+                return self._late(node, known)
+            if self.signature:
+                values.results[key] = results
+        for name, y in zip(node.outputs, results, strict=True):
+            known.constant(name, y)
+            if y.dtype != node.dtype and has_sizes(y):
+                values.free[name] = node.dtype
+        return []
+
+    def _evaluated(self, node: Node, known: Known) -> list[Array] | None:
+        what, inputs = f"the result of {node.label!r}", list(map(known.values.get, node.inputs))
+        c = Context(self.opset, node.dtype, len(node.outputs), what, known.budget)
+        if known.values.free.keys().isdisjoint(node.inputs):
             results = evaluated(self.op, c, inputs)
         elif node.dtype.kind in "ib" and (made := self.op.on_sizes(c, *inputs)) is not None:
             results = [np.asarray(y, object) for y in (made if type(made) is list else [made])]
             results = [y if has_sizes(y) else y.astype(node.dtype) for y in results]
         else:
-            return self._late(node, known)
-        for name, y in zip(node.outputs, results, strict=True):
-            known.constant(name, y if y.base is None else y.copy())  # a view keeps its base alive
-            if has_sizes(y):
-                values.free[name] = node.dtype
-        return []
+            return None
+        return [y if y.base is None else y.copy() for y in results]  # a view keeps its base alive
 
     def _late(self, node: Node, known: Known) -> list[Node]:
         """Nodes that compute it on each call."""
@@ -209,10 +220,11 @@ class Scope:
         opset: int = 0,
         count: int = 1,
         on_data: Callable[["Scope", Names], list[Name]] | None = None,
+        signature: Hashable = None,
     ) -> list[Name]:
         """Evaluates an operator on known tensors: now if they are constant, else for each shape."""
         if not self.planned.keys().isdisjoint(inputs):
-            folded = Folded(op, opset, tuple(map(self.file_type, inputs)), on_data)
+            folded = Folded(op, opset, tuple(map(self.file_type, inputs)), on_data, signature)
             return self.plan(folded, inputs, [dtype] * count, label)
         values = {name: dequantised(self.stored(name, "input")) for name in set(inputs) if name}
         c = Context(opset, dtype, count, f"the result of {label!r}", self.budget)

@@ -95,7 +95,11 @@ def read_operation(s: Scope, o: Operation, folded: DType | None = None) -> list[
     else:
         inputs = o.inputs[: kind.valued_inputs]
         again = partial(_read_on, o._replace(attrs=dict(o.attrs)))
-        results = s.fold(kind.parse(o), inputs, folded, o.label, o.opset, len(o.outputs), again)
+        plain = not any(isinstance(value, np.ndarray) for value in o.attrs.values())
+        signature = (o.type, o.opset, repr(o.attrs)) if plain else None
+        results = s.fold(
+            kind.parse(o), inputs, folded, o.label, o.opset, len(o.outputs), again, signature
+        )
     if o.attrs:
         raise ValueError(f"the attributes {list(o.attrs)} are not supported")
     return results if isinstance(results, list) else [results]

@@ -4,6 +4,7 @@
 the blocks, and `job` writes all that down for the driver.
 """
 
+from ...core.alike import planned_once
 from ...core.bfloat16 import BFLOAT16
 from ...core.builder import Builder
 from ...core.choices import size_class
@@ -27,6 +28,7 @@ def _key(left: Operand, right: Operand, out: View) -> str:
     return f"product/{types}/{order}{'/turned' * is_column_major(out)}/{sizes}"
 
 
+@planned_once
 def multiply(
     b: Builder, left: Operand, right: Operand, out: View, e: Epilogue, phases: Phases = PRODUCT,
     may_round: bool = False,
