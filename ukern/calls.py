@@ -21,7 +21,7 @@ from .core.linking import Linked, link
 from .core.program import Bound, Interface, Program
 from .core.threads import check_threads
 from .core.views import FIRST_ARRAY, DType, Shape, View, dense_strides, held
-from .series import Layout, Series
+from .series import Classifier, Layout, Series, operator_class
 from .steps.relayout import relayout
 
 MAX_CACHED_PROGRAMS = 256
@@ -145,9 +145,9 @@ class ProgramCache(dict[Hashable, Linked]):
         self,
         most: int = MAX_CACHED_PROGRAMS,
         most_bytes: int = MAX_CACHED_BYTES,
-        is_network: bool = False,
+        class_of: Classifier = operator_class,
     ) -> None:
-        self._is_network = is_network
+        self._class_of = class_of
         self.series: dict[Hashable, Series] = {}
         self._most, self._most_bytes, self._bytes = most, most_bytes, 0
         self.repeats: dict[int, Any] = {}  # the calls that C knows: see `repeatable`
@@ -177,9 +177,10 @@ class ProgramCache(dict[Hashable, Linked]):
         if (series := self.series.get(key := request.series_key())) is None:
             if len(self.series) >= self._most:
                 self.series.clear()
-            series = self.series[key] = Series(self._is_network)
+            series = self.series[key] = Series(self._class_of)
         if linked := series.find(request.arrays):
-            return linked
+            often = linked.program.is_stopgap and series.has_come_often(request.key())
+            return None if often else linked
         if not (general := series.plan(request.arrays, request.program)):
             return None
         self._bytes += general.nbytes

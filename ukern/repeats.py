@@ -41,12 +41,13 @@ def remembering(
         given, (hash, key), (series_hash, series_key) = sighting
         request = operator(*args, **kwargs | {"threads": Deferred(kwargs.get("threads"))})
         linked = programs.planned(request)
-        if (order := sources(request, given)) is not None:
+        order = None if linked.program.is_stopgap else sources(request, given)
+        if order is not None:
             if len(repeats) >= lib.UK_MAX_REPEATS:
                 repeats.clear()
             repeats[hash] = key, linked.handle, order, linked
             if linked.call is None and (series := programs.series.get(request.series_key())):
-                classes = series.classes
+                classes = [g for g in series.classes if not g.program.is_stopgap]
                 repeats[series_hash] = (
                     series_key,
                     tuple([g.handle for g in classes]),

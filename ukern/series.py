@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
+from math import isqrt
 from typing import Any
 
 from ._native import lib
@@ -15,22 +16,40 @@ from .core.views import Shape
 
 Axis = tuple[int, int]  # an array's index, and one of its axes
 Layout = tuple[Shape, Shape]
+Classifier = Callable[[int], Range]  # gives a length its class
 Planner = Callable[[Chooser, Sequence[Layout]], Program]
 
 RECENT = 12  # calls to compare a new one with
 EARLIER = 3  # an operator's calls in one series, before its length counts as free
 MOST_CLASSES = 48
 MOST_UNUSED = 8  # classes that have served one call alone; then no more are planned
+STOPGAP_CALLS = 8  # of one shape, which by then has lost as much time as its own plan takes
+MOST_COUNTED = 4096
 # A class takes the workspace of its largest member. Past this, planning costs little beside the work.
 MOST_WORKSPACE = 48 << 20
 
 
-def size_range(length: int, is_network: bool) -> Range:
-    """A length's class: up to the next power of four. Planning a network costs more, so it has fewer."""
+def _up_to(length: int, high: int, low: int) -> Range:
+    return Range(length, isqrt(low * high), low, high)
+
+
+def operator_class(length: int) -> Range:
+    """Up to the next power of four."""
     high = max(4 ** (((length - 1).bit_length() + 1) // 2), 16)
-    if is_network and 16 < length <= 256:
-        return Range(length, 64, 17, 256)
-    return Range(length, high // 2, high // 4 + 1 if high > 16 else 2, high)
+    return _up_to(length, high, high // 4 + 1 if high > 16 else 2)
+
+
+def image_class(length: int) -> Range:
+    """Up to the next power of two, since tiles must fit an image that a network has shrunk."""
+    high = 1 << (length - 1).bit_length()
+    return _up_to(length, high, max(high // 2 + 1, 2))
+
+
+def text_class(length: int) -> Range:
+    """Few where planning costs most beside the work, and more where the workspace counts."""
+    if length > 256:
+        return image_class(length)
+    return _up_to(length, 256, 17) if length > 16 else _up_to(length, 16, 2)
 
 
 def _layouts(trace: Trace, arrays: Sequence[Array], lengths: dict[Axis, Any]) -> list[Layout]:
@@ -53,14 +72,22 @@ def _layouts(trace: Trace, arrays: Sequence[Array], lengths: dict[Axis, Any]) ->
 class Series:
     """The calls of one operator or network whose arrays have the same ranks and types."""
 
-    def __init__(self, is_network: bool) -> None:
-        self.is_network = is_network
+    def __init__(self, class_of: Classifier) -> None:
+        self._class_of, self.is_network = class_of, class_of is not operator_class
         self.classes: tuple[General, ...] = ()
         self._recent: deque[list[Shape]] = deque(maxlen=RECENT)
+        self._counts: dict[int, int] = {}
         self._pinned: set[Hashable] = set()  # axes with a class of lengths, that could not be free
 
     def find(self, arrays: tuple[Array, ...]) -> Linked | None:
         return next(filter(None, (general.linked(arrays) for general in self.classes)), None)
+
+    def has_come_often(self, key: Hashable) -> bool:
+        """Counts a call that a stopgap has served."""
+        if len(self._counts) >= MOST_COUNTED:
+            self._counts.clear()
+        count = self._counts[hash(key)] = self._counts.get(hash(key), 0) + 1
+        return count > STOPGAP_CALLS
 
     def _varying(self, shapes: list[Shape]) -> list[Axis]:
         """A network's axes that have changed; an operator's, if one length keeps changing."""
@@ -80,7 +107,7 @@ class Series:
         return next((list(axes) for axes, count in changes.items() if count >= EARLIER), [])
 
     def _name(self, length: int, axes: list[Axis]) -> Hashable:
-        return tuple(axes), size_range(length, self.is_network).high
+        return tuple(axes), self._class_of(length).high
 
     def plan(self, arrays: tuple[Array, ...], planner: Planner) -> General | None:
         """A program for this call's class, if it seems to have one. Raises what `planner` does."""
@@ -114,7 +141,7 @@ class Series:
                 sizes[length] = sizes[length - 1] + 1
             else:
                 register = trace.emit(lib.UK_LENGTH, *axes[0])
-                sizes[length] = trace.variable(index, register, size_range(length, self.is_network))
+                sizes[length] = trace.variable(index, register, self._class_of(length))
         lengths = {axis: sizes[length] for length, axes in free.items() for axis in axes}
         try:
             program = planner(chooser, _layouts(trace, arrays, lengths))

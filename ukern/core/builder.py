@@ -40,6 +40,7 @@ class Builder:
         self.scratch_bytes = 0
         self.flush_subnormals = False  # in the steps that multiply
         self.may_round = False  # a network's products of two tensors may work in bfloat16
+        self.is_stopgap = False  # see Program
         self.label = ""  # if set, names the steps that follow, as a network's layers do
         self.nanoseconds = 0.0  # the steps' estimates together
 
@@ -105,5 +106,5 @@ class Builder:
             self.steps, array_count, self.arena.size, self.scratch_bytes, threads, caps,
             self.flush_subnormals, self.constants.arrays, self.constants.own_bytes,
             self.nanoseconds, self.choose.decisions, interface or Interface(),
-            tuple(self.constants.faults),
+            tuple(self.constants.faults), self.is_stopgap,
         )  # fmt: skip

@@ -107,6 +107,7 @@ class Program(NamedTuple):
     decisions: list[Decision]
     interface: Interface
     faults: tuple[str, ...] = ()  # what each status from UK_FIRST_FAULT on means
+    is_stopgap: bool = False  # it serves free sizes, but a program for fixed ones would be faster
 
     @property
     def kernels(self) -> tuple[str, ...]:

@@ -243,6 +243,8 @@ def _modulo(t: Trace, a: Any, b: Any) -> Any:
 
 def _gap(a: Any, b: Any) -> Range:
     """Of a - b, as far as its sign goes."""
+    if a is b:
+        return _range(0)
     if _terms(a) is None or _terms(b) is None:
         return _combined(operator.sub, _range(a), _range(b))
     return _range(a - b)
@@ -336,6 +338,13 @@ class Size:
 
 def is_free(*numbers: Any) -> bool:
     return Size in map(type, numbers)
+
+
+def pin(*numbers: Any) -> None:
+    """For a planner that cannot do without their values."""
+    for n in numbers:
+        if type(n) is Size:
+            n.pin()
 
 
 def typical(n: N) -> N:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 from ..core.arrays import UINT8
 from ..core.builder import Builder
-from ..core.sizes import typical
+from ..core.sizes import is_free, typical
 from ..core.views import DType, View
 from ..steps import maps
-from ..steps.chains import chain
+from ..steps.chains import chain, chain_of_free_size
 from ..steps.convolutions.gemm import dense
 from ..steps.elementwise import elementwise
 from ..steps.fusion import fused
@@ -102,7 +102,9 @@ def _lower_images(site: Site, group: FusionGroup) -> None:
     _, height, width, channels = source.shape
     layers = _layers(site, group, (height, width, channels), laid_out)
     site.b.label = ""  # the layers have their own
-    chain(site.b, layers, source, target.transposed(NHWC))
+    (chain_of_free_size if is_free(height, width) else chain)(
+        site.b, layers, source, target.transposed(NHWC)
+    )
 
 
 def _lower_rows(site: Site, group: FusionGroup) -> None:

@@ -14,15 +14,17 @@ from ..core.methods import DEFAULT_METHOD, Method
 from ..core.target import host
 from ..core.threads import check_threads
 from ..repeats import remembering
+from ..series import image_class, text_class
 from .bounds import DEFAULT_MAX_BYTES
 from .compiler import Network, compile_call, sized
 from .graph import Graph
 from .inputs import as_input
+from .nodes import IMAGES
 from .passes import optimise
 from .passes.packing import filters, pack_weights, packed_bytes, unpack_weights
 from .tensors import Port
 
-CACHED_SHAPES = 64
+CACHED_SHAPES = 1024
 CACHED_BYTES = 256 << 20  # of their programs; a MobileNet's takes under half a megabyte
 
 
@@ -39,7 +41,8 @@ class Model:
         held = packed_bytes(packed)
         held += sum(constant.nbytes for constant in packed.constants.values())
         self._network = Network(packed, held, max_bytes, method)
-        programs = ProgramCache(CACHED_SHAPES, min(CACHED_BYTES, (max_bytes - held) // 2), True)
+        class_of = image_class if any(op.takes == IMAGES for op in packed.kinds) else text_class
+        programs = ProgramCache(CACHED_SHAPES, min(CACHED_BYTES, (max_bytes - held) // 2), class_of)
         self._run = remembering(partial(_run, self._network, threads, programs), programs)
 
     @property

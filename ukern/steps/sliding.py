@@ -7,6 +7,7 @@ from ..core.arrays import FLOAT32, native
 from ..core.builder import Builder
 from ..core.kernels import Kernel
 from ..core.program import Fields, Job, Step
+from ..core.sizes import larger, smaller, typical
 from ..core.target import Target
 from ..core.views import View, ceil_div, dense_strides, even
 from .layers import Algorithm, Layer, buffer_for, has_dense_channels
@@ -35,7 +36,10 @@ def _is_cache_aliased(target: Target, layer: Layer, x: View) -> bool:
     if not (layer.filter and layer.dtype == FLOAT32 and layer.window.kernel[0] > 1):
         return False
     # From beyond L2 the kernel's own prefetches are worth more.
-    near = prod(layer.input[:2]) >= 25 and 4 * prod(layer.input) <= target.caches.l2 // 2
+    near = (
+        typical(prod(layer.input[:2])) >= 25
+        and 4 * typical(prod(layer.input)) <= target.caches.l2 // 2
+    )
     return near and x.strides[2] != 0 and x.strides[2] % target.costs.window_aliasing_stride == 0
 
 
@@ -75,13 +79,13 @@ def add_strips(
     window, size, l2 = layer.window, x.dtype.itemsize, b.target.caches.l2
     (images, height, _, channels), threads = y.shape, threads_for(b, kernel, layer, y)
     dense = all(v.strides[1:] == dense_strides(v.shape, size)[1:] for v in (x, y))
-    far = x.nbytes + y.nbytes > 2 * l2 and dense and channels * size > 64
+    far = typical(x.nbytes + y.nbytes) > 2 * l2 and dense and channels * size > 64
     # The kernel passes over a strip once for each vector of channels, so the strip stays in L2.
     row = abs(x.strides[1]) * window.stride[0] + abs(y.strides[1])
-    strip = even(height, max(l2 // (8 if far else 4) // max(row, 1), 2 * spacing), spacing)
+    strip = even(height, larger(l2 // (8 if far else 4) // larger(row, 1), 2 * spacing), spacing)
     wanted, block = ceil_div(2 * threads, images) if threads > 1 else 1, channels
-    if height >= 7 * wanted:
-        strip = even(height, min(strip, ceil_div(height, wanted)), spacing)
+    if typical(height) >= 7 * wanted:
+        strip = even(height, smaller(strip, ceil_div(height, wanted)), spacing)
     elif wanted > 1:
         block = min(channels, max(1, channels // wanted // WIDEST_TILE) * WIDEST_TILE)
     if far and channels // block == 1:

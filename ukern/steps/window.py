@@ -6,6 +6,7 @@ from math import prod
 from typing import NamedTuple
 
 from ..core.program import Work
+from ..core.sizes import is_free, typical
 from ..core.views import Shape, ceil_div
 
 Pair = tuple[int, int]
@@ -74,7 +75,11 @@ class Window(NamedTuple):
                 pixels * outputs * prod(self.kernel),
             )
             return Work(read + results * itemsize, taps * depth, arithmetic, read=read)
-        (images, height, width, channels), (down, across) = image, self.output(*image[1:3])
+        if is_free(*self.kernel, *self.padding):
+            window = Window._make([tuple(map(typical, each)) for each in self[:5]] + [*self[5:]])
+            return window.work(image, outputs, itemsize, depth)
+        images, height, width, channels = map(typical, image)
+        down, across = self.output(height, width)
         pixels = min(height, down * self.kernel[0]) * min(width, across * self.kernel[1])
         read, results = images * pixels * channels * itemsize, images * down * across * outputs
         taps = images * outputs * _taps(self, 0, height, down) * _taps(self, 1, width, across)
@@ -115,10 +120,10 @@ class Window(NamedTuple):
         """Whether some window holds nothing but padding."""
         for axis, count in enumerate(self.output(*size)):
             before, step = self.padding[axis], self.dilation[axis]
-            starts = range(-before, count * self.stride[axis] - before, self.stride[axis])
-            if starts[-1] >= size[axis] or before >= self.reach(axis):
+            stride, extent = self.stride[axis], size[axis]
+            if (count - 1) * stride - before >= extent or before >= self.reach(axis):
                 return True
-            if step > size[axis] and any(start % step >= size[axis] for start in starts):
+            if step > extent and any((i * stride - before) % step >= extent for i in range(count)):
                 return True
         return False
 

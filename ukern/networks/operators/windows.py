@@ -57,7 +57,7 @@ def settled(window: Window, node: Node, known: Known) -> Window:
     _, channels, height, width = shape
     window = window.settled(height, width)
     padded = window.padded(height, width)
-    if min(*window.output(height, width), height, width) < 1:
+    if any([n < 1 for n in (*window.output(height, width), height, width)]):
         raise ValueError(
             f"its window of {window.reach(0)}×{window.reach(1)} does not fit "
             f"the {height}×{width} image, padded to {padded[0]}×{padded[1]}"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ...core.builder import Builder
+from ...core.sizes import pin
 from ...core.views import View
 from ..convolutions import alone
 from ..layers import Layer, Patch
@@ -11,10 +12,19 @@ from .schedule import schedule
 from .tiling import add_tiles
 
 
+def chain_of_free_size(b: Builder, layers: Sequence[Layer], source: View, target: View) -> None:
+    """Each layer runs on whole images, so that the same steps serve any height and width."""
+    if any(layer.algorithm.patches for layer in layers):
+        pin(*source.shape)
+    b.is_stopgap = True
+    lower(b, layers, source, target)
+
+
 def chain(b: Builder, layers: Sequence[Layer], source: View, target: View) -> None:
     """Both views are (images, height, width, channels), with any strides. They must not overlap."""
     if not target.nbytes:
         return
+    pin(*source.shape)  # tiles are cut to fit
     if len(layers) == 1 and (layer := alone(b, layers[0], source, target)):
         lower(b, [layer], source, target)
         return

@@ -8,6 +8,7 @@ from ...core.arrays import INT8, INT32, Allocate, Array, native
 from ...core.builder import Builder
 from ...core.choices import Chooser, size_class
 from ...core.kernels import Kernel
+from ...core.sizes import is_free, typical
 from ...core.target import Target
 from ...core.views import View, ceil_div
 from ...quant import Quant
@@ -72,7 +73,7 @@ def _spacing(layer: Layer) -> int:
     """The dilation, if the filter is a plain one on images that take every so many pixels; else 1."""
     window, (down, across) = layer.window, layer.window.dilation
     even_out = down == across and not any(side % down for side in window.padding)
-    roomy = min(*layer.input[:2], layer.shape[1] // 2) >= down
+    roomy = down > 1 and min(*layer.input[:2], layer.shape[1] // 2) >= down
     return down if window.stride == (1, 1) and even_out and roomy else 1
 
 
@@ -80,13 +81,16 @@ def _lower(b: Builder, layer: Layer, x: View, y: View) -> None:
     f, window, spacing, args = layer.filter, layer.window, _spacing(layer), {}
     assert f
     unrolled = window.kernel[0] == window.kernel[1] > max(window.padding) // spacing
-    unrolled = unrolled and window.dilation == (spacing, spacing) and min(layer.input[:2]) > 0
+    unrolled = unrolled and window.dilation == (spacing, spacing) and all(layer.input[:2])
     if f.quants and f.totals:
         unrolled = unrolled and layer.epilogue.requantisation.inline and not f.totals.zeros.any()
         args = {"input_zero": f.quants.input.zero_point}
     type, strategy = "u8" if f.quants else "f32", filter_strategy(window) if unrolled else ""
-    width, channels = layer.shape[1] // spacing, layer.shape[2]
+    width, channels = typical(layer.shape[1] // spacing), layer.shape[2]
     fitting = _kernels(b.target, type, strategy, min(width, 256), min(channels, 4 * WIDEST_TILE))
+    if is_free(free := layer.shape[1] // spacing):  # it may be under its typical value
+        rows = next(k.rows for k in fitting if k.strategy == "any" or k.rows <= free)
+        fitting = [k for k in fitting if k.strategy == "any" or k.rows <= rows <= free]
     options = b.choose.for_tiles(fitting)
     shape = f"{'sevens' if width % 7 == 0 else 'width'}_{size_class(width)}"
     depth = size_class(min(channels + 1, 4 * WIDEST_TILE))

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core.arrays import UINT8, native
 from ...core.builder import Builder
+from ...core.sizes import is_free
 from ...core.views import View
 from ..layers import Layer, image_buffer
 from ..products.staging import line_stride
@@ -27,13 +28,16 @@ def product_input(b: Builder, x: View, rows: int, columns: int) -> View:
 def _fill(b: Builder, layer: Layer, copy: View, runs: Iterable[tuple[int, int, int]]) -> None:
     """Writes padding into each image. A run is its first byte, its count of rows and its bytes."""
     assert layer.filter
-    quants, (image, row, *_) = layer.filter.quants, copy.strides
+    quants, (image, row, pixel, _) = layer.filter.quants, copy.strides
     zeros = b.constant(np.full(ZERO_RUN, quants.input.zero_point if quants else 0, UINT8))
     for start, count, size in runs:
-        whole, rest = divmod(size, ZERO_RUN)
-        for skip, pieces, piece in (0, whole, ZERO_RUN), (size - rest, 1, rest):
+        run = (
+            pixel if is_free(size) and pixel <= ZERO_RUN else ZERO_RUN
+        )  # so that none is left over
+        whole, rest = divmod(size, run)
+        for skip, pieces, piece in (0, whole, run), (size - rest, 1, rest):
             shape = copy.shape[0], count, pieces, piece
-            edge = copy.as_strided(shape, (image, row, ZERO_RUN, 1), start + skip)
+            edge = copy.as_strided(shape, (image, row, run, 1), start + skip)
             relayout(b, zeros.as_strided(shape, (0, 0, 0, 1)), edge._replace(dtype=UINT8))
 
 
