@@ -161,7 +161,7 @@ class ProgramCache(dict[Hashable, Linked]):
     def planned(self, request: Request, overlaps: bool = False) -> Linked:
         key = request.key(), overlaps
         if (linked := self.get(key)) is None:
-            if not overlaps and (linked := self._of_a_class(request)):
+            if not overlaps and (linked := self._of_a_class(request, key)):
                 return linked
             linked = link(request.program(Chooser(), overlaps=overlaps))
             # As plain data the steps take several times the memory, and nothing reads them again.
@@ -172,21 +172,20 @@ class ProgramCache(dict[Hashable, Linked]):
             self[key] = linked
         return linked
 
-    def _of_a_class(self, request: Request) -> Linked | None:
-        """Such programs are made anew for each call, so that none is kept for a length."""
-        if (series := self.series.get(key := request.series_key())) is None:
+    def _of_a_class(self, request: Request, key: Hashable) -> Linked | None:
+        if (series := self.series.get(name := request.series_key())) is None:
             if len(self.series) >= self._most:
                 self.series.clear()
-            series = self.series[key] = Series(self._class_of)
-        if linked := series.find(request.arrays):
-            often = linked.program.is_stopgap and series.has_come_often(request.key())
+            series = self.series[name] = Series(self._class_of)
+        if linked := series.find(key, request.arrays):
+            often = linked.program.is_stopgap and series.has_come_often(key)
             return None if often else linked
         if not (general := series.plan(request.arrays, request.program)):
             return None
         self._bytes += general.nbytes
         if self._bytes > self._most_bytes:
             self._make_room(0)
-        return general.linked(request.arrays)
+        return series.find(key, request.arrays)
 
     def _make_room(self, size: int) -> None:
         self.repeats.clear()

@@ -23,7 +23,7 @@ RECENT = 12  # calls to compare a new one with
 EARLIER = 3  # an operator's calls in one series, before its length counts as free
 MOST_CLASSES = 48
 MOST_UNUSED = 8  # classes that have served one call alone; then no more are planned
-STOPGAP_CALLS = 8  # of one shape, which by then has lost as much time as its own plan takes
+STOPGAP_CALLS = 64  # of one shape, which by then has lost as much time as its own plan takes
 MOST_COUNTED = 4096
 # A class takes the workspace of its largest member. Past this, planning costs little beside the work.
 MOST_WORKSPACE = 48 << 20
@@ -76,11 +76,17 @@ class Series:
         self._class_of, self.is_network = class_of, class_of is not operator_class
         self.classes: tuple[General, ...] = ()
         self._recent: deque[list[Shape]] = deque(maxlen=RECENT)
+        self._last: tuple[Hashable, Linked | None] = None, None
         self._counts: dict[int, int] = {}
         self._pinned: set[Hashable] = set()  # axes with a class of lengths, that could not be free
 
-    def find(self, arrays: tuple[Array, ...]) -> Linked | None:
-        return next(filter(None, (general.linked(arrays) for general in self.classes)), None)
+    def find(self, key: Hashable, arrays: tuple[Array, ...]) -> Linked | None:
+        """Only the last call's program is kept, so that memory does not grow with the lengths."""
+        last_key, linked = self._last
+        if key != last_key or not linked:
+            linked = next(filter(None, (general.linked(arrays) for general in self.classes)), None)
+            self._last = key, linked
+        return linked
 
     def has_come_often(self, key: Hashable) -> bool:
         """Counts a call that a stopgap has served."""

@@ -36,9 +36,9 @@ def _key(value: Any, places: list[Ref]) -> Hashable:
         return _place(value, places), numbers, value.dtype
     if isinstance(value, tuple):
         return kind, *[None if item is None else _key(item, places) for item in value]
-    if kind is Size or not kind.__hash__:
+    if kind is Size or not isinstance(value, Hashable):
         return (id(value),)
-    return value.hex() if kind is float else value
+    return value.hex() if type(value) is float else value
 
 
 def _stood_in(value: Any, places: list[Ref]) -> Any:

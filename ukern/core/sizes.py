@@ -8,13 +8,15 @@ sizes is still right, and the functions at the end of this file only make its cl
 """
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import reduce
 from math import inf
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from .._native import lib
 
+K = TypeVar("K")
 N = TypeVar("N", int, float)
 EXACT = 2**52  # the tape computes in doubles
 
@@ -362,6 +364,12 @@ def smaller(a: N, b: N) -> N:
     if type(a) is Size or type(b) is Size:
         return (a if type(a) is Size else b).trace.result(_smaller, a, b)
     return a if a < b else b
+
+
+def cheapest(costs: Mapping[K, float]) -> K:
+    """The first key with the least cost. It guards that choice, and not the order of the others."""
+    least = reduce(smaller, costs.values())
+    return next(key for key, cost in costs.items() if cost <= least)
 
 
 def larger(a: N, b: N) -> N:

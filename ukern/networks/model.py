@@ -24,7 +24,7 @@ from .passes import optimise
 from .passes.packing import filters, pack_weights, packed_bytes, unpack_weights
 from .tensors import Port
 
-CACHED_SHAPES = 1024
+CACHED_SHAPES = 512
 CACHED_BYTES = 256 << 20  # of their programs; a MobileNet's takes under half a megabyte
 
 

@@ -103,7 +103,7 @@ class Resize(OnnxOperator, reads="Resize Upsample"):
             raise ValueError(f"its scales or sizes {factors or wanted} must be positive")
         if factors:
             # The product is rounded as the file's scales were: 10 times float32's 0.7 is 7.
-            wanted = [floor(_as_float32(n * f)) for n, f in zip(given, factors, strict=True)]
+            wanted = [_scaled(n, f) for n, f in zip(given, factors, strict=True)]
         elif (pick := POLICIES[self.policy]) and all(given):
             factors = [pick([m / n for n, m in zip(given, wanted, strict=True)])] * len(axes)
             wanted = [floor(n * factors[0] + 0.5) for n in given]
@@ -174,6 +174,8 @@ class Resize(OnnxOperator, reads="Resize Upsample"):
         return self.having(quants=(given, wanted), fill=self.fill / given.scale + given.zero_point)
 
 
-def _as_float32(x: float) -> float:
-    """Unless that would lose whole numbers."""
-    return float(FLOAT32.type(x)) if x < 2**23 else x
+def _scaled(length: int, factor: float) -> int:
+    if factor.is_integer():
+        return length * int(factor)
+    exact = length * factor
+    return floor(FLOAT32.type(exact) if exact < 2**23 else exact)

@@ -13,6 +13,7 @@ from ...core.bfloat16 import BFLOAT16, planned_dtype, public_dtype
 from ...core.builder import Builder
 from ...core.choices import Chooser
 from ...core.formats import Format, format_for, rounded_format
+from ...core.sizes import is_free
 from ...core.target import Target
 from ...core.views import View, ceil_div
 from ..elementwise import elementwise
@@ -108,7 +109,7 @@ def is_mostly_padding(target: Target, layer: Layer) -> bool:
     """Whether so many of a float product's taps lie above or below the image that bands of rows pay."""
     (top, _, bottom, _), (height, width, _) = layer.window.padding, layer.shape
     weights = layer.weights
-    if 4 * (top + bottom) < layer.input[0]:
+    if is_free(height) or 4 * (top + bottom) < layer.input[0]:
         return False
     if not (layer.panels and weights and weights.dtype in (FLOAT32, FLOAT16, BFLOAT16)):
         return False

@@ -16,6 +16,7 @@ from ...core.arrays import FLOAT32, UINT8, Allocate, aligned_empty
 from ...core.builder import Builder
 from ...core.choices import Chooser, size_class
 from ...core.methods import DEFAULT_METHOD
+from ...core.sizes import cheapest
 from ...core.target import Target
 from ...core.views import ceil_div
 from ..filters import Packing, Points, Weights
@@ -101,7 +102,7 @@ def _for_image(b: Builder, layer: Layer) -> Layer:
         share = 0.9 * (taps / 9 if max(layer.window.dilation) > 1 else 1)
         costs[0] = share * direct.algorithm.cost(b.target, direct)
     key = f"{layer_key(*layer.group[::-1])}/{size_class(prod(layer.shape[:2]))}"
-    m = b.choose.pick(key, "tile_side", min(costs, key=costs.__getitem__), list(costs))
+    m = b.choose.pick(key, "tile_side", cheapest(costs), list(costs))
     if forced := b.choose.forces("winograd"):
         m = forced.rows
     return layer._replace(algorithm=BY_SIDE[m]) if m else direct

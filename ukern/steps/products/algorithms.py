@@ -1,6 +1,5 @@
 """Picks a product's algorithm: the family of its kernel, and which operand that takes as B."""
 
-from functools import reduce
 from itertools import product, starmap
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ from ...core.arrays import FLOAT32
 from ...core.bfloat16 import BFLOAT16
 from ...core.choices import Chooser
 from ...core.formats import Format, rounded_format
-from ...core.sizes import larger, smaller, typical
+from ...core.sizes import cheapest, larger, smaller, typical
 from ...core.target import Target
 from ...core.views import View, ceil_div, round_up
 from .finish import unsigned_shift
@@ -186,8 +185,7 @@ def chosen(
         "gemm" if forced.strategy in ("panels", "groups", "pairs") else forced.family
     )
     if not name or name not in costs:
-        least = reduce(smaller, costs.values())
-        name = next(name for name, cost in costs.items() if cost <= least)
+        name = cheapest(costs)
         # Only a tuning file takes another.
         rough = costs if choose.settings else {o: typical(cost) for o, cost in costs.items()}
         near = [other for other, cost in rough.items() if cost < 2 * rough[name]]
