@@ -39,7 +39,16 @@ typedef struct {
   uk_map_params params;
 } uk_table;
 
+// Where a driver notes the range of the floats that it has just written, while they are in cache.
+typedef struct {
+  uk_ref bounds; // two floats that start at zero: the greatest value, and minus the least. NaN wins
+  uk_lines_fn *greatest, *least; // NULL for no range
+} uk_range;
+
 #ifndef UK_CDEF
+void uk_widen_range(const uk_range *range, const uk_frame *frame, const char *at, ptrdiff_t stride, size_t rows,
+                    size_t columns);
+
 static inline void uk_apply_table(const uk_table *table, char *at, size_t rows, size_t count, ptrdiff_t stride) {
   if (stride == (ptrdiff_t)count) count *= rows, rows = 1;
   table->kernel(rows, count, at, stride, NULL, 0, at, stride, &table->params);

@@ -111,6 +111,7 @@ typedef struct {
   ptrdiff_t b_stride, b_panel;
   int b_padded; // its panels may be read whole
   int b_flip;   // 8-bit dot kernels XOR each byte of `b` with it
+  int b_narrow; // 8-bit: 0, 1 or 2 steps of K can be summed in pairs within int16; see gemm.c.j2
   const char *start;
   ptrdiff_t start_stride;
   const char *row_bias, *column_bias;
@@ -172,6 +173,8 @@ typedef struct {
   uk_vector row_sums, row_zeros, row_scales, column_sums, column_zeros, column_scales;
   uk_vector bias; // along a row
   ptrdiff_t bias_stride;
+  const char *real_bias, *residual; // float32, dense along a row; each may be NULL
+  ptrdiff_t residual_stride;
   int32_t depth, row_offset, column_offset;
   float out_scale;
   int32_t multiplier, shift, zero;

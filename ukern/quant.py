@@ -1,12 +1,13 @@
 """How stored integers stand for real values."""
 
 from dataclasses import dataclass
-from typing import Any
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .core.arrays import FLOAT32, Array, as_array
-from .core.views import DType
+from .core.views import DType, View
 
 
 def _numbers(value: Any, name: str, kinds: str, wanted: str) -> Array:
@@ -83,6 +84,18 @@ class Quant:
 
     def __repr__(self) -> str:
         return f"Quant({self.scale!r}, {self.zero_point!r})"
+
+
+class LiveQuant(NamedTuple):
+    """A quantisation that each call supplies: dense vectors, or stacks of them."""
+
+    zeros: View  # uint8 or int32
+    scales: View | None = None
+    known: int | None = None  # the value of every zero point, if the plan may rely on one
+
+    @property
+    def varies(self) -> bool:
+        return any(prod(view.shape) > 1 for view in (self.zeros, self.scales) if view)
 
 
 @dataclass(frozen=True)

@@ -92,6 +92,8 @@ typedef struct {
   uk_lines_fn *kernel;
   uk_lines_args *args;
   const char *weight, *bias;
+  const uk_range *range;
+  const uk_frame *frame;
 } lines_call;
 
 static inline void lines(const void *call, const block *b) {
@@ -101,6 +103,7 @@ static inline void lines(const void *call, const block *b) {
   if (c->weight) args->weight = b->at[2];
   if (c->bias) args->bias = c->bias + (b->at[2] - (c->weight ? c->weight : c->bias));
   c->kernel(args);
+  if (c->range->least) uk_widen_range(c->range, c->frame, b->at[0], args->output_strides.line, b->rows, args->count);
 }
 
 void uk_drive_transpose(const void *job, const uk_frame *frame, size_t first, size_t last) {
@@ -122,6 +125,6 @@ void uk_drive_map(const void *job, const uk_frame *frame, size_t first, size_t l
 void uk_drive_lines(const void *job, const uk_frame *frame, size_t first, size_t last) {
   const uk_lines_job *j = job;
   uk_lines_args args = j->args;
-  const lines_call call = {j->blocks, j->kernel, &args, uk_at(frame, j->weight), uk_at(frame, j->bias)};
+  const lines_call call = {j->blocks, j->kernel, &args, uk_at(frame, j->weight), uk_at(frame, j->bias), &j->range, frame};
   walk(&call.blocks, frame, first, last, lines);
 }

@@ -51,6 +51,7 @@ typedef struct {
   uk_lines_fn *kernel;
   uk_lines_args args;
   uk_ref weight, bias; // left zero where there is none
+  uk_range range;      // of an output whose lines are dense
 } uk_lines_job;
 
 void uk_drive_transpose(const void *job, const uk_frame *frame, size_t first, size_t last);

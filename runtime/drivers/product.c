@@ -146,6 +146,20 @@ static inline uk_vector column_sums(const task *t, size_t m, size_t n) {
   return staged < 0 ? along(t, UK_B_SUMS, m, n) : (uk_vector){t->frame->scratch + staged, 4};
 }
 
+static void add_excess(const task *t, char *tile, size_t m, size_t n, size_t rows, size_t columns) {
+  const uk_product_job *j = t->job;
+  const uk_operand a = j->operands[UK_A];
+  const ptrdiff_t stride = j->tile_stride;
+  const uk_excess *e = (const uk_excess *)uk_at(t->frame, j->excess), *end = e + j->excess_count;
+  for (; e < end && (size_t)e->column < n + columns; e++) {
+    if ((size_t)e->column < n) continue;
+    const uint8_t *from = (const uint8_t *)t->bases[UK_A] + (ptrdiff_t)m * a.row + e->k * a.depth;
+    char *to = tile + 4 * ((size_t)e->column - n);
+    const uint32_t value = (uint32_t)e->value;
+    for (ptrdiff_t i = 0; i < (ptrdiff_t)rows; i++) *(uint32_t *)(to + i * stride) += value * from[i * a.row];
+  }
+}
+
 // From a strip of sums in scratch to its place in C. The strip is `above` rows into its block.
 static void write_out(const task *t, char *tile, size_t m, size_t n, size_t rows, size_t columns,
                       size_t above) {
@@ -163,7 +177,14 @@ static void write_out(const task *t, char *tile, size_t m, size_t n, size_t rows
     f.column_zeros = along(t, UK_B_ZEROS, m, n), f.column_scales = along(t, UK_B_SCALES, m, n);
     f.bias = (uk_vector){element(t, UK_BIAS, m, n), j->operands[UK_BIAS].column};
     f.bias_stride = j->operands[UK_BIAS].row;
+    if (j->real_addends) {
+      f.real_bias = f.bias.at, f.bias.at = NULL;
+      f.residual = element(t, UK_START, m, n), f.residual_stride = j->operands[UK_START].row;
+    }
+    if (j->out_zero.slot) f.zero = t->args.zero;
+    if (j->excess_count) add_excess(t, tile, m, n, rows, columns);
     j->finish(&f);
+    if (j->range.least) uk_widen_range(&j->range, t->frame, f.output, f.output_stride, rows, columns);
   }
   block b = {tile, j->tile_stride, rows, columns};
   for (size_t i = 0; i < j->c.count; i++) {
@@ -178,7 +199,9 @@ static const char *column_terms(const task *t, size_t m, size_t n, size_t column
   const char *sums = column_sums(t, m, n).at;
   uint32_t *terms = (uint32_t *)(t->frame->scratch + t->job->terms);
   memcpy(terms, sums, 4 * columns);
-  for (size_t i = 0; i < columns; i++) terms[i] *= (uint32_t)t->job->term_factor;
+  const uint32_t *zero = (const uint32_t *)uk_at(t->frame, t->job->a_zero);
+  const uint32_t factor = zero ? -*zero : (uint32_t)t->job->term_factor;
+  for (size_t i = 0; i < columns; i++) terms[i] *= factor;
   return (const char *)terms;
 }
 
@@ -243,7 +266,7 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
     char *const c = j->tile_stride ? t->frame->scratch + j->tile + (ptrdiff_t)above * j->tile_row
                                    : element(t, UK_C, y, n);
     args->c_stride = j->tile_stride ? j->tile_stride : j->operands[UK_C].row;
-    const char *start = first ? element(t, UK_START, y, n) : c;
+    const char *start = !first ? c : j->real_addends ? NULL : element(t, UK_START, y, n);
     const char *biases = first && !j->finish ? element(t, UK_BIAS, y, n) : NULL,
                *scales = element(t, UK_SCALES, y, n);
     args->start_stride = first ? j->operands[UK_START].row : args->c_stride;
@@ -291,6 +314,7 @@ void uk_drive_product(const void *job, const uk_frame *frame, size_t first, size
   const int direct = last - first > 1 && is_direct(j);
   task t;
   t.job = j, t.frame = frame, t.args = j->args;
+  if (j->out_zero.slot) t.args.zero = *(const int32_t *)uk_at(frame, j->out_zero);
   t.a.source.at = NULL;
   for (size_t p = 0; p < UK_PARTS; p++) t.b[p].source.at = NULL;
   for (size_t index = first; index < last; index++) {

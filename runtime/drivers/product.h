@@ -59,6 +59,11 @@ typedef struct {
   int b_flip, b_padded;
 } uk_part;
 
+// A part of a weight that the packed B leaves out, so that its sums fit int16.
+typedef struct {
+  int32_t column, k, value;
+} uk_excess;
+
 // A task is one block of C. It takes K a block at a time, and within that, M a strip at a time.
 typedef struct {
   uk_gemm_args args; // k, segments, a_offsets, a_width, a_jump and the activation; m and n are whole
@@ -80,6 +85,12 @@ typedef struct {
   // column sum times this. Those terms are kept at `terms` in scratch.
   int32_t term_factor;
   ptrdiff_t terms;
+  // Unless NULL, these int32 stand for minus `term_factor`, and for the result's zero point.
+  uk_ref a_zero, out_zero;
+  uk_ref excess; // in the order of the columns; needs a finish, and an A of plain uint8 rows
+  size_t excess_count;
+  int real_addends; // UK_BIAS and UK_START are float32, and the finish adds them
+  uk_range range;   // of a float32 C that the finish writes
   uk_finish_fn *finish;
   uk_finish_args finish_args;
   uk_table table; // for a C that runs along N

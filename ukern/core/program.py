@@ -60,6 +60,7 @@ class Step(NamedTuple):
     work: Work
     phases: Sequence[str] = ()  # the names of the phases that the driver reports
     parts: Sequence[Any] = ()  # Steps: the layer behind each phase, or the program of each task
+    result: View | None = None  # the float32 that it writes, if its job can take a uk_range of them
 
     @property
     def driver(self) -> str:

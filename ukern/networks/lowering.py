@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from ..core.arrays import UINT8
+from ..core.arrays import FLOAT32, UINT8
 from ..core.builder import Builder
 from ..core.sizes import is_free, typical
 from ..core.views import DType, View
@@ -16,7 +16,8 @@ from ..steps.relayout import relayout, staged
 from .graph import ShapedGraph
 from .groups import FusionGroup, find_groups
 from .joins import find_parts
-from .nodes import IMAGES
+from .nodes import IMAGES, ROWS
+from .operators.dynamic import BOUNDS, DynamicQuantise
 from .placement import Placement, Site, coincide, memory_order, ordered_temporary, with_rank
 from .tensors import Name, computed
 
@@ -28,6 +29,8 @@ def lower(b: Builder, shaped: ShapedGraph, inputs: Sequence[View], outputs: Sequ
     constants = {name: b.shared(value) for name, value in graph.constants.items()}
     p = Placement(b, shapes, graph.uses, _homes(shaped, outputs), find_parts(shaped), constants)
     b.flush_subnormals = True
+    if any(isinstance(op, DynamicQuantise) for op in graph.kinds):
+        p.hold(BOUNDS, b.temporary((2,), FLOAT32))
     for port, view in zip(graph.inputs, inputs, strict=True):
         if graph.uses[port.name]:
             b.label = port.name
@@ -84,7 +87,9 @@ def _layers(
     layers, running = [], group.source
     for node in group.nodes:
         layer = node.op.layer(site.b, node, image)
-        if len(node.inputs) == 2:
+        if node.op.takes == ROWS:
+            layer = layer._replace(operands=tuple(map(site.placement.views.__getitem__, node.inputs[1:])))
+        elif len(node.inputs) == 2:
             first = node.inputs[0] != running
             other = laid_out(site.placement.views[node.inputs[not first]], image)
             layer = layer._replace(other=other, other_first=first)

@@ -9,7 +9,7 @@ from ..core.builder import Builder
 from ..core.kernels import Kernel
 from ..core.program import Fields
 from ..core.views import DType, View
-from ..quant import Clamp, FixedPoint, Quant, stored_clamp
+from ..quant import Clamp, FixedPoint, LiveQuant, Quant, stored_clamp
 from .elementwise import Map
 
 # Those that templates/epilogue.j2 renders, by their strategy in the activation family.
@@ -66,6 +66,7 @@ class Requantisation(NamedTuple):
     start: View | None = None  # added to the sums exactly, where the bias cannot be
     corrected: bool = False  # the addends already make up for the operands' zero points
     inline: bool = False  # the kernel that sums can requantise too, so there is no finish
+    live: LiveQuant | None = None  # takes the place of the numbers in `output`
 
 
 class Epilogue(NamedTuple):

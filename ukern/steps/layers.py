@@ -73,6 +73,7 @@ class Layer(NamedTuple):
     operation: Map | None = None
     other: View | None = None
     other_first: bool = False
+    operands: tuple[View, ...] = ()  # a dense layer's inputs after the first
 
     @property
     def is_product(self) -> bool:

@@ -110,12 +110,13 @@ def add_lines(
         block = smaller(round_up(ceil_div(block, pieces), unit), block)
     fields, tasks = blocks(views, offsets, loops, lines, along, (block, larger(along[0], 1)))
     args = {**function.args, "count": along[0]}
-    for name, line, step in zip(("output", "input", "weight"), lines[1:], along[1:], strict=False):
-        args[f"{name}_strides"] = {"line": line, "step": step}
+    for name, line, gap in zip(("output", "input", "weight"), lines[1:], along[1:], strict=False):
+        args[f"{name}_strides"] = {"line": line, "step": gap}
     job: Fields = {"blocks": fields, "kernel": kernel.name, "args": args}
     job |= {name: view.ref for name, view in refs.items()}
     work = function.work(elements, moved)
-    b.add(Step(function.family, Job("lines", job), tasks, threads, (kernel,), work))
+    step = Step(function.family, Job("lines", job), tasks, threads, (kernel,), work)
+    b.add(step._replace(result=views[0]) if function.family == "norm" and not suffix else step)
 
 
 def through_rows(b: Builder, function: Lines, source: View, target: View, axes: Axes) -> None:

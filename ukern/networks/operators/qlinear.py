@@ -77,9 +77,5 @@ class QLinear(OnnxOperator, reads=" ".join(FORMS)):
         return spell(s, o, "QuantizeLinear", y, o.input(at), zero)
 
 
-DYNAMIC = """DynamicQuantizeLinear ConvInteger MatMulInteger com.microsoft.DynamicQuantizeMatMul
-    com.microsoft.DynamicQuantizeLSTM com.microsoft.MatMulIntegerToFloat"""
-
-
-class DynamicQuantisation(OnnxOperator, reads=DYNAMIC):
-    refusal = "dynamic quantisation is not supported"
+class DynamicQuantizeLSTM(OnnxOperator, reads="com.microsoft.DynamicQuantizeLSTM"):
+    refusal = "recurrent layers are not supported"

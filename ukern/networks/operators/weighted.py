@@ -148,6 +148,15 @@ def _times(value: Constant, factor: float) -> Constant:
     return value if factor == 1 else real(value) * np.float32(factor)
 
 
+def as_matrices(left: View, right: View, out: View) -> tuple[View, View, View]:
+    """A MatMul's views, with a vector as a row or a column."""
+    if len(right.shape) == 1:
+        right, out = right.with_axis(1), out.with_axis(len(out.shape))
+    if len(left.shape) == 1:
+        left, out = left.with_axis(0), out.with_axis(-1)
+    return left, right, out
+
+
 class MatMul(OnnxOperator, reads="MatMul"):
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name:
@@ -163,11 +172,7 @@ class MatMul(OnnxOperator, reads="MatMul"):
         return broadcast(a[:-2], b[:-2]) + a[-2:-1] + (b[-1:] if len(b) > 1 else ())
 
     def lower(self, site: Site, left: View, right: View) -> None:
-        out = site.make()
-        if len(right.shape) == 1:
-            right, out = right.with_axis(1), out.with_axis(len(out.shape))
-        if len(left.shape) == 1:
-            left, out = left.with_axis(0), out.with_axis(-1)
+        left, right, out = as_matrices(left, right, site.make())
         multiply(
             site.b, Operand(left), Operand(right.mT), out, Epilogue(), may_round=site.b.may_round
         )

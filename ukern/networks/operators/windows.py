@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.views import DType
 from ...steps.window import Window
 from ..bounds import MAX_WINDOW
 from ..nodes import Known, Node, Operator
@@ -41,13 +42,17 @@ def read_window(o: Operation, kernel: tuple[int, ...], **options: bool) -> Windo
     return Window(size, stride, dilation, padding, same=same, **options)  # type: ignore[arg-type]
 
 
-def add_windowed(s: Scope, o: Operation, op: Operator, x: Name, rank: int) -> Name:
+def add_windowed(
+    s: Scope, o: Operation, op: Operator, x: Name, rank: int, *more: Name, result: DType | None = None
+) -> Name:
+    """The result has the type of the input, unless one is given."""
     dtype = s.dtype(o.inputs[0])
+    result = dtype if result is None else result
     if rank == 2:
-        return s.add(o, op, x, dtype=dtype)
+        return s.add(o, op, x, *more, dtype=result)
     height = s.new_constant([2], np.int64)
-    image = s.add(o, op, s.add(o, Unsqueeze(), x, height, dtype=dtype), dtype=dtype)
-    return s.add(o, Squeeze(), image, height, dtype=dtype)
+    image = s.add(o, op, s.add(o, Unsqueeze(), x, height, dtype=dtype), *more, dtype=result)
+    return s.add(o, Squeeze(), image, height, dtype=result)
 
 
 def settled(window: Window, node: Node, known: Known) -> Window:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..graph import Graph
 from ..patterns import rewrite
-from . import axes, blockwise, folding, gelu, norms, powers, quantised, swish
+from . import axes, blockwise, dynamic, folding, gelu, norms, powers, quantised, swish
 
 PASSES: dict[str, Callable[[Graph], Graph]] = {
     # These settle which arithmetic a file means: the rest only make it faster.
@@ -15,6 +15,7 @@ PASSES: dict[str, Callable[[Graph], Graph]] = {
     "group_quantised": partial(rewrite, rules=quantised.GROUP),
     "dequantise_weights": partial(rewrite, rules=quantised.FLOAT_WEIGHTS),
     "squeeze_scalars": partial(rewrite, rules=axes.SCALARS),
+    "fuse_dynamic": dynamic.fuse_dynamic,
     "sink_transposes": partial(rewrite, rules=axes.TRANSPOSES),
     # Tables come before the float rewrites, which may change the last bit of what a table rounds.
     "make_tables": quantised.make_tables,

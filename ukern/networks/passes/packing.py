@@ -15,6 +15,8 @@ from ..bounds import DEFAULT_MAX_BYTES
 from ..graph import Graph
 from ..nodes import Node
 from ..operators.blockwise import BlockDense
+from ...steps.integer_layers import IntegerFilter, pack_integers
+from ..operators.dynamic import IntegerLayer
 from ..operators.weighted import NO_WEIGHT, Weighted
 from ..patterns import Match, Op, Rule, rewrite
 from ..tensors import dequantised
@@ -22,6 +24,7 @@ from .blockwise import round_inputs
 
 LAYER = Op(Weighted, "x", name="layer")
 BLOCK_LAYER = Op(BlockDense, "x", name="layer")
+INTEGERS = Op(IntegerLayer, name="layer")
 
 
 def _identity(array: Array | None) -> Hashable:
@@ -45,8 +48,10 @@ def pack_weights(
     """The filters lie in one block, in the order of their layers. Tied weights share a filter."""
     weights = [dequantised(node.op.weight) for node in graph.nodes if isinstance(node.op, Weighted)]
     size = sum({_identity(weight): weight.nbytes for weight in weights}.values())
+    layers = [node.op for node in graph.nodes if isinstance(node.op, IntegerLayer)]
     may_grow = 10 * size <= max_bytes  # fivefold, and as much again for a call
     codes = {_codes_identity(w): w for w in _block_weights(graph) if isinstance(w, Codes)}
+    size += sum([op.weights.values.nbytes for op in layers if op.weights])
     block = Block(size + sum(w.layout.nbytes for w in codes.values()))
     panels = cache(lambda identity: packed_codes([codes[identity]], block.take))
     made: dict[Hashable, Filter] = {}
@@ -68,7 +73,13 @@ def pack_weights(
         assert isinstance(op.weights, Codes)
         return m.node.becomes(op.having(weights=panels(_codes_identity(op.weights))), m["x"])
 
-    rules = [Rule(LAYER, packed), Rule(BLOCK_LAYER, packed_blocks)]
+    def packed_integers(m: Match) -> Node:
+        op, chooser = m.op("layer", IntegerLayer), Chooser(machine.settings, target=machine.target)
+        assert op.weights
+        filter = pack_integers(op.weights, chooser, block.take)
+        return m.node._replace(op=op.having(weights=None, filter=filter))
+
+    rules = [Rule(LAYER, packed), Rule(BLOCK_LAYER, packed_blocks), Rule(INTEGERS, packed_integers)]
     return rewrite(round_inputs(graph, method), rules)
 
 
@@ -90,12 +101,18 @@ def unpack_weights(graph: Graph) -> Graph:
             codes[id(op.weights)] = op.layout.unpack(op.weights[0])
         return m.node.becomes(op.having(weights=codes[id(op.weights)]), m["x"])
 
-    return rewrite(graph, [Rule(LAYER, unpacked), Rule(BLOCK_LAYER, unpacked_blocks)])
+    def unpacked_integers(m: Match) -> Node:
+        op = m.op("layer", IntegerLayer)
+        assert op.filter
+        return m.node._replace(op=op.having(weights=op.filter.unpacked(), filter=None))
+
+    rules = [Rule(LAYER, unpacked), Rule(BLOCK_LAYER, unpacked_blocks)]
+    return rewrite(graph, [*rules, Rule(INTEGERS, unpacked_integers)])
 
 
-def filters(graph: Graph) -> list[Filter]:
+def filters(graph: Graph) -> list[Filter | IntegerFilter]:
     """Those of a packed graph, each once."""
-    found = [node.op.filter for node in graph.nodes if isinstance(node.op, Weighted)]
+    found = [n.op.filter for n in graph.nodes if isinstance(n.op, Weighted | IntegerLayer)]
     return list(dict.fromkeys(filter(None, found)))
 
 

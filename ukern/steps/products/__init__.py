@@ -5,6 +5,7 @@ the blocks, and `job` writes all that down for the driver.
 """
 
 from ...core.alike import planned_once
+from ...core.arrays import FLOAT32
 from ...core.bfloat16 import BFLOAT16
 from ...core.builder import Builder
 from ...core.choices import size_class
@@ -52,7 +53,8 @@ def multiply(
         left, right, c, bias, start = right, left, c.mT, bias and bias.mT, start and start.mT
         phases = (phases[1], phases[0], *phases[2:])
     format = format_of(left, right)
-    bias = bias and addressing.addend(b, bias, c, format)
+    if bias and not (format.is_integer and bias.dtype == FLOAT32):  # that is a layer's own
+        bias = addressing.addend(b, bias, c, format)
     # To the float kernels, a bias that is a whole matrix is a residual.
     if bias and all(bias.strides[-2:]) and not format.is_integer:
         bias, start = None, bias

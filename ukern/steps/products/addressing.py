@@ -77,7 +77,7 @@ def folded(
     left: Operand, right: Operand, c: View, bias: View | None, start: View | None
 ) -> tuple[Operand, View, View | None, View | None]:
     """Joins to the rows those batch axes that merely continue them, for the same right side."""
-    by_row = left.sums or (left.quant and left.quant.channels > 1)
+    by_row = left.sums or left.varies
     windows = left.image and (left.image.jump or any(left.image.offsets))
     if len(c.shape) == 2 or left.panels or windows or by_row:
         return left, c, bias, start

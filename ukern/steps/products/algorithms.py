@@ -99,7 +99,7 @@ class _Estimate:
     def stream(self) -> float:
         (m, n, k), a = self.sizes, self.a
         tiles = ceil_div(m, self.target.best("stream", self.format.name)[-1].rows)
-        each_step = 4 * m + 4 * tiles + 10 * bool(a.signed_zeros.any())
+        each_step = 4 * m + 4 * tiles + 10 * a.has_zero_point(0)
         total = ceil_div(n, 4 * self.lanes) * (self.steps * each_step + 30 * m)
         return total + (self._passing(m, k, 1) if a.to_signed or k % self.format.group else 0)
 

@@ -1,5 +1,6 @@
 """Plans how an 8-bit product gets rid of its zero points; templates/finish.c.j2 has the formula."""
 
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from ...core.arrays import FLOAT32, INT8, INT32, UINT8, Array
 from ...core.builder import Builder
 from ...core.kernels import Kernel
-from ...core.program import Fields
+from ...core.program import Fields, Job, Step, Work
 from ...core.views import DType, View
 from ...quant import FixedPoint, Quant, stored_clamp
 from ..epilogue import ACTIVATIONS, Epilogue
@@ -31,7 +32,17 @@ class Corrections(NamedTuple):
 class Finish(NamedTuple):
     kernel: Kernel
     args: Fields
-    operands: list[View | None]  # the driver's last four
+
+
+class Parameters(NamedTuple):
+    """The scales and zero points as the driver reads them."""
+
+    # Its last four operands.
+    a_zeros: View | None = None
+    w_zeros: View | None = None
+    a_scales: View | None = None
+    w_scales: View | None = None
+    out_zero: View | None = None
 
 
 def unsigned_shift(kernel: Kernel) -> int:
@@ -68,19 +79,20 @@ def corrections(
     if r.corrected:
         return c._replace(finishes=not r.inline), e
     zeros, deep = a.signed_zeros + c.a_shift, a.view.shape[-1] > 0
-    sums_a = deep and bool((w.signed_zeros + c.b_shift).any())
-    c = c._replace(sums_a=sums_a, sums_b=deep and bool(zeros.any()))
-    if sums_a or e.bias or zeros.size > 1 or b.choose.forces("finish"):
+    sums_a = deep and w.has_zero_point(c.b_shift)
+    c = c._replace(sums_a=sums_a, sums_b=deep and a.has_zero_point(c.a_shift))
+    several = prod(a.live.zeros.shape if a.live else zeros.shape) > 1
+    if sums_a or e.bias or several or w.narrow.excess or b.choose.forces("finish"):
         return c._replace(finishes=True), e
     if c.sums_b and not (gemm and a.length >= b.target.costs.column_term_rows):
         return c._replace(finishes=True), e
-    direct = c._replace(term_factor=-zeros.item() * c.sums_b)
+    direct = c._replace(term_factor=(1 if a.live else -zeros.item()) * c.sums_b)
     if dtype == INT32 and not e.activation.clamp:
         return direct, e
     if gemm and dtype == UINT8 and isinstance(r.output, Quant) and _scales(a).size == 1:
         each = ratios(_scales(a), _scales(w), r.output.scale)
         if a.length >= b.target.costs.column_term_rows and (each < 1).all():
-            view = along(b.constant(np.broadcast_to(each, w.length)), rows=False)
+            view = None if a.live else along(b.constant(np.broadcast_to(each, w.length)), False)
             return direct, e._replace(requantisation=r._replace(scales=view, inline=True))
     return c._replace(finishes=True), e
 
@@ -103,23 +115,63 @@ def plan_finish(
     if dtype == FLOAT32:
         args |= {"activation": ACTIVATIONS[e.activation.name], "slope": e.activation.slope}
     type, strategy = {FLOAT32: "f32", INT32: "s32"}.get(dtype, "u8"), ""
-    scales: tuple[Array | None, Array | None] = None, None
     if isinstance(quant, FixedPoint):
         strategy = "fixed"
         args |= {"multiplier": quant.multiplier, "shift": quant.shift}
-    elif dtype != INT32 and not r.corrected:
-        rows, columns, out_scale = _scales(a), _scales(w), quant.scale if quant else 1
+    elif quant and _scales(a).size > 1 and _scales(w).size > 1:
+        args["out_scale"] = quant.scale
+    key, options = f"finish/{strategy or type}", b.target.usable("finish", type, strategy)
+    return Finish(b.choose.kernel(key, options[0], options), args)
+
+
+def constant_parameters(
+    b: Builder, a: Operand, w: Operand, dtype: DType, e: Epilogue, c: Corrections
+) -> Parameters:
+    r = e.requantisation
+    scales: tuple[Array | None, Array | None] = None, None
+    if dtype != INT32 and not r.corrected and not isinstance(r.output, FixedPoint):
+        rows, columns, out_scale = _scales(a), _scales(w), r.output.scale if r.output else 1
         if rows.size == 1:
             scales = None, ratios(rows, columns, out_scale)
         elif columns.size == 1:
             scales = ratios(rows, columns, out_scale), None
         else:
-            scales, args["out_scale"] = (rows, columns), out_scale
+            scales = rows, columns
     vectors = a.signed_zeros + c.a_shift, w.signed_zeros + c.b_shift, *scales
-    operands = [
+    views = [
         None if values is None else along(b.constant(values), rows=i % 2 == 0)
         for i, values in enumerate(vectors)
     ]
-    operands[-1] = r.scales or operands[-1]
-    key, options = f"finish/{strategy or type}", b.target.usable("finish", type, strategy)
-    return Finish(b.choose.kernel(key, options[0], options), args, operands)
+    return Parameters(views[0], views[1], views[2], r.scales or views[3])
+
+
+def live_parameters(
+    b: Builder, a: Operand, w: Operand, dtype: DType, e: Epilogue, c: Corrections
+) -> Parameters:
+    """Adds the step that makes them, in temporaries. At most one side may have several scales."""
+    assert a.live and w.live
+    r, zeros, made = e.requantisation, [], list[View | None]((None, None, None))
+    shifts = c.a_shift - a.to_signed, c.b_shift - w.to_signed, 128 * (dtype == INT8)
+    for i, live in enumerate(filter(None, (a.live, w.live, r.live))):
+        made[i] = output = b.temporary(live.zeros.shape, INT32)
+        zeros.append({
+            "input": live.zeros.ref, "output": output.ref, "count": prod(output.shape),
+            "size": live.zeros.dtype.itemsize, "shift": shifts[i],
+        })  # fmt: skip
+    fields: Fields = {"zeros": zeros}
+    scales: list[View | None] = [None, None]
+    if a.live.scales and w.live.scales:
+        by_row = prod(a.live.scales.shape) > 1
+        one, many = (w.live.scales, a.live.scales) if by_row else (a.live.scales, w.live.scales)
+        each = b.temporary((w.length,) if r.inline else many.shape, FLOAT32)
+        fields |= {
+            "a_scale": one.ref, "scales": many.ref, "ratios": each.ref,
+            "count": prod(each.shape), "step": prod(many.shape) > 1,
+        }  # fmt: skip
+        if r.live and r.live.scales:
+            fields["out_scale"] = r.live.scales.ref
+        if r.inline:
+            fields["refusal"] = b.fault("this program takes only ratios of scales below 1")
+        scales[not by_row] = along(each, by_row)
+    b.add(Step("scales", Job("quants", fields), 1, 1, (), Work()))
+    return Parameters(along(made[0], True), along(made[1], False), scales[0], scales[1], made[2])

@@ -3,6 +3,7 @@
 from math import prod
 
 from ..._native import lib
+from ...core.arrays import FLOAT32
 from ...core.builder import Builder
 from ...core.formats import format_for
 from ...core.program import Fields, Job, Step, Work
@@ -13,7 +14,7 @@ from ..phases import Phases
 from . import tiles
 from .addressing import batch_loops
 from .blocking import Blocks, blocks_for
-from .finish import along, plan_finish
+from .finish import Parameters, along, constant_parameters, live_parameters, plan_finish
 from .gemm_plan import GemmPlan
 from .staging import NO_STAGING, Stager, line_stride
 
@@ -26,6 +27,8 @@ def _args(p: GemmPlan) -> Fields:
         "m": p.m, "n": p.n, "k": p.k, "segments": p.segments,
         "a_width": 2**62, "a_offsets": image.offsets if image else (0,),
     }  # fmt: skip
+    if p.w.narrow.steps:
+        args["b_narrow"] = p.w.narrow.steps
     if p.steps_a:
         args["a_step"] = p.a.view.strides[-1]
     if image and image.jump:
@@ -95,8 +98,15 @@ def _stage_c(stager: Stager, p: GemmPlan, blocks: Blocks) -> Fields:
     }
 
 
+def _parameters(b: Builder, p: GemmPlan) -> Parameters:
+    if not (p.a.live or p.corrections.finishes):
+        return Parameters()
+    make = live_parameters if p.a.live else constant_parameters
+    return make(b, p.a, p.w, p.c.dtype, p.epilogue, p.corrections)
+
+
 def _integer_fields(
-    stager: Stager, p: GemmPlan, blocks: Blocks
+    stager: Stager, p: GemmPlan, blocks: Blocks, parameters: Parameters
 ) -> tuple[Fields, list[View | None]]:
     """What only an 8-bit product has, and the driver's operands from UK_A_SUMS on."""
     b, fix, fields = stager.b, p.corrections, Fields()
@@ -109,11 +119,19 @@ def _integer_fields(
         fields |= {"centred": stager.take(stride * blocks.strip), "centred_stride": stride}
     if fix.term_factor:
         fields |= {"term_factor": fix.term_factor, "terms": stager.take(4 * blocks.nc)}
+    if p.a.live and parameters.a_zeros:
+        fields["a_zero"] = parameters.a_zeros.ref
+    if parameters.out_zero:
+        fields["out_zero"] = parameters.out_zero.ref
+    if excess := p.w.narrow.excess:
+        fields |= {"excess": excess.ref, "excess_count": excess.shape[0]}
+    if any(view and view.dtype == FLOAT32 for view in (p.epilogue.bias, p.epilogue.residual)):
+        fields["real_addends"] = True
     if fix.finishes:
-        kernel, fields["finish_args"], more = plan_finish(b, p.a, p.w, p.c.dtype, p.epilogue, fix)
+        kernel, fields["finish_args"] = plan_finish(b, p.a, p.w, p.c.dtype, p.epilogue, fix)
         fields["finish"] = kernel.name
         stager.kernels.append(kernel)
-        views += more
+        views += parameters[:4]
     return fields | p.epilogue.table_fields(b, p.c.nbytes, stager.kernels), views
 
 
@@ -159,12 +177,16 @@ def add_job(b: Builder, p: GemmPlan, cycles: float, phases: Phases) -> None:
     }  # fmt: skip
     if p.a.guarded:
         fields["widen"] = stager.widening(blocks.strip, smaller(blocks.kc, p.k))
-    r = e.requantisation
-    views = [p.a.view, p.w.view, p.c, e.residual, e.bias, r.scales if r.inline else None]
+    r, parameters = e.requantisation, _parameters(b, p)
+    scales = (r.scales or parameters.w_scales) if r.inline else None
+    views = [p.a.view, p.w.view, p.c, e.residual, e.bias, scales]
     if p.format.is_integer:
-        more_fields, more_views = _integer_fields(stager, p, blocks)
+        more_fields, more_views = _integer_fields(stager, p, blocks, parameters)
         fields, views = fields | more_fields, views + more_views
     job = Job("product", fields | _operands(views, p.c))
     b.need_scratch(stager.size)
     used = [*(part.kernel for part in p.parts), *stager.kernels]
-    b.add(Step("product", job, batch * down * across, threads, used, _work(p), phases))
+    step = Step("product", job, batch * down * across, threads, used, _work(p), phases)
+    b.add(step._replace(result=p.c) if p.corrections.finishes and p.c.dtype == FLOAT32 else step)
+    for temporary in filter(None, parameters if p.a.live else ()):
+        b.release(temporary)

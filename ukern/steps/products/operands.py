@@ -7,7 +7,7 @@ import numpy as np
 from ...core.arrays import INT32, UINT8, Array
 from ...core.formats import Format, format_for, rounded_format, widening_format
 from ...core.views import View
-from ...quant import Quant
+from ...quant import LiveQuant, Quant
 
 
 class Panels(NamedTuple):
@@ -27,6 +27,13 @@ class Image(NamedTuple):
     skipped: int = 0  # runs of the other operand's K that come before these
 
 
+class Narrow(NamedTuple):
+    """What packing has proved of 8-bit weights: see narrow.py."""
+
+    steps: int = 0
+    excess: View | None = None
+
+
 class Operand(NamedTuple):
     """One side, as (batch..., M or N, K). The two are alike, so that the planner can swap them."""
 
@@ -40,6 +47,8 @@ class Operand(NamedTuple):
     rounded: bool = False  # the kernel takes it as bfloat16, and the other side too
     guarded: bool = False  # and they must keep their subnormals: see UK_LEAST_BF16
     has_tiny: bool = False  # its panels hold a bfloat16 below that
+    live: LiveQuant | None = None  # in place of `quant`, on both sides or on neither
+    narrow: Narrow = Narrow()
 
     @property
     def length(self) -> int:
@@ -69,6 +78,17 @@ class Operand(NamedTuple):
         """Its zero points, once its bytes are int8."""
         zeros = self.quant.zero_points if self.quant else np.zeros(1, INT32)
         return zeros - self.to_signed
+
+    @property
+    def varies(self) -> bool:
+        """Whether its rows differ in their scales or zero points."""
+        return self.live.varies if self.live else bool(self.quant and self.quant.channels > 1)
+
+    def has_zero_point(self, shift: int) -> bool:
+        """Whether it may have one, where its bytes are taken as int8 plus `shift`."""
+        if self.live:
+            return self.live.known is None or self.live.known != self.to_signed - shift
+        return bool((self.signed_zeros + shift).any())
 
 
 def format_of(a: Operand, b: Operand) -> Format:
