@@ -319,11 +319,6 @@ def test_bad_outputs_are_named(outputs, error, words):
         ukern.load(model(conv), outputs=outputs)
 
 
-def test_dynamic_quantisation_is_refused_by_name():
-    with pytest.raises(ValueError, match="DynamicQuantizeLinear: dynamic quantisation"):
-        ukern.load(model(lambda w, x: w("DynamicQuantizeLinear", x), out="u1"))
-
-
 @pytest.mark.parametrize("opset", [6, onnx.defs.onnx_opset_version() + 1])
 def test_opsets_out_of_range_are_refused(opset):
     proto = model(conv)

@@ -1,22 +1,23 @@
 """QuantizeLinear, DequantizeLinear and Cast. Quantised constants stay quantised."""
 
 from functools import lru_cache
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from ...core.arrays import FLOAT32, INT8, INT32, UINT8, Array
-from ...core.views import DType
+from ...core.views import DType, Shape
 from ...quant import Quant, stored_range
 from ...steps import maps
 from ...steps.elementwise import Map
-from ..nodes import Context
+from ..nodes import Context, Known, Node, Operator
 from ..scope import Operation, Scope, Unknown
 from ..tensors import RUN_TIME_TYPES, Name, QuantisedTensor, is_half
-from .base import Elementwise, OnnxOperator
+from .base import Elementwise, OnnxOperator, spell
 from .mapped import cast, narrowed, widened
 from .numbers import TEXT, is_whole, largest
-from .views import Identity
+from .views import Identity, Reshaped
 
 FLOAT = 1  # ONNX's code for float32
 
@@ -58,26 +59,57 @@ def unsigned_quant(scale: float, zero_point: int, dtype: DType) -> Quant:
     return Quant(scale, zero_point + 128 * (dtype == INT8))
 
 
-def _parameters(s: Scope, o: Operation, dtype: DType, shape: tuple[int, ...] | None) -> list[Array]:
-    """The scales and zero points, shaped to broadcast over a constant of this shape."""
+def _checked_axis(s: Scope, o: Operation, dtype: DType) -> int:
+    """Checks the types of the scale and the zero point."""
     o.expect("block_size", 0)
-    axis, scales = o.attrs.pop("axis", 1), s.constant(o.input(1), "scale")
-    zeros = s.constant(o.input(2), "zero point") if o.input(2) else np.zeros((), dtype)
+    if not s.refused.isdisjoint(o.inputs[1:]):
+        raise Unknown
     if s.file_type(o.input(1)) != FLOAT32:
         raise ValueError(f"a scale of type {s.file_type(o.input(1))} is not supported")
-    if zeros.dtype != dtype:
-        raise ValueError(f"its zero point is {zeros.dtype}, but its values are {dtype}")
-    shaped = []
-    for values in scales, zeros:
-        sizes = [1] * len(shape or ())
-        if values.size != 1:
-            if shape is None:
-                raise ValueError("per-axis quantisation is supported only for constants")
-            if not -len(shape) <= axis < len(shape) or values.shape != (shape[axis],):
-                raise ValueError(f"{values.shape} scales or zero points do not fit {shape}")
-            sizes[axis] = -1
-        shaped.append(values.reshape(sizes))
-    return shaped
+    if o.input(2) and s.dtype(o.input(2)) != dtype:
+        raise ValueError(f"its zero point is {s.dtype(o.input(2))}, but its values are {dtype}")
+    return int(o.attrs.pop("axis", 1))
+
+
+def _aligned(values: Shape, shape: Shape, axis: int) -> Shape:
+    """The shape in which scales or zero points broadcast over a tensor."""
+    sizes = [1] * len(shape)
+    if prod(values) != 1:
+        if not -len(shape) <= axis < len(shape) or values != (shape[axis],):
+            raise ValueError(f"{values} scales or zero points do not fit {shape}")
+        sizes[axis] = shape[axis]
+    return tuple(sizes)
+
+
+def _parameters(s: Scope, o: Operation, dtype: DType, shape: Shape = ()) -> list[Array]:
+    """Constant scales and zero points, shaped to broadcast over a constant of this shape."""
+    axis, scales = _checked_axis(s, o, dtype), s.constant(o.input(1), "scale")
+    zeros = s.constant(o.input(2), "zero point") if o.input(2) else np.zeros((), dtype)
+    return [values.reshape(_aligned(values.shape, shape, axis)) for values in (scales, zeros)]
+
+
+def _is_fixed(s: Scope, o: Operation) -> bool:
+    """Whether its scale and zero point are constants, and single numbers unless its input is one."""
+    given = [s.constants.get(name) for name in o.inputs[1:] if name]
+    several = o.input(0) in s.constants
+    return all(value is not None and (several or prod(value.shape) == 1) for value in given)
+
+
+class Aligned(Operator):
+    """Its first input, shaped to broadcast along an axis of its second."""
+
+    axis: int
+
+    def specialise(self, node: Node, known: Known) -> list[Node]:
+        values, x = map(known.shapes.__getitem__, node.inputs)
+        return [node.becomes(Reshaped(_aligned(values, x, self.axis)), node.inputs[0])]
+
+
+def _as_tensors(s: Scope, o: Operation, dtype: DType, x: Name) -> list[Name]:
+    """The scale and the zero point as float32, to broadcast over `x`."""
+    op, zero = Aligned(_checked_axis(s, o, dtype)), o.input(2) or s.new_constant(0, dtype)
+    both = o.input(1), spell(s, o, "Cast", zero, to=FLOAT)
+    return [s.add(o, op, s.operand(name, FLOAT32), x) for name in both]
 
 
 class QuantizeLinear(OnnxOperator, reads="QuantizeLinear"):
@@ -91,12 +123,18 @@ class QuantizeLinear(OnnxOperator, reads="QuantizeLinear"):
         dtype = s.numpy_type(code) if code else s.dtype(zero) if zero else UINT8
         if dtype not in (UINT8, INT8):
             raise ValueError(f"the type {dtype} is not supported")
-        if (x := s.operand(o.input(0), FLOAT32)) in s.constants:
+        x = s.operand(o.input(0), FLOAT32)
+        if not _is_fixed(s, o):
+            scale, zero = _as_tensors(s, o, dtype, x)
+            steps = spell(s, o, "Add", spell(s, o, "Round", spell(s, o, "Div", x, scale)), zero)
+            low, high = map(float, stored_range(dtype))
+            return cast(s, o, spell(s, o, "Clip", steps, min=low, max=high), dtype)
+        if x in s.constants:
             values = s.constant(x, "input")
             s.budget.spend(repr(o.label), values.shape)
             scales, zeros = _parameters(s, o, dtype, values.shape)
             return s.new_constant(quantise(values, scales, zeros, dtype))
-        scales, zeros = _parameters(s, o, dtype, None)
+        scales, zeros = _parameters(s, o, dtype)
         return s.add(o, Quantise(unsigned_quant(float(scales), int(zeros), dtype)), x, dtype=dtype)
 
 
@@ -107,11 +145,16 @@ class DequantizeLinear(OnnxOperator, reads="DequantizeLinear"):
         x, dtype = o.input(0), s.dtype(o.input(0))
         if x in s.refused:
             raise Unknown
+        if not _is_fixed(s, o):
+            s.operand(x, UINT8, INT8, INT32)
+            values = s.operand(spell(s, o, "Cast", x, to=FLOAT))
+            scale, zero = _as_tensors(s, o, dtype, values)
+            return spell(s, o, "Mul", spell(s, o, "Sub", values, zero), scale)
         if x in s.constants and dtype in (UINT8, INT8, INT32):
             values = s.constant(x, "input")
             return s.new_constant(QuantisedTensor(values, *_parameters(s, o, dtype, values.shape)))
         x = s.operand(x, UINT8, INT8)
-        scale, zero = _parameters(s, o, dtype, None)
+        scale, zero = _parameters(s, o, dtype)
         return s.add(o, Dequantise(unsigned_quant(float(scale), int(zero), dtype)), x)
 
 
