@@ -17,11 +17,11 @@ from ukern.networks.operators.base import operators
 # Why a test may be refused although its weights and axes are constants.
 EXCUSES = re.compile(
     r"""the\ operator\ is\ not\ supported | control\ flow | recurrent\ layers | depends\ on\ data
-    | dynamic\ quantisation | only\ tensors | has\ opset\ 1;
+    | only\ tensors | has\ opset\ 1;
     | (type|cast\ from\ \w+\ to)\ (float[468]|u?int[24]\b|object)  # other types
     | uantizeLinear:\ the\ type\ u?int16 | scale\ of\ type\ float16
     # The limits in the docs.
-    | block_size | QuantizeLinear:\ its\ scale | training_mode | reduction='mean'
+    | block_size | training_mode | reduction='mean'
     | MaxPool:\ only\ its\ first | window\ of\ 3""",
     re.VERBOSE,
 )

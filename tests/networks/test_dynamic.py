@@ -36,7 +36,8 @@ def fed(build, out, **feeds):
 
 def families(loaded, x):
     layers = ukern.plan(loaded, x).profile().layers
-    return [layer.kernels[0].split("_")[1] for layer in layers if layer.kernels]
+    found = [{name.split("_")[2] for name in layer.kernels} - {"copy", "pack"} for layer in layers]
+    return [" ".join(sorted(each)) for each in found if each]
 
 
 @pytest.mark.parametrize(
@@ -75,7 +76,9 @@ def test_quantising_has_the_standards_bits(shape, shift):
 def test_nan_is_not_hidden():
     x = floats(3, 40)
     x[1, 7] = np.nan
-    assert np.isnan(ukern.load(model(lambda w, y: dense(w, y, integers((40, 3))), x.shape))(x)).all()
+    assert np.isnan(
+        ukern.load(model(lambda w, y: dense(w, y, integers((40, 3))), x.shape))(x)
+    ).all()
 
 
 def with_outliers(depth, columns, largest):
@@ -111,8 +114,12 @@ def test_a_layer_is_its_products_and_their_quantising():
     loaded = ukern.load(proto)
     for threads in 1, 2, 5:
         np.testing.assert_array_equal(loaded(x, threads=threads), answer(proto, x))
-    found = [family for family in families(loaded, x) if family != "copy"]
-    assert found == ["reduce", "quantise", "gemm", "quantise", "gemm"]
+    assert families(loaded, x) == [
+        "quantise reduce",
+        "finish gemm reduce",
+        "quantise",
+        "finish gemm",
+    ]
 
 
 def test_a_normalisation_finds_the_range_and_all_readers_share_it():
@@ -126,8 +133,7 @@ def test_a_normalisation_finds_the_range_and_all_readers_share_it():
     y, first, second = loaded(x, threads=2)
     expected = answer(model(lambda w, y: dense(w, y, weights, 0.01), x.shape), y)
     np.testing.assert_array_equal([first, second], [expected] * 2)
-    found = families(loaded, x)
-    assert "reduce" not in found and found.count("quantise") == 1
+    assert families(loaded, x) == ["norm reduce", "quantise", "finish gemm", "finish gemm"]
 
 
 @pytest.mark.parametrize("types", ["u1u1", "u1i1", "i1u1", "i1i1"])
@@ -154,7 +160,11 @@ def test_any_operand_may_come_at_run_time(types, shapes):
 
 @pytest.mark.parametrize("groups", [1, 2, 6])
 def test_a_convolution_pads_with_the_zero_point(groups):
-    x, weights, zeros = floats(2, 6, 9, 8), integers((6, 6 // groups, 3, 2), "u1"), integers(6, "u1")
+    x, weights, zeros = (
+        floats(2, 6, 9, 8),
+        integers((6, 6 // groups, 3, 2), "u1"),
+        integers(6, "u1"),
+    )
     attrs = {"group": groups, "pads": [1, 2, 0, 1], "strides": [2, 1], "dilations": [1, 2]}
     scales, bias = floats(6, 1, 1), floats(1, 6, 1, 1)
 
@@ -206,7 +216,7 @@ def test_scales_may_come_at_run_time(dtype, each):
 @pytest.mark.parametrize(
     ("inputs", "words"),
     [
-        ((integers((5, 3)),), "for 5 channels, not 4"),
+        ((integers((5, 3)),), "shapes do not fit"),
         ((integers((4, 3)), np.int8(0)), "zero point is int8, but its values are uint8"),
         ((integers((4, 3)), "", integers(2)), r"\(2,\) zero points do not fit"),
         ((integers((4, 3)), integers(3, "u1")), r"\(3,\) zero points do not fit"),

@@ -16,8 +16,7 @@ from ..steps.relayout import relayout, staged
 from .graph import ShapedGraph
 from .groups import FusionGroup, find_groups
 from .joins import find_parts
-from .nodes import IMAGES, ROWS
-from .operators.dynamic import BOUNDS, DynamicQuantise
+from .nodes import BOUNDS, IMAGES, ROWS
 from .placement import Placement, Site, coincide, memory_order, ordered_temporary, with_rank
 from .tensors import Name, computed
 
@@ -29,7 +28,7 @@ def lower(b: Builder, shaped: ShapedGraph, inputs: Sequence[View], outputs: Sequ
     constants = {name: b.shared(value) for name, value in graph.constants.items()}
     p = Placement(b, shapes, graph.uses, _homes(shaped, outputs), find_parts(shaped), constants)
     b.flush_subnormals = True
-    if any(isinstance(op, DynamicQuantise) for op in graph.kinds):
+    if any(op.measures for op in graph.kinds):
         p.hold(BOUNDS, b.temporary((2,), FLOAT32))
     for port, view in zip(graph.inputs, inputs, strict=True):
         if graph.uses[port.name]:
@@ -88,7 +87,9 @@ def _layers(
     for node in group.nodes:
         layer = node.op.layer(site.b, node, image)
         if node.op.takes == ROWS:
-            layer = layer._replace(operands=tuple(map(site.placement.views.__getitem__, node.inputs[1:])))
+            layer = layer._replace(
+                operands=tuple(map(site.placement.views.__getitem__, node.inputs[1:]))
+            )
         elif len(node.inputs) == 2:
             first = node.inputs[0] != running
             other = laid_out(site.placement.views[node.inputs[not first]], image)

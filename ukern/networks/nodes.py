@@ -19,6 +19,7 @@ from .tensors import Name
 Perm = tuple[int, ...]
 # What a layer takes: NCHW images, or rows with their channels last; an elementwise one takes either.
 IMAGES, ROWS, EITHER = "images", "rows", "either"
+BOUNDS: Name = "range", "bounds"  # names the two floats that all ranges of a graph are found in
 
 
 class Context(NamedTuple):
@@ -93,6 +94,7 @@ class Operator:
     moves_elements: ClassVar[bool] = False  # it only moves or picks them, whatever their type
     picks_elements: ClassVar[bool] = False  # and it may leave most of its one data input unread
     is_view: ClassVar[bool] = False  # of all its input: see `input_view` and `output_view`
+    measures: ClassVar[bool] = False  # it finds its input's range, and so needs the room at BOUNDS
     takes: ClassVar[str | None] = None  # IMAGES, ROWS or EITHER, if it can run in a fusion group
 
     def __init_subclass__(cls) -> None:

@@ -59,7 +59,11 @@ class IntegerFilter:
 def pack_integers(weights: IntegerWeights, chooser: Chooser, allocate: Allocate) -> IntegerFilter:
     values, zeros = flipped(weights.values, INT8), flipped(weights.zeros, INT8).astype(INT32)
     zeros = zeros.reshape(values.shape[:2]) if (zeros != zeros[0]).any() else zeros[:1].copy()
-    if zeros.any() and (values.min(-1) - zeros).min() >= -128 and (values.max(-1) - zeros).max() < 128:
+    if (
+        zeros.any()
+        and (values.min(-1) - zeros).min() >= -128
+        and (values.max(-1) - zeros).max() < 128
+    ):
         values, zeros = values - zeros.astype(INT8)[..., None], np.zeros(1, INT32)
     sums, steps, excess = values.sum(-1, INT32), 0, NO_EXCESS
     if len(values) == 1 and gains_by_narrowing(chooser.target):
@@ -81,7 +85,9 @@ def _padded(b: Builder, x: View, zero: View, window: Window) -> View:
     return padded
 
 
-def convolve(b: Builder, left: Operand, right: Operand, y: View, window: Window, e: Epilogue) -> None:
+def convolve(
+    b: Builder, left: Operand, right: Operand, y: View, window: Window, e: Epilogue
+) -> None:
     """From an NHWC image to a dense one. Each window is copied out, as (height, width, channels)."""
     assert left.live
     (groups, each, depth), (images, height, width, _) = right.view.shape, y.shape

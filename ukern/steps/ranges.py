@@ -39,7 +39,9 @@ def quantise_by_range(b: Builder, x: View, bounds: View, y: View, scale: View, z
         job = maker.job._replace(fields=maker.job.fields | {"range": finder})
         finding = maker._replace(job=job, kernels=[*maker.kernels, *kernels], result=None)
     else:
-        finding = Step(b.label or "range", Job("range", source), threads, threads, kernels, Work(size))
+        finding = Step(
+            b.label or "range", Job("range", source), threads, threads, kernels, Work(size)
+        )
     relayout(b, b.shared(NO_RANGE), bounds)
     b.steps.append(finding)
     kernel = Map("quantise", "f32", "x8", {}).kernel(b, size)

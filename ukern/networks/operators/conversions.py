@@ -147,9 +147,9 @@ class DequantizeLinear(OnnxOperator, reads="DequantizeLinear"):
             raise Unknown
         if not _is_fixed(s, o):
             s.operand(x, UINT8, INT8, INT32)
-            values = s.operand(spell(s, o, "Cast", x, to=FLOAT))
-            scale, zero = _as_tensors(s, o, dtype, values)
-            return spell(s, o, "Mul", spell(s, o, "Sub", values, zero), scale)
+            steps = s.operand(spell(s, o, "Cast", x, to=FLOAT))
+            step, origin = _as_tensors(s, o, dtype, steps)
+            return spell(s, o, "Mul", spell(s, o, "Sub", steps, origin), step)
         if x in s.constants and dtype in (UINT8, INT8, INT32):
             values = s.constant(x, "input")
             return s.new_constant(QuantisedTensor(values, *_parameters(s, o, dtype, values.shape)))

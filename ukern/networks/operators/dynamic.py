@@ -17,7 +17,7 @@ from ...steps.products.operands import Operand
 from ...steps.ranges import quantise_by_range
 from ...steps.relayout import relayout, staged
 from ...steps.window import Window
-from ..nodes import ROWS, Known, Node
+from ..nodes import BOUNDS, ROWS, Known, Node
 from ..placement import Site, coincide, memory_order, ordered_temporary, ordered_view
 from ..scope import Operation, Scope, Unknown
 from ..tensors import Name
@@ -26,13 +26,11 @@ from .mapped import cast
 from .weighted import MatMul, as_matrices
 from .windows import add_windowed, read_window, settled
 
-BOUNDS: Name = "dynamic", "bounds"  # names the room that all ranges of a graph are found in
-
 
 class DynamicQuantise(OnnxOperator, reads="DynamicQuantizeLinear"):
     """One scale serves the whole tensor, so the items of a batch depend on each other."""
 
-    sets_type = True
+    sets_type = measures = True
 
     @classmethod
     def read(cls, s: Scope, o: Operation) -> list[Name]:
@@ -92,7 +90,7 @@ def _has_one_value(s: Scope, name: Name) -> bool:
     if name in s.constants:
         return prod(s.constants[name].shape) == 1
     name = s.renamed.get(name, name)
-    return any(isinstance(n.op, DynamicQuantise) and n.outputs[2] == name for n in reversed(s.nodes))
+    return any(n.op.measures and n.outputs[2] == name for n in reversed(s.nodes))
 
 
 class IntegerLayer(OnnxOperator):
@@ -142,7 +140,9 @@ class IntegerDense(IntegerLayer):
 
         algorithm = Algorithm("integer_dense", lambda *_: 0, lower, is_product=True)
         shape = 1, 1, self.outputs
-        return Layer(algorithm, image, shape, node.dtype, label=node.label, epilogue=self.epilogue(b))
+        return Layer(
+            algorithm, image, shape, node.dtype, label=node.label, epilogue=self.epilogue(b)
+        )
 
 
 class ConvInteger(IntegerLayer, reads="ConvInteger"):

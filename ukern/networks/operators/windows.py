@@ -43,7 +43,13 @@ def read_window(o: Operation, kernel: tuple[int, ...], **options: bool) -> Windo
 
 
 def add_windowed(
-    s: Scope, o: Operation, op: Operator, x: Name, rank: int, *more: Name, result: DType | None = None
+    s: Scope,
+    o: Operation,
+    op: Operator,
+    x: Name,
+    rank: int,
+    *more: Name,
+    result: DType | None = None,
 ) -> Name:
     """The result has the type of the input, unless one is given."""
     dtype = s.dtype(o.inputs[0])

@@ -5,7 +5,7 @@ import numpy as np
 from ...core.arrays import FLOAT32, Array
 from ..graph import Graph
 from ..nodes import Node
-from ..operators.dynamic import DynamicQuantise, IntegerLayer
+from ..operators.dynamic import IntegerLayer
 from ..operators.views import Identity
 from ..patterns import Const, Match, Op, Rule, rewrite
 from ..tensors import Name
@@ -23,7 +23,7 @@ def _scaled(m: Match) -> Node | None:
     """The input's scale must be known to be one number, as that of DynamicQuantizeLinear is."""
     node, scales = m.producer("layer"), _by_output(m, "scales")
     source = m.producers.get(node.inputs[0])
-    if scales is None or not (source and isinstance(source.op, DynamicQuantise)):
+    if scales is None or not (source and source.op.measures):
         return None
     if source.outputs[1] != m["scale"] or len(node.inputs) > 2:
         return None
@@ -49,12 +49,12 @@ RULES = [
 
 def fuse_dynamic(graph: Graph) -> Graph:
     """Also quantises each tensor once, for all its readers."""
-    if not any(isinstance(op, DynamicQuantise) for op in graph.kinds):
+    if not any(op.measures for op in graph.kinds):
         return graph
     nodes: list[Node] = []
     first: dict[Name, Node] = {}
     for node in graph.nodes:
-        if isinstance(node.op, DynamicQuantise) and first.setdefault(node.inputs[0], node) != node:
+        if node.op.measures and first.setdefault(node.inputs[0], node) != node:
             twins = zip(first[node.inputs[0]].outputs, node.outputs, strict=True)
             nodes += [Node(Identity(), (old,), (new,)) for old, new in twins]
         else:

@@ -33,7 +33,8 @@ def _cut(weights: Array, steps: int) -> Array | None:
     k = 4 * steps * group + 2 * half + np.array([0, 1, 4, 5][: 2 * steps])
     whole = weights[k, column].astype(INT32)
     positive, negative = (
-        np.diff(np.maximum(sign * whole, 0).cumsum(1).clip(max=LIMIT), prepend=0) for sign in (1, -1)
+        np.diff(np.maximum(sign * whole, 0).cumsum(1).clip(max=LIMIT), prepend=0)
+        for sign in (1, -1)
     )
     weights[k, column] = kept = positive - negative
     entries = np.stack(np.broadcast_arrays(column, k, whole - kept), -1)[whole != kept]
