@@ -14,7 +14,8 @@ from ukern.networks.operators import base
 from ukern.steps.relayout import relayout
 
 LIBRARY = Path(ukern.__file__).parent
-KINDS = {"OnnxOperator", "Elementwise", "Weighted"}  # what many operators are, and none is alone
+# What many operators are, and none is alone.
+KINDS = {"OnnxOperator", "Elementwise", "Weighted", "IntegerLayer"}
 
 
 def descendants(cls):
