@@ -133,7 +133,7 @@ def test_a_normalisation_finds_the_range_and_all_readers_share_it():
     y, first, second = loaded(x, threads=2)
     expected = answer(model(lambda w, y: dense(w, y, weights, 0.01), x.shape), y)
     np.testing.assert_array_equal([first, second], [expected] * 2)
-    assert families(loaded, x) == ["norm reduce", "quantise", "finish gemm", "finish gemm"]
+    assert families(loaded, x) == ["norm reduce", "finish gemm quantise", "finish gemm"]
 
 
 @pytest.mark.parametrize("types", ["u1u1", "u1i1", "i1u1", "i1i1"])

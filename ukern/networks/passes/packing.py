@@ -10,12 +10,12 @@ from ...core.pages import Block
 from ...core.target import Target
 from ...steps.convolutions import pack_filter, unpack_filter
 from ...steps.filters import Filter, Weights
+from ...steps.integer_layers import IntegerFilter, pack_integers
 from ...steps.products.codes import Codes, packed_codes
 from ..bounds import DEFAULT_MAX_BYTES
 from ..graph import Graph
 from ..nodes import Node
 from ..operators.blockwise import BlockDense
-from ...steps.integer_layers import IntegerFilter, pack_integers
 from ..operators.dynamic import IntegerLayer
 from ..operators.weighted import NO_WEIGHT, Weighted
 from ..patterns import Match, Op, Rule, rewrite
