@@ -21,7 +21,7 @@ from ..trial import Mismatch, Trial
 Note = Callable[[str], None]
 
 
-def _spelled(value: Any) -> str:
+def spelled(value: Any) -> str:
     if isinstance(value, np.ndarray):
         place = f"strides {value.strides} at {address(value) % 64} past a line"
         return f"<{value.dtype.str} {value.shape} {place}>"
@@ -29,9 +29,9 @@ def _spelled(value: Any) -> str:
 
 
 def _note_call(trial: Trial, note: Note) -> None:
-    arguments = [*map(_spelled, trial.args)]
-    arguments += (f"{name}={_spelled(value)}" for name, value in trial.kwargs.items())
-    name = getattr(trial.operator, "__name__", None) or _spelled(trial.operator)
+    arguments = [*map(spelled, trial.args)]
+    arguments += (f"{name}={spelled(value)}" for name, value in trial.kwargs.items())
+    name = getattr(trial.operator, "__name__", None) or spelled(trial.operator)
     note(f"{name}({', '.join(arguments)})")
 
 

@@ -1,4 +1,4 @@
-"""What there is to fuzz: each supported variant, and each operator under each ISA cap."""
+"""What there is to fuzz: each supported variant, and each operator and walk under each ISA cap."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,6 +10,7 @@ from .. import families
 from ..bench.measuring import matching
 from ..draws import Draw
 from .checks import Note, check_operator, check_variant
+from .walks import WALKS, check_walk
 
 
 class Target(NamedTuple):
@@ -36,4 +37,9 @@ def targets(pattern: str | None = None) -> list[Target]:
             for cap in caps
             if matching(pattern, [f"{name}/{cap}" for name in names])
         )
-    return found
+    walks = (
+        Target(f"lengths/{name}/{cap}", partial(check_walk, name), cap)
+        for name in WALKS
+        for cap in caps
+    )
+    return found + [walk for walk in walks if matching(pattern, [walk.name])]

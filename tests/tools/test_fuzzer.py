@@ -11,6 +11,7 @@ from ukern.harness.commands import fuzz
 from ukern.harness.draws import Draw
 from ukern.harness.fuzzer.search import search
 from ukern.harness.fuzzer.targets import Target, targets
+from ukern.harness.fuzzer.walks import WALKS
 from ukern.harness.fuzzer.worker import Worker
 from ukern.harness.trial import Mismatch
 
@@ -76,6 +77,7 @@ def test_a_missing_extra_is_named_and_is_no_success(monkeypatch, capsys):
 def test_every_variant_and_every_operator_under_every_cap_is_a_target():
     caps = list(cpu.in_use())
     expected = {f"{family}/{cap}" for family in families.defining("draw_call") for cap in caps}
+    expected |= {f"lengths/{name}/{cap}" for name in WALKS for cap in caps}
     expected |= {name for name, kernel in kernels.variants().items() if kernel.supported}
     assert {target.name for target in targets()} == expected
 
