@@ -18,6 +18,7 @@ from ukern.core.program import Work
 from ukern.networks.bounds import DEFAULT_MAX_BYTES, Budget
 from ukern.networks.graph import Graph
 from ukern.networks.model import Model, build
+from ukern.networks.operators.blockwise import BlockDense
 from ukern.networks.operators.weighted import Weighted
 from ukern.networks.passes import optimise
 from ukern.networks.shaping import with_shapes
@@ -89,6 +90,11 @@ def _work(graph: Graph, inputs: Sequence[Array]) -> Work:
             count += op.window.work(image, outputs, 1, depth).multiply_adds
             footprint += real(op.weight).nbytes
             arithmetic = "u8s8" if op.quants else arithmetic
+        elif isinstance(op, BlockDense):
+            outputs, depth, bits, *_ = op.layout
+            count += prod(shapes[node.output]) * depth
+            footprint += outputs * depth * bits // 8
+            arithmetic = "u8s8" if op.may_round else arithmetic
     return Work(footprint, count, arithmetic)
 
 
@@ -216,12 +222,19 @@ def file_case(path: str, given: Given | None = None, method: Method = DEFAULT_ME
     def expected(graph: Graph, inputs: list[Array]) -> Expected:
         from .networks.writing import described
 
+        model = described(onnx(), graph.inputs)
         try:
-            return _expected(described(onnx(), graph.inputs), inputs)
+            y, tolerance = _expected(model, inputs)
         except NotImplementedError as error:  # as for operators outside ONNX's own domain
             if not find_spec("onnxruntime"):
                 raise ImportError(f"checking {path!r} needs onnxruntime, since {error}") from None
-            return _by_onnx_runtime(path, graph, inputs)
+            y, tolerance = _by_onnx_runtime(path, graph, inputs)
+        if any(
+            s.op == "DynamicQuantizeLinear" or s.attrs.get("accuracy_level") == 4
+            for s in model.steps
+        ):
+            return y, DYNAMIC_ERROR * largest_finite(y)
+        return y, tolerance
 
     @cache
     def prepared() -> tuple[Graph, list[Array], Callable[[], Expected]]:
