@@ -12,7 +12,7 @@ from .bounds import Budget
 from .graph import Graph, ShapedGraph
 from .inputs import check
 from .lowering import lower
-from .passes.folding import fold_padding
+from .passes import optimise_shaped
 from .shaping import with_shapes
 from .tensors import Name
 
@@ -36,7 +36,7 @@ def sized(target: Target, network: Network, inputs: Sequence[Shape]) -> Sized:
     """The network for inputs of these shapes. Raises if they do not suit it, or `max_bytes`."""
     budget = Budget(network.max_bytes, network.weight_bytes)
     graph, shapes = with_shapes(network.graph, inputs, budget)
-    shaped = largest = ShapedGraph(fold_padding(graph), shapes)
+    shaped = largest = optimise_shaped(ShapedGraph(graph, shapes))
     made = shaped.graph.constants.keys() - network.graph.constants.keys()
     constant_bytes = sum(graph.constants[name].nbytes for name in made)
     budget.spend("the constants for these shapes", [constant_bytes])

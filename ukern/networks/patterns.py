@@ -8,6 +8,7 @@ string occurs again, it must be the same tensor. So x · sigmoid(x) is
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
+from ..core.views import Shape
 from .bounds import Budget
 from .graph import Graph
 from .nodes import Known, Node, Operator, Values
@@ -46,8 +47,8 @@ class Match:
 
     node: Node
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph, self.known = graph, Known({}, Values(graph.constants), Budget(0))
+    def __init__(self, graph: Graph, shapes: dict[Name, Shape] | None = None) -> None:
+        self.graph, self.known = graph, Known(shapes or {}, Values(graph.constants), Budget(0))
         self.producers: dict[Name, Node] = {}
         self.bound: Bindings = {}
 
@@ -119,11 +120,14 @@ def _may_occur(pattern: Pattern | None, present: Collection[Operator]) -> bool:
     return any(map(pattern.accepts, present)) and all(_may_occur(p, present) for p in parts)
 
 
-def rewrite(graph: Graph, rules: Sequence[Rule]) -> Graph:
-    """Offers each node to the rules once, producers first. What is no longer used is dropped."""
+def rewrite(graph: Graph, rules: Sequence[Rule], shapes: dict[Name, Shape] | None = None) -> Graph:
+    """Offers each node to the rules once, producers first. What is no longer used is dropped.
+
+    Rules for a shaped graph find its `shapes` in the match, and add those of the tensors they make.
+    """
     if not any(_may_occur(rule.pattern, graph.kinds) for rule in rules):
         return graph
-    m, nodes, changed = Match(graph), [], False
+    m, nodes, changed = Match(graph, shapes), [], False
     roots = [(root, rule) for rule in rules for root in _roots(rule.pattern)]
     fitting: dict[str, list[tuple[Op, Rule]]] = {}
 

@@ -22,6 +22,7 @@ class Places(NamedTuple):
     indices: View  # of each element, the first: int32 or int64
     axes: Sequence[tuple[int, int]]  # the length and the stride of what each of its indices counts
     index_stride: int = 0  # from one of its indices to the next
+    complaint: str = ""  # what the error says of the node, where an index out of range means more
 
 
 def along(table: View, axis: int, indices: View) -> Places:
@@ -45,10 +46,11 @@ def _job(b: Builder, name: str, array: View, places: Places, threads: int) -> tu
     block = share(threads, loops, rows[0], columns[0], 1024)
     walked, tasks = blocks(views, offsets, loops, rows, columns, block)
     lengths = " or ".join(str(length) for length, _ in places.axes)
+    complaint = places.complaint or f"has an index outside an axis of length {lengths}"
     fields = {
         "blocks": walked, "depth": len(places.axes), "index_size": places.indices.dtype.itemsize,
         "axes": [{"count": n, "stride": [stride, places.index_stride]} for n, stride in places.axes],
-        "fault": b.fault(f"{name} {b.label!r} has an index outside an axis of length {lengths}"),
+        "fault": b.fault(f"{name} {b.label!r} {complaint}"),
     }  # fmt: skip
     return fields, tasks
 

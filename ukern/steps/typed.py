@@ -37,3 +37,10 @@ def select(wanted: bool, fill: np.generic) -> Map:
     words = np.frombuffer(fill.tobytes(), INT32).tolist()
     params = {"a_zero": words[0], "b_zero": words[-1], "out_zero": int(wanted)}
     return Map("select", f"u{8 * fill.itemsize}", "", params)
+
+
+def selection(kernel: Map) -> tuple[bool, float] | None:
+    """What `select` was given, if it made this kernel for float32."""
+    if kernel[:2] != ("select", "u32"):
+        return None
+    return bool(kernel.params["out_zero"]), float(np.int32(kernel.params["a_zero"]).view(FLOAT32))

@@ -266,6 +266,9 @@ class _Importer:
         if type in RARE_FORMS and (function := RARE_FORMS[type](s, o, self.needed)):
             self.call(node, o, function)
             return
+        if kind.is_rare(s, o, self.needed):
+            self.by_definition(node, o)
+            return
         dtype = None
         if folds:
             types = {name: s.file_type(name) for name in inputs if name}

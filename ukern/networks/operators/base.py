@@ -1,7 +1,7 @@
 """Operators that a file can name, and how they are found and read."""
 
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
@@ -56,6 +56,11 @@ class OnnxOperator(Operator):
     def runs(cls, type: str) -> bool:
         own_reader = cls.read.__func__ is not vars(OnnxOperator)["read"].__func__  # type: ignore[attr-defined]
         return own_reader or (cls.lower, cls.specialise) != (Operator.lower, Operator.specialise)
+
+    @classmethod
+    def is_rare(cls, s: Scope, o: Operation, needed: Collection[Name]) -> bool:
+        """Whether to read the standard's definition instead. `needed` has the outputs in use."""
+        return False
 
     @classmethod
     def parse(cls, o: Operation) -> Self:

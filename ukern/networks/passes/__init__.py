@@ -5,9 +5,21 @@ from functools import partial
 
 import numpy as np
 
-from ..graph import Graph
+from ..graph import Graph, ShapedGraph
 from ..patterns import rewrite
-from . import axes, blockwise, dynamic, folding, gelu, norms, powers, quantised, swish
+from . import (
+    attention,
+    axes,
+    blockwise,
+    dynamic,
+    folding,
+    gelu,
+    norms,
+    powers,
+    quantised,
+    rotary,
+    swish,
+)
 
 PASSES: dict[str, Callable[[Graph], Graph]] = {
     # These settle which arithmetic a file means: the rest only make it faster.
@@ -33,3 +45,10 @@ def optimise(graph: Graph) -> Graph:
         for apply in PASSES.values():
             graph = apply(graph)
     return graph
+
+
+def optimise_shaped(shaped: ShapedGraph) -> ShapedGraph:
+    """The rewrites that need shapes."""
+    graph, shapes = shaped
+    graph = rewrite(folding.fold_padding(graph), (*rotary.RULES, *attention.RULES), shapes)
+    return ShapedGraph(graph, shapes)
