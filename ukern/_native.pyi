@@ -31,5 +31,11 @@ def run_plan(bound: tuple[Any, ...], /) -> Any: ...
 # (key, call, sources, ...). A source is a constant array, or an index among the arguments' arrays.
 # Else it returns learn((hash, key, arrays) or None, args, kwargs).
 def repeater(
-    name: str, doc: str, home: str, known: dict[int, Any], learn: Callable[..., Any], /
+    name: str,
+    doc: str,
+    home: str,
+    known: dict[int, Any],
+    learn: Callable[..., Any],
+    operand_type: type | None,
+    /,
 ) -> Callable[..., Any]: ...

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from math import prod
+from struct import Struct
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .core.arrays import FLOAT32, Array, as_array
+from .core.arrays import FLOAT32, INT32, Array, as_array
 from .core.views import DType, View
 
 
@@ -19,33 +20,67 @@ def _numbers(value: Any, name: str, kinds: str, wanted: str) -> Array:
     return array.reshape(-1)
 
 
+def _checked(scale: Any, zero_point: Any) -> tuple[Array, Array]:
+    given = _numbers(scale, "scale", "fiu", "a real number")
+    with np.errstate(over="ignore", under="ignore"):
+        scales = given.astype(FLOAT32)
+    if np.count_nonzero(good := np.isfinite(scales) & (scales > 0)) < good.size:
+        raise ValueError(f"scale must be positive and finite in float32, not {given[~good][0]}")
+    zero_points = _numbers(zero_point, "zero_point", "iu", "an integer")
+    if bad := [zero for zero in zero_points.tolist() if not -128 <= zero <= 255]:
+        raise ValueError(f"zero_point must fit uint8 or int8, not be {bad[0]}")
+    if 1 < scales.size != zero_points.size > 1:
+        raise ValueError(f"scale has {scales.size} values, but zero_point {zero_points.size}")
+    return scales, zero_points.astype(INT32)
+
+
+FREE_ZEROS = 0, 128, -128  # those that some kernel need not correct for
+
+
+def _zero_class(low: int, high: int) -> tuple[int | None, bool, bool]:
+    """All that a plan may know of zero points in this range: a free value, and which types hold them."""
+    return low if low == high and low in FREE_ZEROS else None, low >= 0, high < 128
+
+
+_LONE_CLASSES = {zero: (1, 1, *_zero_class(zero, zero)) for zero in range(-128, 256)}
+_REALS = frozenset({float, np.float32, np.float64})
+_WHOLES = frozenset({int, np.uint8, np.int8, np.int32, np.int64})
+_pair, _set = Struct("=fi").pack, object.__setattr__
+
+
 class Quant:
     """real = scale * (stored - zero_point).
 
     Either may be a vector, with one value per row or column. Scales are rounded to float32.
     """
 
-    __slots__ = ("_ukern_key", "scales", "zero_points")
-    scales: Array
-    zero_points: Array
-    _ukern_key: tuple[bytes, bytes]  # what C tells arguments apart by
+    __slots__ = ("_ukern_key", "_ukern_operand")
+    _ukern_key: tuple[
+        bytes, int
+    ]  # what C tells arguments apart by: the numbers, and how many are scales
+    # In place of that, where it is an operand: its class, which is all that a plan may depend on, and
+    # the numbers as an array. The class is the counts of scales and of zero points, then `_zero_class`.
+    _ukern_operand: tuple[tuple[Any, ...], Array]
 
     def __init__(self, scale: Any, zero_point: Any = 0) -> None:
-        given = _numbers(scale, "scale", "fiu", "a real number")
-        with np.errstate(over="ignore", under="ignore"):
-            scales = given.astype(FLOAT32)
-        if np.count_nonzero(good := np.isfinite(scales) & (scales > 0)) < good.size:
-            raise ValueError(f"scale must be positive and finite in float32, not {given[~good][0]}")
-        zero_points = _numbers(zero_point, "zero_point", "iu", "an integer")
-        if bad := [zero for zero in zero_points.tolist() if not -128 <= zero <= 255]:
-            raise ValueError(f"zero_point must fit uint8 or int8, not be {bad[0]}")
-        if 1 < scales.size != zero_points.size > 1:
-            raise ValueError(f"scale has {scales.size} values, but zero_point {zero_points.size}")
-        key = scales.tobytes(), zero_points.astype(np.int32).tobytes()
+        plain = type(scale) in _REALS and type(zero_point) in _WHOLES and 1e-37 < scale < 1e38
+        if plain and (kind := _LONE_CLASSES.get(zero_point)):
+            numbers = _pair(scale, zero_point)
+        else:
+            scales, zeros = _checked(scale, zero_point)
+            numbers = scales.tobytes() + zeros.tobytes()
+            kind = scales.size, zeros.size, *_zero_class(int(zeros.min()), int(zeros.max()))
         # Arrays on bytes are read-only, so the key can never fall out of step with them.
-        object.__setattr__(self, "_ukern_key", key)
-        object.__setattr__(self, "scales", np.frombuffer(key[0], FLOAT32))
-        object.__setattr__(self, "zero_points", np.frombuffer(key[1], np.int32))
+        _set(self, "_ukern_key", (numbers, kind[0]))
+        _set(self, "_ukern_operand", (kind, np.frombuffer(numbers, INT32)))
+
+    @property
+    def scales(self) -> Array:
+        return np.frombuffer(self._ukern_key[0], FLOAT32, self._ukern_key[1])
+
+    @property
+    def zero_points(self) -> Array:
+        return self._ukern_operand[1][self._ukern_key[1] :]
 
     @property
     def scale(self) -> Any:
@@ -92,6 +127,13 @@ class LiveQuant(NamedTuple):
     zeros: View  # uint8 or int32
     scales: View | None = None
     known: int | None = None  # the value of every zero point, if the plan may rely on one
+
+    @classmethod
+    def of(cls, quant: Quant, numbers: View, scaled: bool) -> "LiveQuant":
+        """For any of this quant's class, whose `_ukern_operand` lies in `numbers`."""
+        scales, zeros, known, *_ = quant._ukern_operand[0]
+        reals = numbers.as_strided((scales,), (4,))._replace(dtype=FLOAT32)
+        return cls(numbers.as_strided((zeros,), (4,), 4 * scales), reals if scaled else None, known)
 
     @property
     def varies(self) -> bool:

@@ -27,7 +27,11 @@ def sources(request: Request, given: Sequence[Array]) -> tuple[int | Array, ...]
 
 
 def remembering(
-    operator: Callable[..., Any], programs: ProgramCache, name: str = "call", doc: str = ""
+    operator: Callable[..., Any],
+    programs: ProgramCache,
+    name: str = "call",
+    doc: str = "",
+    operand_type: type | None = None,
 ) -> Callable[..., Any]:
     """`operator` takes `threads` by keyword, and returns what `call` does with these programs.
 
@@ -56,12 +60,16 @@ def remembering(
                 )
         return programs.run(request, linked)
 
-    return _native.repeater(name, doc, getattr(operator, "__module__", __name__), repeats, learn)
+    home = getattr(operator, "__module__", __name__)
+    return _native.repeater(name, doc, home, repeats, learn, operand_type)
 
 
-def repeatable(operator: Operator) -> Operator:
-    """For a public function whose result depends on nothing but its arguments."""
+def repeatable(operator: Operator, operand_type: type | None = None) -> Operator:
+    """For a public function whose result depends on nothing but its arguments.
+
+    Of an argument of `operand_type` it may use only the `_ukern_operand`, whose array is an input.
+    """
     parameters = signature(operator).parameters.values()
     plain = Signature([p.replace(annotation=Parameter.empty) for p in parameters])
     doc = f"{operator.__name__}{plain}\n--\n\n{getdoc(operator) or ''}"  # as C functions spell it
-    return cast(Operator, remembering(operator, PROGRAMS, operator.__name__, doc))
+    return cast(Operator, remembering(operator, PROGRAMS, operator.__name__, doc, operand_type))

@@ -182,6 +182,7 @@ static void write_out(const task *t, char *tile, size_t m, size_t n, size_t rows
       f.residual = element(t, UK_START, m, n), f.residual_stride = j->operands[UK_START].row;
     }
     if (j->out_zero.slot) f.zero = t->args.zero;
+    if (j->out_scale.slot) memcpy(&f.out_scale, uk_at(t->frame, j->out_scale), 4);
     if (j->excess_count) add_excess(t, tile, m, n, rows, columns);
     j->finish(&f);
     if (j->range.least) uk_widen_range(&j->range, t->frame, f.output, f.output_stride, rows, columns);

@@ -2,9 +2,12 @@
 
 enum { DEEPEST = 4 };
 
-static PyObject *key_attribute;
+static PyObject *key_attribute, *operand_attribute;
 
-int uk_prepare_keys(void) { return (key_attribute = PyUnicode_InternFromString("_ukern_key")) ? 0 : -1; }
+int uk_prepare_keys(void) {
+  key_attribute = PyUnicode_InternFromString("_ukern_key");
+  return key_attribute && (operand_attribute = PyUnicode_InternFromString("_ukern_operand")) ? 0 : -1;
+}
 
 static inline int add_word(uk_key *key, uint64_t word) {
   if (key->word_count == UK_KEY_WORDS) return 0;
@@ -82,7 +85,7 @@ static int add_value(uk_key *key, PyObject *value, int depth) {
     return (type == &PyList_Type ? add_list : add_items)(key, value, depth) && key->array_count == arrays;
   }
 
-  PyObject *own = PyObject_GenericGetAttr(value, key_attribute);
+  PyObject *own = PyObject_GenericGetAttr(value, (PyObject *)type == key->operand_type ? operand_attribute : key_attribute);
   const int fits = own && PyTuple_CheckExact(own) && add_object(key, (PyObject *)type) && add_items(key, own, depth);
   Py_XDECREF(own);
   return fits;

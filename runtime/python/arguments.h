@@ -11,6 +11,7 @@ enum { UK_KEY_WORDS = 160, UK_KEY_OBJECTS = 32, UK_KEY_ARRAYS = 16 };
 typedef struct {
   size_t word_count, object_count, array_count;
   int any_sizes; // it leaves out the arrays' shapes and strides
+  PyObject *operand_type; // unless NULL, its instances go by their `_ukern_operand`, which may hold arrays
   uint64_t words[UK_KEY_WORDS];
   PyObject *objects[UK_KEY_OBJECTS]; // compared by ==; also what must outlive an address in `words`
   PyObject *arrays[UK_KEY_ARRAYS];   // as they were met
@@ -18,7 +19,9 @@ typedef struct {
 
 int uk_prepare_keys(void);
 
-static inline void uk_start_key(uk_key *key) { key->word_count = key->object_count = key->array_count = 0, key->any_sizes = 0; }
+static inline void uk_start_key(uk_key *key) {
+  key->word_count = key->object_count = key->array_count = 0, key->any_sizes = 0, key->operand_type = NULL;
+}
 
 // Adds a value. Returns 0, with no exception, unless it is an exact ndarray, None, a bool, int, float,
 // str or bytes, a tuple or list without arrays, or an immutable object that stores a tuple of such values

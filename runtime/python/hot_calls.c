@@ -139,7 +139,7 @@ static PyObject *run_plan(PyObject *Py_UNUSED(module), PyObject *bound) {
 typedef struct {
   PyMethodDef definition;
   uint64_t serial; // tells apart the functions that share `known`
-  PyObject *texts, *known, *learn;
+  PyObject *texts, *known, *learn, *operand_type;
   long met[64], passing; // hashes of calls that classes have served: some recent ones, and one not to keep
 } repeater;
 
@@ -155,7 +155,7 @@ typedef struct {
 
 static inline int describe_call(const repeater *r, arguments args, uk_key *key, int any_sizes) {
   uk_start_key(key);
-  key->any_sizes = any_sizes, key->words[key->word_count++] = r->serial;
+  key->any_sizes = any_sizes, key->operand_type = r->operand_type, key->words[key->word_count++] = r->serial;
   int described = !args.names || uk_describe(key, args.names);
   for (Py_ssize_t i = 0; described && i < args.count + (args.names ? Py_SIZE(args.names) : 0); i++)
     described = uk_describe(key, args.values[i]);
@@ -249,6 +249,7 @@ static int visit_repeater(PyObject *module, visitproc visit, void *arg) {
   const repeater *r = PyModule_GetState(module);
   Py_VISIT(r->known);
   Py_VISIT(r->learn);
+  Py_VISIT(r->operand_type);
   return 0;
 }
 
@@ -257,6 +258,7 @@ static void free_repeater(void *module) {
   Py_CLEAR(r->texts);
   Py_CLEAR(r->known);
   Py_CLEAR(r->learn);
+  Py_CLEAR(r->operand_type);
 }
 
 static PyObject *new_repeater(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -264,14 +266,14 @@ static PyObject *new_repeater(PyObject *Py_UNUSED(module), PyObject *args) {
                                .m_traverse = visit_repeater, .m_free = free_repeater};
   static uint64_t serials;
   const char *name, *doc;
-  PyObject *home, *known, *learn;
-  if (!PyArg_ParseTuple(args, "ssOOO", &name, &doc, &home, &known, &learn)) return NULL;
+  PyObject *home, *known, *learn, *operand_type;
+  if (!PyArg_ParseTuple(args, "ssOOOO", &name, &doc, &home, &known, &learn, &operand_type)) return NULL;
   PyObject *self = PyModule_Create(&holder);
   if (!self) return NULL;
   repeater *r = PyModule_GetState(self);
   *r = (repeater){{name, FUNCTION(repeat), METH_FASTCALL | METH_KEYWORDS, doc},
                   __atomic_add_fetch(&serials, 1, __ATOMIC_RELAXED),
-                  PyTuple_GetSlice(args, 0, 2), Py_NewRef(known), Py_NewRef(learn), {0}, -1};
+                  PyTuple_GetSlice(args, 0, 2), Py_NewRef(known), Py_NewRef(learn), Py_NewRef(operand_type), {0}, -1};
   PyObject *function = r->texts ? PyCFunction_NewEx(&r->definition, self, home) : NULL;
   Py_DECREF(self);
   return function;

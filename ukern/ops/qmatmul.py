@@ -1,21 +1,52 @@
 """ukern.qmatmul"""
 
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from ..calls import CallBuilder, call
-from ..core.arrays import INT8, UINT8, Array, as_int32
+from ..core.arrays import INT8, INT32, UINT8, Array, as_int32
 from ..core.program import Bound
 from ..core.views import View
-from ..quant import Clamp, FixedPoint, Quant, check_clamp, largest_sum
+from ..quant import Clamp, FixedPoint, LiveQuant, Quant, check_clamp, largest_sum
 from ..repeats import repeatable
 from ..steps.epilogue import Epilogue, Requantisation, clamping
 from ..steps.products import multiply
+from ..steps.products.finish import ratios
 from .operands import Packings, Side, operand, result, result_shape
 from .quants import GivenQuants, as_input_quant, check_out_quant, checked_quant, quantised_type
 
+# No zero points can take a sum of this many products past int32.
+SAFE_DEPTH = (2**31 - 1) // 255**2
+WIDEST = Quant(1.0, 0)
 
-@repeatable
+
+@dataclass(frozen=True)
+class Quants:
+    """Calls share a program if their `kind` is equal. Any one call's quants then serve to plan it."""
+
+    given: GivenQuants = field(compare=False)
+    kind: tuple[Any, ...]
+    operands: int = 0  # so many of the last inputs hold the quants' numbers
+
+
+def _as_operands(given: GivenQuants, depth: int, biased: bool) -> tuple[Quants, list[Array]]:
+    """They stay constants where the checks for overflow need their values, or they must be refused."""
+    a, b, out = given
+    bounded = biased and not any(isinstance(quant, Quant) for quant in given)
+    wild = any(type(quant) is int and not -128 <= quant <= 255 for quant in (a, b))
+    if bounded or wild or depth > SAFE_DEPTH:
+        return Quants(given, given), []
+    quants = [quant if isinstance(quant, Quant) else Quant(1.0, quant) for quant in (a, b)]
+    stage: Any = out
+    if isinstance(out, Quant):  # kernels that requantise by themselves take only ratios below 1
+        stage = bool(ratios(quants[0].scales.max(), quants[1].scales.max(), out.scales[0]) < 1)
+        quants.append(out)
+    classes, arrays = zip(*[quant._ukern_operand for quant in quants], strict=True)
+    return Quants(given, (type(a), type(b), stage, classes), len(arrays)), list(arrays)
+
+
+@partial(repeatable, operand_type=Quant)
 def qmatmul(
     a: Any,
     b: Any,
@@ -39,8 +70,10 @@ def qmatmul(
         a_quant, b_quant = as_input_quant(a_quant, "a_quant"), as_input_quant(b_quant, "b_quant")
     check_out_quant(out_quant)
     inputs = (a, b) if bias is None else (a, b, as_int32(bias, "bias"))
-    options = (a_packing, b_packing), (a_quant, b_quant, out_quant), check_clamp(clamp)
-    product: Array = call(_compile, options, inputs, out, threads)
+    depth = (0, *(a_packing or a).shape)[-1]
+    quants, numbers = _as_operands((a_quant, b_quant, out_quant), depth, bias is not None)
+    options = (a_packing, b_packing), quants, check_clamp(clamp)
+    product: Array = call(_compile, options, (*inputs, *numbers), out, threads)
     return product
 
 
@@ -52,8 +85,10 @@ def _overflow(largest: int, bias: Array) -> str:
 
 
 def _compile(
-    builder: CallBuilder, packings: Packings, quants: GivenQuants, clamp: Clamp, *views: View
+    builder: CallBuilder, packings: Packings, options: Quants, clamp: Clamp, *views: View
 ) -> None:
+    arrays = len(views) - options.operands
+    views, numbers, quants = views[:arrays], views[arrays:], options.given
     (a, b), bias = map(Side, views, packings), views[2] if views[2:] else None
     a_given, b_given, out_quant = quants
     for name, side in ("a", a), ("b", b):
@@ -67,9 +102,21 @@ def _compile(
 
     dtype = quantised_type(quants, (builder.given_out or a).dtype)
 
-    largest = largest_sum(a.shape[-1], a.dtype, a_quant, b.dtype, b_quant)
+    # Quants that are operands count as the worst that they can be, for this and any other depth.
+    worst = (UINT8, WIDEST, UINT8, WIDEST) if numbers else (a.dtype, a_quant, b.dtype, b_quant)
+    largest = largest_sum(a.shape[-1], *worst)
     if bias and not any(isinstance(quant, Quant) for quant in quants):
         builder.bound = Bound(2, 2**31 - largest, partial(_overflow, largest))
     out, bias = result(builder, a.shape, b.shape, dtype, bias)
-    epilogue = Epilogue(bias, None, clamping(clamp), Requantisation(out_quant))
-    multiply(builder, a.operand(False, a_quant), b.operand(True, b_quant), out, epilogue)
+    left, right, stage = (
+        a.operand(False, a_quant),
+        b.operand(True, b_quant),
+        Requantisation(out_quant),
+    )
+    if numbers:
+        scaled = dtype != INT32 and not isinstance(out_quant, FixedPoint)
+        left = left._replace(live=LiveQuant.of(a_quant, numbers[0], scaled))
+        right = right._replace(live=LiveQuant.of(b_quant, numbers[1], scaled))
+        if isinstance(out_quant, Quant):
+            stage = stage._replace(live=LiveQuant.of(out_quant, numbers[2], scaled))
+    multiply(builder, left, right, out, Epilogue(bias, None, clamping(clamp), stage))

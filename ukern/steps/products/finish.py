@@ -43,6 +43,7 @@ class Parameters(NamedTuple):
     a_scales: View | None = None
     w_scales: View | None = None
     out_zero: View | None = None
+    out_scale: View | None = None  # if both sides have several scales
 
 
 def unsigned_shift(kernel: Kernel) -> int:
@@ -147,31 +148,35 @@ def constant_parameters(
 
 def live_parameters(
     b: Builder, a: Operand, w: Operand, dtype: DType, e: Epilogue, c: Corrections
-) -> Parameters:
-    """Adds the step that makes them, in temporaries. At most one side may have several scales."""
+) -> tuple[Parameters, list[View]]:
+    """Adds the step that makes them, and returns its temporaries too."""
     assert a.live and w.live
-    r, zeros, made = e.requantisation, [], list[View | None]((None, None, None))
+    r, zeros, made = e.requantisation, [], []
     shifts = c.a_shift - a.to_signed, c.b_shift - w.to_signed, 128 * (dtype == INT8)
-    for i, live in enumerate(filter(None, (a.live, w.live, r.live))):
-        made[i] = output = b.temporary(live.zeros.shape, INT32)
+    for live, shift in zip(filter(None, (a.live, w.live, r.live)), shifts, strict=False):
+        made.append(output := b.temporary(live.zeros.shape, INT32))
         zeros.append({
             "input": live.zeros.ref, "output": output.ref, "count": prod(output.shape),
-            "size": live.zeros.dtype.itemsize, "shift": shifts[i],
+            "size": live.zeros.dtype.itemsize, "shift": shift,
         })  # fmt: skip
     fields: Fields = {"zeros": zeros}
-    scales: list[View | None] = [None, None]
-    if a.live.scales and w.live.scales:
-        by_row = prod(a.live.scales.shape) > 1
-        one, many = (w.live.scales, a.live.scales) if by_row else (a.live.scales, w.live.scales)
-        each = b.temporary((w.length,) if r.inline else many.shape, FLOAT32)
+    rows, columns, out_scale = a.live.scales, w.live.scales, r.live and r.live.scales
+    if rows and columns and 1 in (prod(rows.shape), prod(columns.shape)):
+        by_row = prod(rows.shape) > 1
+        one, many = (columns, rows) if by_row else (rows, columns)
+        made.append(each := b.temporary((w.length,) if r.inline else many.shape, FLOAT32))
         fields |= {
             "a_scale": one.ref, "scales": many.ref, "ratios": each.ref,
-            "count": prod(each.shape), "step": prod(many.shape) > 1,
+            "count": prod(each.shape), "step": int(prod(many.shape) > 1),
         }  # fmt: skip
-        if r.live and r.live.scales:
-            fields["out_scale"] = r.live.scales.ref
+        if out_scale:
+            fields["out_scale"] = out_scale.ref
         if r.inline:
             fields["refusal"] = b.fault("this program takes only ratios of scales below 1")
-        scales[not by_row] = along(each, by_row)
+        rows, columns, out_scale = (each, None, None) if by_row else (None, each, None)
     b.add(Step("scales", Job("quants", fields), 1, 1, (), Work()))
-    return Parameters(along(made[0], True), along(made[1], False), scales[0], scales[1], made[2])
+    parameters = Parameters(
+        along(made[0], True), along(made[1], False), along(rows, True), along(columns, False),
+        made[2] if r.live else None, out_scale,
+    )  # fmt: skip
+    return parameters, made

@@ -98,11 +98,12 @@ def _stage_c(stager: Stager, p: GemmPlan, blocks: Blocks) -> Fields:
     }
 
 
-def _parameters(b: Builder, p: GemmPlan) -> Parameters:
-    if not (p.a.live or p.corrections.finishes):
-        return Parameters()
-    make = live_parameters if p.a.live else constant_parameters
-    return make(b, p.a, p.w, p.c.dtype, p.epilogue, p.corrections)
+def _parameters(b: Builder, p: GemmPlan) -> tuple[Parameters, list[View]]:
+    """With the temporaries that they lie in."""
+    given = p.a, p.w, p.c.dtype, p.epilogue, p.corrections
+    if p.a.live:
+        return live_parameters(b, *given)
+    return constant_parameters(b, *given) if p.corrections.finishes else Parameters(), []
 
 
 def _integer_fields(
@@ -123,6 +124,8 @@ def _integer_fields(
         fields["a_zero"] = parameters.a_zeros.ref
     if parameters.out_zero:
         fields["out_zero"] = parameters.out_zero.ref
+    if parameters.out_scale:
+        fields["out_scale"] = parameters.out_scale.ref
     if excess := p.w.narrow.excess:
         fields |= {"excess": excess.ref, "excess_count": excess.shape[0]}
     if any(view and view.dtype == FLOAT32 for view in (p.epilogue.bias, p.epilogue.residual)):
@@ -177,7 +180,7 @@ def add_job(b: Builder, p: GemmPlan, cycles: float, phases: Phases) -> None:
     }  # fmt: skip
     if p.a.guarded:
         fields["widen"] = stager.widening(blocks.strip, smaller(blocks.kc, p.k))
-    r, parameters = e.requantisation, _parameters(b, p)
+    r, (parameters, temporaries) = e.requantisation, _parameters(b, p)
     scales = (r.scales or parameters.w_scales) if r.inline else None
     views = [p.a.view, p.w.view, p.c, e.residual, e.bias, scales]
     if p.format.is_integer:
@@ -188,5 +191,5 @@ def add_job(b: Builder, p: GemmPlan, cycles: float, phases: Phases) -> None:
     used = [*(part.kernel for part in p.parts), *stager.kernels]
     step = Step("product", job, batch * down * across, threads, used, _work(p), phases)
     b.add(step._replace(result=p.c) if p.corrections.finishes and p.c.dtype == FLOAT32 else step)
-    for temporary in filter(None, parameters if p.a.live else ()):
+    for temporary in temporaries:
         b.release(temporary)

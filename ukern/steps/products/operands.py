@@ -47,7 +47,7 @@ class Operand(NamedTuple):
     rounded: bool = False  # the kernel takes it as bfloat16, and the other side too
     guarded: bool = False  # and they must keep their subnormals: see UK_LEAST_BF16
     has_tiny: bool = False  # its panels hold a bfloat16 below that
-    live: LiveQuant | None = None  # in place of `quant`, on both sides or on neither
+    live: LiveQuant | None = None  # has the numbers in place of `quant`, on both sides or neither
     narrow: Narrow = Narrow()
 
     @property
