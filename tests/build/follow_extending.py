@@ -58,7 +58,8 @@ def test_the_new_tile_family_operators_and_isa_are_tested_timed_tuned_and_export
         if module.stem not in KEPT_FAMILIES:
             module.unlink()
     for module in tmp_path.glob("harness/operators/[a-z]*.py"):
-        module.unlink()
+        if module.stem != "activations":  # the references of a family that is kept
+            module.unlink()
     apply((ROOT / "docs/extending.md").read_text(), tmp_path)
     (tmp_path / ".venv").symlink_to(sys.prefix)
     run("make", "--assume-old=.venv/has-dev", "build")

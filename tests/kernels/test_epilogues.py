@@ -20,15 +20,23 @@ from ukern.steps.fusion import fused
 from ukern.steps.layers import mapping
 from ukern.steps.window import Window
 
+SLOPE = 0.375
 FUNCTIONS = {name.replace("_", ""): f for name, f in activations.FUNCTIONS.items()}
 FUNCTIONS["clamp"] = lambda x: np.clip(x, -1, 2)
+FUNCTIONS["leakyrelu"] = lambda x: np.where(x < 0, SLOPE * x, x)
+FUNCTIONS["swish"] = lambda x: x * FUNCTIONS["sigmoid"](SLOPE * x)
+NUMBERS = {
+    "clamp": {"low": -1, "high": 2},
+    "leakyrelu": {"slope": SLOPE},
+    "swish": {"slope": SLOPE},
+}
 each_activation = pytest.mark.parametrize("name", sorted(ACTIVATIONS.keys() - {"linear"}))
 PADDED = Window((3, 3), padding=(1, 1, 1, 1))
 
 
 def compile_layer(b, weights, name, x):
     layer = convolution(b, pack_filter(weights), weights.window, x.shape[1:], x.dtype)
-    operation = Map("activation", "f32", name, {"low": -1, "high": 2} if name == "clamp" else {})
+    operation = Map("activation", "f32", name, NUMBERS.get(name, {}))
     layers = fused([layer, mapping(operation, layer.shape, x.dtype)])
     chain(b, layers, x, b.output(b.given_out.shape, x.dtype))
 
@@ -99,7 +107,7 @@ def test_every_product_that_sums_in_float32_applies_the_activation(name, family,
         c = np.zeros((11, 192), "f4")
         fields = {
             "m": 11, "n": 67, "k": 9, "segments": 1, "a_offsets": offsets, "a_width": 2**62,
-            "activation": ACTIVATIONS[name], "low": -1, "high": 2,
+            "activation": ACTIVATIONS[name], "low": -1, "high": 2, "slope": SLOPE,
             "b_panel": kernel.columns * b.itemsize,
         }  # fmt: skip
         for key, array in ("a", a), ("b", b), ("c", c):

@@ -43,9 +43,12 @@ def test_a_sum_and_a_bias_may_pass_int32_together(kernel, sign):
 def test_nan_infinity_and_subnormals_reach_their_own_results_and_no_others(kernel):
     wide = np.float64 if kernel.type == "f64" else np.float32
     a = np.ones((kernel.rows + 4, 21), wide)
-    b = np.ones(
-        (21, kernel.columns + 3), f"float{kernel.type[1:]}", "F" if kernel.family == "dot" else "C"
+    right = (
+        pytest.importorskip("ml_dtypes").bfloat16
+        if "bf" in kernel.type
+        else kernel.type.replace("f", "float")
     )
+    b = np.ones((21, kernel.columns + 3), right, "F" if kernel.family == "dot" else "C")
     a[0, -1], a[1, 0], a[2] = np.nan, np.inf, np.finfo(wide).smallest_subnormal
     b[-1, 0], b[0, -1] = -np.inf, np.nan
     with np.errstate(invalid="ignore"):
