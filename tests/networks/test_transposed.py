@@ -34,6 +34,16 @@ def test_odd_padding(attrs, expected):
     assert transposed(x, weight, strides=[2], **attrs)(x).ravel().tolist() == expected
 
 
+@pytest.mark.parametrize(("kernel", "extra"), [(1, 0), (1, 1), (4, 2)])
+def test_same_padding_gives_size_times_stride_to_what_follows(kernel, extra):
+    x, weight, gain = floats(1, 1, 2), floats(1, 1, kernel), floats(6)
+    attrs = {"auto_pad": "SAME_UPPER", "strides": [3], "output_padding": [extra]}
+    source = model(
+        lambda w, name: w("Mul", w("ConvTranspose", name, weight, **attrs), gain), x.shape
+    )
+    assert_close(ukern.load(source)(x), scattered(attrs, x, weight) * gain)
+
+
 def test_any_window_scatters_as_the_specification_says():
     for seed in range(120):
         d = Draw.seeded(seed)
@@ -44,6 +54,7 @@ def test_any_window_scatters_as_the_specification_says():
         parameters = floats(*shape), floats(shape[1] * attrs["group"])
         if (expected := scattered(attrs, x, *parameters)).size:
             loaded = transposed(x, *parameters, **attrs)
+            assert loaded.outputs[0].shape in (None, expected.shape), attrs
             assert_close(pickle.loads(pickle.dumps(loaded))(x), expected)
 
 

@@ -8,6 +8,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from ...core.views import DType
+from ..operators.base import operators
 from ..tensors import Constant, Name, Port, QuantisedTensor
 from .file import ONNX_ERRORS, numpy_type, port
 
@@ -45,6 +46,15 @@ def _spell_out_ceil_mode(node: onnx.NodeProto) -> None:
         pads[end] = max(pads[end], min(pads[end] + stride - 1, (size - 1) * dilation))
 
 
+def _spell_out_auto_pad(node: onnx.NodeProto, constants: Mapping[Name, Constant]) -> None:
+    if node.op_type in operators() and any(a.name == "auto_pad" for a in node.attribute[:]):
+        attrs = {a.name: helper.get_attribute_value(a) for a in node.attribute[:]}
+        shapes = [constants[name].shape if name in constants else () for name in node.input[:]]
+        if spelled := operators()[node.op_type].without_auto_pad(attrs, shapes):
+            node.ClearField("attribute")
+            node.attribute.extend(helper.make_attribute(*item) for item in spelled.items())
+
+
 def output_shapes(
     nodes: Sequence[onnx.NodeProto],
     inputs: Sequence[onnx.ValueInfoProto],
@@ -58,6 +68,7 @@ def output_shapes(
     graph.node.extend(nodes)
     for node in graph.node:
         _spell_out_ceil_mode(node)
+        _spell_out_auto_pad(node, constants)
     graph.input.extend(inputs)
     for described in graph.input:
         for size in described.type.tensor_type.shape.dim:

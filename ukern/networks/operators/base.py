@@ -68,6 +68,13 @@ class OnnxOperator(Operator):
         given = {name: o.attrs.pop(name) for name in vars(cls)["__match_args__"] if name in o.attrs}
         return cls(**{name: tuple(v) if type(v) is list else v for name, v in given.items()})
 
+    @staticmethod
+    def without_auto_pad(
+        attrs: dict[str, Any], constants: Sequence[Shape]
+    ) -> dict[str, Any] | None:
+        """Other attributes for the same size, if onnx infers a wrong one. It gets constant inputs' shapes."""
+        return None
+
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name | list[Name]:
         """Adds its nodes, and returns the results. By default that is one node, all of one type."""

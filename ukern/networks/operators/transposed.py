@@ -1,6 +1,8 @@
 """ConvTranspose. Its weights take a convolution's order, so that the same passes serve both."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY
+from typing import Any
 
 import numpy as np
 
@@ -79,6 +81,20 @@ class ConvTranspose(Weighted, reads="ConvTranspose"):
             output_padding=_sides(o, "output_padding", len(kernel), 0) or (0, 0),
         )  # fmt: skip
         return add_windowed(s, o, op, x, len(kernel))
+
+    @staticmethod
+    def without_auto_pad(
+        attrs: dict[str, Any], constants: Sequence[Shape]
+    ) -> dict[str, Any] | None:
+        """The standard says size * stride. onnx adds output_padding to that, and never pads outwards."""
+        kernel, mode = constants[1][2:], attrs.pop("auto_pad")
+        if not kernel or "output_shape" in attrs or not mode.startswith(b"SAME"):
+            return None
+        ones = [1] * len(kernel)
+        axes = zip(kernel, attrs.get("strides", ones), attrs.get("dilations", ones), strict=True)
+        excess = [(size - 1) * dilation + 1 - stride for size, stride, dilation in axes]
+        pads = [0] * len(kernel) + [max(n, 0) for n in excess]
+        return attrs | {"pads": pads, "output_padding": [max(-n, 0) for n in excess]}
 
     def _cut(self, axis: int, size: int) -> Pair:
         """The pixels to cut off before and after; a negative count adds them."""
