@@ -1,5 +1,5 @@
-// AVX-512 with BF16 on a CPU that has only AVX2: SIMDe, and the instructions that it lacks.
-// Included ahead of the avx512bf16 vocabulary, which is then compiled with AVX2's flags.
+// AVX-512 with VNNI, VBMI and BF16 on a CPU that has only AVX2: SIMDe, and the instructions that it lacks.
+// Included ahead of their vocabularies, which are then compiled with AVX2's flags.
 // tests/kernels/test_vocabulary.py holds every step to its definition.
 #include <immintrin.h>
 #include <math.h>
@@ -23,6 +23,8 @@
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
 #undef _mm512_undefined_epi32
 #define _mm512_undefined_epi32() ((__m512i){0})
+#define _mm512_testn_epi8_mask(a, b) _mm512_cmpeq_epi8_mask(_mm512_and_si512(a, b), (__m512i){0})
+#define UK_VPDPBUSD(sum, u, s) ((sum) = _mm512_dpbusd_epi32(sum, u, s))
 #define _mm512_stream_si512 _mm512_storeu_si512
 #undef _mm512_srai_epi32
 #define _mm512_srai_epi32(v, n) ((__m512i)((VECTOR(int32_t, 16))(v) >> (n)))

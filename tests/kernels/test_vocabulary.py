@@ -45,7 +45,11 @@ def runs_here(*features):
 
 def with_stand_in(isa):
     """A record that this CPU can run, where that takes no more than a stand-in."""
-    if isa.has("pair_dot") and not runs_here(*isa.features) and Path("/usr/include/simde").exists():
+    if (
+        isa.vector_bytes == 64
+        and not runs_here(*isa.features)
+        and Path("/usr/include/simde").exists()
+    ):
         flags = "-Wno-psabi", "-include", str(ROOT / "tests/build/avx512bf16_stand_in.h")
         return replace(isa, flags=(*ISAS["avx2"].flags, *flags), features=("AVX2",))
     if "AVXVNNI" not in isa.features or runs_here("AVXVNNI"):
@@ -125,7 +129,7 @@ def test_a_step_that_a_capability_promises_is_missed_by_name(capability, step, m
 @pytest.mark.parametrize(
     ("call", "reason"),
     [
-        ("vf_sqrt", "does not list"),
+        ("vf_unheard_of", "does not list"),
         ("lane_load", "does not list"),  # the vocabulary's own helper
         ("vi_gather64", "is for V ≥ 64, on avx2"),
     ],
