@@ -23,6 +23,7 @@ UK_ISA(neoni8mm, UK_CPU_NEON | UK_CPU_NEONI8MM, 16, "-fno-schedule-insns -Wno-ig
 #include "compare.h"
 #include "convert.h"
 #include "copy.h"
+#include "decode.h"
 #include "depthwise.h"
 #include "dot.h"
 #include "finish.h"

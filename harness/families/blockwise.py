@@ -99,14 +99,14 @@ def draw_product(d: Draw, m: int, n: int, bits: int, block: int, rounded: bool) 
     return trial(d.place(values, 1), b, d.array((m, n), FLOAT32, 1), rounded, **_addends(d, (m, n)))
 
 
-def _bits(kernel: Kernel) -> int:
+def bits_of(kernel: Kernel) -> int:
     return int(kernel.type[-1])
 
 
 def draw(d: Draw, kernel: Kernel) -> Trial:
     m, n = d.around(kernel.rows, d.choice((3, 3, 40))), d.around(d.choice((kernel.columns, 16)), 4)
     block = d.choice((32, 16, 64, 48))
-    return draw_product(d, m, n, _bits(kernel), block, kernel.type.startswith("s8"))
+    return draw_product(d, m, n, bits_of(kernel), block, kernel.type.startswith("s8"))
 
 
 def draw_call(d: Draw) -> Trial:
@@ -131,7 +131,7 @@ def timed(m: int, k: int, n: int, bits: int, rounded: bool, block: int = 32) -> 
 
 
 def cases(kernel: Kernel) -> list[Case]:
-    build = partial(timed, 120, 512, 192, _bits(kernel), kernel.type.startswith("s8"))
+    build = partial(timed, 120, 512, 192, bits_of(kernel), kernel.type.startswith("s8"))
     return [Case("120x512x192", build)]
 
 

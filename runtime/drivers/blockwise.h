@@ -4,14 +4,20 @@
 
 #include "driver.h"
 
-enum { UK_BLOCKWISE_COLUMNS = 32 };
+// Of decoded weights in scratch. The stride, in bytes, is an odd number of lines.
+enum { UK_DECODED_COLUMNS = 128, UK_DECODED_STRIDE = 576 };
 
-// A task is `m_block` rows by UK_BLOCKWISE_COLUMNS columns. Tasks go along the rows of C.
+// A task is `m_block` rows by `n_block` columns, a multiple of 32. Tasks go along the rows of C.
 typedef struct {
   uk_blockwise_fn *kernel;
   uk_blockwise_args args; // all but the pointers; m and n are whole
   uk_ref a, b, zeros, bias, residual, c;
-  size_t m_block;
+  size_t m_block, n_block;
+  // Unless NULL, `kernel` only decodes the weights, `k_block` rows at a time, and this multiplies.
+  uk_gemm_fn *gemm;
+  size_t k_block;     // in whole blocks
+  size_t gemm_columns; // of its tile; they divide UK_DECODED_COLUMNS
+  ptrdiff_t b_slab;   // the bytes of a panel that hold `k_block` rows
 } uk_blockwise_job;
 
 void uk_drive_blockwise(const void *job, const uk_frame *frame, size_t first, size_t last);

@@ -7,7 +7,8 @@ from ..._native import lib
 from ...core.arrays import FLOAT32, UINT8
 from ...core.builder import Builder
 from ...core.choices import size_class
-from ...core.program import Job, Step, Work
+from ...core.kernels import Kernel
+from ...core.program import Fields, Job, Step, Work
 from ...core.sizes import typical
 from ...core.views import View, ceil_div, dense_strides, held, merge_axes
 from ..elementwise import elementwise
@@ -22,6 +23,8 @@ ROUNDED_VALUES_PER_NS = 5
 ROUNDED_CYCLES = {4: 0.35, 8: 0.6}
 DECODING_ROWS = 2  # reading and decoding the weights takes as long as so many more rows
 TILES_IN_A_BLOCK = 4, 32  # of rows: the fewest and the most
+FEWEST_SHARING_ROWS = 16
+DECODED_DEPTH, DECODED_TASK = 256, 64  # the values of K that are decoded at once, and a task's columns
 
 
 class Rounding(NamedTuple):
@@ -120,6 +123,35 @@ def _addends(staging: _Staging, e: Epilogue, out: View) -> tuple[View | None, Vi
     return _rows(staging, row)[0], e.residual and e.residual.broadcast(out.shape)
 
 
+def _direct(b: Builder, key: str, type: str, x: View) -> tuple[list[Kernel], Fields]:
+    """A block of rows stays in L2 while the panels pass. It never follows the threads, so nor do the bits."""
+    options = b.target.usable("blockwise", type)
+    kernel = b.choose.kernel(key, b.target.best("blockwise", type)[0], options)
+    fewest, most = TILES_IN_A_BLOCK
+    fitting = b.target.caches.l2 // 2 // max(x.shape[-1] * x.dtype.itemsize * kernel.rows, 1)
+    return [kernel], {"m_block": kernel.rows * min(max(fitting, fewest), most), "n_block": 32}
+
+
+def _decodes(b: Builder, m: int, weights: BlockLayout) -> bool:
+    """Whether so many float rows should share weights that are decoded once, rather than for each tile."""
+    if b.choose.forces("blockwise") or not weights.k or weights.block > 4 * DECODED_DEPTH:
+        return False
+    return bool(b.choose.forces("decode")) or m >= FEWEST_SHARING_ROWS
+
+
+def _decoded(b: Builder, key: str, weights: BlockLayout) -> tuple[list[Kernel], Fields]:
+    options = b.target.usable("decode", f"q{weights.bits}")
+    decode = b.choose.kernel(key, options[0], options, "decode")
+    gemm = next(k for k in b.target.best("gemm", "f32") if DECODED_TASK % k.columns == 0)
+    depth = max(DECODED_DEPTH // weights.block, 1) * weights.block
+    b.need_scratch(depth * lib.UK_DECODED_STRIDE)
+    return [decode, gemm], {
+        "gemm": gemm.name, "gemm_columns": gemm.columns, "k_block": depth,
+        "b_slab": weights._replace(k=depth).panel_bytes,
+        "m_block": gemm.rows * TILES_IN_A_BLOCK[1], "n_block": DECODED_TASK,
+    }  # fmt: skip
+
+
 def multiply_blocks(
     b: Builder, x: View, weights: BlockLayout, data: View, out: View, e: Epilogue
 ) -> None:
@@ -134,13 +166,9 @@ def multiply_blocks(
 
     m, type = prod(out.shape[:-1]), f"{'s8' * rounded}q{bits}"
     key = f"blockwise/{type}/{'x'.join(map(size_class, (m, k, n)))}"
-    options = b.target.usable("blockwise", type)
-    kernel = b.choose.kernel(key, b.target.best("blockwise", type)[0], options)
-    # A block of rows stays in L2 while the panels pass. It never follows the threads, so nor do the bits.
-    fewest, most = TILES_IN_A_BLOCK
-    fitting = b.target.caches.l2 // 2 // max(x.shape[-1] * x.dtype.itemsize * kernel.rows, 1)
-    m_block = kernel.rows * min(max(fitting, fewest), most)
-    vectors = (typical(m) + DECODING_ROWS) * n * k / max(kernel.vector_bytes // 4, 1)
+    decodes = not rounded and _decodes(b, m, weights)
+    kernels, fields = _decoded(b, key, weights) if decodes else _direct(b, key, type, x)
+    vectors = (typical(m) + DECODING_ROWS) * n * k / max(kernels[0].vector_bytes // 4, 1)
     cycles = vectors * (ROUNDED_CYCLES[bits] if rounded else 1)
     threads = b.threads_for(key, cycles / b.target.costs.cycles_per_ns)
 
@@ -149,19 +177,19 @@ def multiply_blocks(
         "a_stride": a_stride, "b_panel": weights.panel_bytes,
         "zeros_panel": weights.zeros_panel_bytes, "c_stride": c_stride,
     }  # fmt: skip
-    fields = {
-        "kernel": kernel.name, "args": args, "a": x.ref, "b": data.ref, "c": c.ref,
-        "zeros": (data.slot, data.offset + weights.zeros_offset), "m_block": m_block,
+    fields |= {
+        "kernel": kernels[0].name, "args": args, "a": x.ref, "b": data.ref, "c": c.ref,
+        "zeros": (data.slot, data.offset + weights.zeros_offset),
     }  # fmt: skip
     if bias:
         fields["bias"] = bias.ref
     if residual:
         residual, args["residual_stride"] = _rows(staging, residual)
         fields["residual"] = residual.ref
-    tasks = ceil_div(m, m_block) * ceil_div(n, lib.UK_BLOCKWISE_COLUMNS)
+    tasks = ceil_div(m, fields["m_block"]) * ceil_div(n, fields["n_block"])
     read = x.nbytes + weights.nbytes
     work = Work(read + c.nbytes, m * n * k, arithmetic(weights, rounded), read=read)
-    b.add(Step("product", Job("blockwise", fields), tasks, threads, (kernel,), work))
+    b.add(Step("product", Job("blockwise", fields), tasks, threads, kernels, work))
     if not in_place:
         staging.move(c, out)
     staging.release()

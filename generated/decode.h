@@ -1,0 +1,12 @@
+// Generated from templates/build/list.h.j2. Do not edit.
+// UK_KERNEL(isa, CPU features, symbol, family, type, strategy, signature, element size, tile rows, tile columns, default)
+UK_KERNEL(scalar, 0, uk_q4_decode_1x16__scalar, decode, q4, , blockwise, 1, 1, 16, 1)
+UK_KERNEL(sse41, UK_CPU_SSE41, uk_q4_decode_1x16__sse41, decode, q4, , blockwise, 1, 1, 16, 1)
+UK_KERNEL(avx2, UK_CPU_AVX2, uk_q4_decode_1x16__avx2, decode, q4, , blockwise, 1, 1, 16, 1)
+UK_KERNEL(avx512, UK_CPU_AVX512, uk_q4_decode_1x16__avx512, decode, q4, , blockwise, 1, 1, 16, 1)
+UK_KERNEL(neon, UK_CPU_NEON, uk_q4_decode_1x16__neon, decode, q4, , blockwise, 1, 1, 16, 1)
+UK_KERNEL(scalar, 0, uk_q8_decode_1x16__scalar, decode, q8, , blockwise, 1, 1, 16, 1)
+UK_KERNEL(sse41, UK_CPU_SSE41, uk_q8_decode_1x16__sse41, decode, q8, , blockwise, 1, 1, 16, 1)
+UK_KERNEL(avx2, UK_CPU_AVX2, uk_q8_decode_1x16__avx2, decode, q8, , blockwise, 1, 1, 16, 1)
+UK_KERNEL(avx512, UK_CPU_AVX512, uk_q8_decode_1x16__avx512, decode, q8, , blockwise, 1, 1, 16, 1)
+UK_KERNEL(neon, UK_CPU_NEON, uk_q8_decode_1x16__neon, decode, q8, , blockwise, 1, 1, 16, 1)
