@@ -9,8 +9,8 @@ from ..variant import Variant
 
 # Rows by vectors, which must make part of a panel of 16 columns, or two. Planners take the first.
 TILES = {
-    "16 registers": Tiles(defaults=((5, 2),), candidates=((4, 2),)),
-    "16 registers nibbles": Tiles(defaults=((6, 2),), candidates=((4, 2), (5, 2))),
+    "16 registers": Tiles(defaults=((5, 2),), candidates=((2, 4),)),
+    "16 registers nibbles": Tiles(defaults=((6, 2),), candidates=((4, 2), (2, 4))),
     "16 registers widening": Tiles(defaults=((4, 2),)),
     "32 registers": Tiles(defaults=((8, 2),)),
     "32 registers by lane": Tiles(defaults=((4, 4),)),

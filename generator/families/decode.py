@@ -11,4 +11,6 @@ from ..variant import Variant
 def variants(wide: bool) -> Iterator[Variant]:
     for format, isa in product(BLOCKWISE, isas()):
         if format.left == "float32":
-            yield Variant("decode", format.name, (1, 16), isa, "blockwise", 1, context={"format": format})
+            yield Variant(
+                "decode", format.name, (1, 16), isa, "blockwise", 1, context={"format": format}
+            )

@@ -1,5 +1,6 @@
 """Walks an ONNX model node by node, and collects everything that it has to refuse."""
 
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
@@ -23,6 +24,7 @@ from ..operators.unary import Lookup
 from ..scope import Operation, Scope, Unknown
 from ..tensors import BYTES, RUN_TIME_TYPES, Name, Port, computed, is_half
 from . import bodies, conditions, file, inference
+from .blocked import as_block_products
 from .outputs import with_true_outputs
 from .rare_forms import RARE_FORMS
 from .refusals import REASONS, Refusals
@@ -92,7 +94,7 @@ class _Importer:
         self.needed.update(value.name for value in wanted)
         nodes = self.live(self.inliner.inlined(source.node))
         ignored = self.read_inputs(keeps_unused=chosen is None)
-        self.walk(nodes)
+        self.walk(self.with_block_products(nodes, wanted))
         outputs, results = [], []
         for value in wanted:
             with self.collecting("output", value.name, ()):
@@ -105,6 +107,16 @@ class _Importer:
         shapes = self.inferred([port.name for port in outputs])
         outputs = [inference.merged(port, shapes.get(port.name)) for port in outputs]
         return replace(s.graph(self.inputs, outputs, results), ignored=ignored)
+
+    def with_block_products(
+        self, nodes: list[Live], wanted: Sequence[onnx.ValueInfoProto]
+    ) -> list[Live]:
+        given = [live.node for live in nodes]
+        fused = list(as_block_products(given, self.scope, self.needed))
+        if all(map(operator.is_, fused, given)):
+            return nodes
+        self.needed = {value.name for value in wanted}
+        return self.live(fused)
 
     def chosen(self, names: Sequence[str]) -> list[onnx.ValueInfoProto]:
         source = self.model.graph

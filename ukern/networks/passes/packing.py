@@ -1,6 +1,6 @@
 """Replaces each layer's weight and bias by a packed filter, which every input shape then shares."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import cache
 
 from ...core.arrays import Array, address
@@ -23,7 +23,6 @@ from ..tensors import dequantised
 from .blockwise import round_inputs
 
 LAYER = Op(Weighted, "x", name="layer")
-BLOCK_LAYER = Op(BlockDense, "x", name="layer")
 INTEGERS = Op(IntegerLayer, name="layer")
 
 
@@ -31,12 +30,24 @@ def _identity(array: Array | None) -> Hashable:
     return None if array is None else (address(array), array.shape, array.strides, array.dtype)
 
 
-def _codes_identity(codes: Codes) -> Hashable:
-    return codes.layout, *map(_identity, (codes.codes, codes.scales, codes.zeros))
+def _block_layers(graph: Graph) -> dict[Hashable, BlockDense]:
+    """One for each set of weights."""
+    return {node.op.source: node.op for node in graph.nodes if isinstance(node.op, BlockDense)}
 
 
-def _block_weights(graph: Graph) -> list[Codes | Array]:
-    return [node.op.weights for node in graph.nodes if isinstance(node.op, BlockDense)]
+def _block_bytes(graph: Graph) -> int:
+    return sum(layer.layout.nbytes for layer in _block_layers(graph).values())
+
+
+def _with_block_weights(graph: Graph, convert: Callable[[BlockDense], Codes | Array]) -> Rule:
+    layers = _block_layers(graph)
+    converted = cache(lambda source: convert(layers[source]))
+
+    def replace(m: Match) -> Node:
+        op = m.op("layer", BlockDense)
+        return m.node.becomes(op.having(weights=converted(op.source)), m["x"])
+
+    return Rule(Op(BlockDense, "x", name="layer"), replace)
 
 
 def pack_weights(
@@ -50,10 +61,8 @@ def pack_weights(
     size = sum({_identity(weight): weight.nbytes for weight in weights}.values())
     layers = [node.op for node in graph.nodes if isinstance(node.op, IntegerLayer)]
     may_grow = 10 * size <= max_bytes  # fivefold, and as much again for a call
-    codes = {_codes_identity(w): w for w in _block_weights(graph) if isinstance(w, Codes)}
     size += sum([op.weights.values.nbytes for op in layers if op.weights])
-    block = Block(size + sum(w.layout.nbytes for w in codes.values()))
-    panels = cache(lambda identity: packed_codes([codes[identity]], block.take))
+    block = Block(size + _block_bytes(graph))
     made: dict[Hashable, Filter] = {}
     machine = Chooser(target=target)
 
@@ -68,10 +77,9 @@ def pack_weights(
             )
         return m.node.becomes(op.having(weight=NO_WEIGHT, bias=None, filter=made[key]), m["x"])
 
-    def packed_blocks(m: Match) -> Node:
-        op = m.op("layer", BlockDense)
+    def panels(op: BlockDense) -> Array:
         assert isinstance(op.weights, Codes)
-        return m.node.becomes(op.having(weights=panels(_codes_identity(op.weights))), m["x"])
+        return packed_codes([op.weights], block.take)
 
     def packed_integers(m: Match) -> Node:
         op, chooser = m.op("layer", IntegerLayer), Chooser(machine.settings, target=machine.target)
@@ -79,14 +87,17 @@ def pack_weights(
         filter = pack_integers(op.weights, chooser, block.take)
         return m.node._replace(op=op.having(weights=None, filter=filter))
 
-    rules = [Rule(LAYER, packed), Rule(BLOCK_LAYER, packed_blocks), Rule(INTEGERS, packed_integers)]
+    rules = [
+        Rule(LAYER, packed),
+        _with_block_weights(graph, panels),
+        Rule(INTEGERS, packed_integers),
+    ]
     return rewrite(round_inputs(graph, method), rules)
 
 
 def unpack_weights(graph: Graph) -> Graph:
     """The graph that was packed."""
     plain = cache(unpack_filter)
-    codes: dict[int, Codes] = {}
 
     def unpacked(m: Match) -> Node:
         op = m.op("layer", Weighted)
@@ -94,19 +105,16 @@ def unpack_weights(graph: Graph) -> Graph:
         op = op.having(weight=weights.values, bias=weights.bias, filter=None)
         return m.node.becomes(op, m["x"])
 
-    def unpacked_blocks(m: Match) -> Node:
-        op = m.op("layer", BlockDense)
+    def codes(op: BlockDense) -> Codes:
         assert not isinstance(op.weights, Codes)
-        if id(op.weights) not in codes:
-            codes[id(op.weights)] = op.layout.unpack(op.weights[0])
-        return m.node.becomes(op.having(weights=codes[id(op.weights)]), m["x"])
+        return op.layout.unpack(op.weights[0])
 
     def unpacked_integers(m: Match) -> Node:
         op = m.op("layer", IntegerLayer)
         assert op.filter
         return m.node._replace(op=op.having(weights=op.filter.unpacked(), filter=None))
 
-    rules = [Rule(LAYER, unpacked), Rule(BLOCK_LAYER, unpacked_blocks)]
+    rules = [Rule(LAYER, unpacked), _with_block_weights(graph, codes)]
     return rewrite(graph, [*rules, Rule(INTEGERS, unpacked_integers)])
 
 
@@ -118,5 +126,4 @@ def filters(graph: Graph) -> list[Filter | IntegerFilter]:
 
 def packed_bytes(graph: Graph) -> int:
     """Of a packed graph's layers."""
-    blocks = {id(w): w.nbytes for w in _block_weights(graph) if not isinstance(w, Codes)}
-    return sum(f.nbytes for f in filters(graph)) + sum(blocks.values())
+    return sum(f.nbytes for f in filters(graph)) + _block_bytes(graph)

@@ -24,7 +24,10 @@ ROUNDED_CYCLES = {4: 0.35, 8: 0.6}
 DECODING_ROWS = 2  # reading and decoding the weights takes as long as so many more rows
 TILES_IN_A_BLOCK = 4, 32  # of rows: the fewest and the most
 FEWEST_SHARING_ROWS = 16
-DECODED_DEPTH, DECODED_TASK = 256, 64  # the values of K that are decoded at once, and a task's columns
+DECODED_DEPTH, DECODED_TASK = (
+    256,
+    64,
+)  # the values of K that are decoded at once, and a task's columns
 
 
 class Rounding(NamedTuple):
