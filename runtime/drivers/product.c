@@ -150,8 +150,7 @@ static void add_excess(const task *t, char *tile, size_t m, size_t n, size_t row
   const uk_product_job *j = t->job;
   const uk_operand a = j->operands[UK_A];
   const ptrdiff_t stride = j->tile_stride;
-  const uk_excess *e = (const uk_excess *)uk_at(t->frame, j->excess), *end = e + j->excess_count;
-  for (; e < end && (size_t)e->column < n + columns; e++) {
+  for (const uk_excess *e = (const uk_excess *)uk_at(t->frame, j->excess); (size_t)e->column < n + columns; e++) {
     if ((size_t)e->column < n) continue;
     const uint8_t *from = (const uint8_t *)t->bases[UK_A] + (ptrdiff_t)m * a.row + e->k * a.depth;
     char *to = tile + 4 * ((size_t)e->column - n);
@@ -183,7 +182,7 @@ static void write_out(const task *t, char *tile, size_t m, size_t n, size_t rows
     }
     if (j->out_zero.slot) f.zero = t->args.zero;
     if (j->out_scale.slot) memcpy(&f.out_scale, uk_at(t->frame, j->out_scale), 4);
-    if (j->excess_count) add_excess(t, tile, m, n, rows, columns);
+    if (uk_at(t->frame, j->excess)) add_excess(t, tile, m, n, rows, columns);
     j->finish(&f);
     if (j->range.least) uk_widen_range(&j->range, t->frame, f.output, f.output_stride, rows, columns);
   }

@@ -88,8 +88,7 @@ typedef struct {
   // Unless NULL, these int32 stand for minus `term_factor`, and for the result's zero point.
   uk_ref a_zero, out_zero;
   uk_ref out_scale; // likewise, a float for that of `finish_args`
-  uk_ref excess; // in the order of the columns; needs a finish, and an A of plain uint8 rows
-  size_t excess_count;
+  uk_ref excess; // by column, up to one past all columns; needs a finish, and an A of plain uint8 rows
   int real_addends; // UK_BIAS and UK_START are float32, and the finish adds them
   uk_range range;   // of a float32 C that the finish writes
   uk_finish_fn *finish;

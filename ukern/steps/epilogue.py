@@ -67,6 +67,7 @@ class Requantisation(NamedTuple):
     corrected: bool = False  # the addends already make up for the operands' zero points
     inline: bool = False  # the kernel that sums can requantise too, so there is no finish
     live: LiveQuant | None = None  # takes the place of the numbers in `output`
+    room: View | None = None  # for what is made of live quants, in place of temporaries
 
 
 class Epilogue(NamedTuple):

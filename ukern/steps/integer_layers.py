@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import INT8, INT32, UINT8, Allocate, Array
+from ..core.arrays import FLOAT32, INT8, INT32, UINT8, Allocate, Array
 from ..core.builder import Builder
 from ..core.choices import Chooser, Decision
 from ..core.formats import format_for
 from ..core.views import View
 from ..quant import LiveQuant
-from .epilogue import Epilogue
+from .epilogue import Epilogue, Requantisation
 from .products import multiply
 from .products.narrow import NO_EXCESS, gains_by_narrowing, narrowed
 from .products.operands import Narrow, Operand
@@ -44,14 +44,15 @@ class IntegerFilter:
 
     def unpacked(self) -> IntegerWeights:
         values = unpacked(self.layout, self.data, INT8)
-        column, k, excess = self.excess.T
+        column, k, excess = self.excess[:-1].T
         values[0, column, k] += excess.astype(INT8)
         return IntegerWeights(values, self.zeros.astype(INT8))
 
     def operand(self, b: Builder, scales: Array | None) -> Operand:
         live = LiveQuant(b.shared(self.zeros), None if scales is None else b.shared(scales))
         live = live if self.zeros.any() else live._replace(known=0)
-        narrow = Narrow(self.narrow_steps, b.shared(self.excess) if self.excess.size else None)
+        excess = b.shared(self.excess).sliced(0, 0, 1)  # its length must not tell layers apart
+        narrow = Narrow(self.narrow_steps, excess if len(self.excess) > 1 else None)
         packed = self.layout.operand(b.shared(self.data))
         return packed._replace(sums=b.shared(self.sums), live=live, narrow=narrow)
 
@@ -73,6 +74,16 @@ def pack_integers(weights: IntegerWeights, chooser: Chooser, allocate: Allocate)
     layout, data = packed(values, panels, with_sums=False, allocate=allocate)
     sums = np.ascontiguousarray(sums)
     return IntegerFilter(layout, data, sums, zeros, steps, excess, chooser.decisions)
+
+
+def dense(b: Builder, left: Operand, right: Operand, y: View, e: Epilogue) -> None:
+    """The room for the scales is taken here, so that layers that are alike are planned once."""
+    room = b.temporary((8 * right.length + 4,), UINT8)
+    multiply(b, left, right, y, e._replace(requantisation=Requantisation(room=room)))
+    b.release(room)
+    last = b.steps[-1]
+    if y.dtype == FLOAT32 and last.driver == "product":
+        b.steps[-1] = last._replace(result=y)
 
 
 def _padded(b: Builder, x: View, zero: View, window: Window) -> View:

@@ -10,7 +10,7 @@ from ...core.builder import Builder
 from ...core.views import Shape, View
 from ...quant import LiveQuant
 from ...steps.epilogue import Epilogue
-from ...steps.integer_layers import IntegerFilter, IntegerWeights, convolve
+from ...steps.integer_layers import IntegerFilter, IntegerWeights, convolve, dense
 from ...steps.layers import Algorithm, Image, Layer
 from ...steps.products import multiply
 from ...steps.products.operands import Operand
@@ -136,7 +136,7 @@ class IntegerDense(IntegerLayer):
 
     def layer(self, b: Builder, node: Node, image: Image) -> Layer:
         def lower(b: Builder, layer: Layer, x: View, y: View) -> None:
-            multiply(b, *self.operands(b, x, *layer.operands), y, layer.epilogue)
+            dense(b, *self.operands(b, x, *layer.operands), y, layer.epilogue)
 
         algorithm = Algorithm("integer_dense", lambda *_: 0, lower, is_product=True)
         shape = 1, 1, self.outputs

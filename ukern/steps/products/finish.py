@@ -9,7 +9,7 @@ from ...core.arrays import FLOAT32, INT8, INT32, UINT8, Array
 from ...core.builder import Builder
 from ...core.kernels import Kernel
 from ...core.program import Fields, Job, Step, Work
-from ...core.views import DType, View
+from ...core.views import DType, Shape, View, dense_strides
 from ...quant import FixedPoint, Quant, stored_clamp
 from ..epilogue import ACTIVATIONS, Epilogue
 from .operands import Operand
@@ -151,10 +151,19 @@ def live_parameters(
 ) -> tuple[Parameters, list[View]]:
     """Adds the step that makes them, and returns its temporaries too."""
     assert a.live and w.live
-    r, zeros, made = e.requantisation, [], []
+    r, zeros, made = e.requantisation, [], list[View]()
+
+    def take(shape: Shape, dtype: DType) -> View:
+        if r.room:
+            start = r.room.offset + sum([view.nbytes for view in made])
+            made.append(View(r.room.slot, start, shape, dense_strides(shape, 4), dtype))
+        else:
+            made.append(b.temporary(shape, dtype))
+        return made[-1]
+
     shifts = c.a_shift - a.to_signed, c.b_shift - w.to_signed, 128 * (dtype == INT8)
     for live, shift in zip(filter(None, (a.live, w.live, r.live)), shifts, strict=False):
-        made.append(output := b.temporary(live.zeros.shape, INT32))
+        output = take(live.zeros.shape, INT32)
         zeros.append({
             "input": live.zeros.ref, "output": output.ref, "count": prod(output.shape),
             "size": live.zeros.dtype.itemsize, "shift": shift,
@@ -164,7 +173,7 @@ def live_parameters(
     if rows and columns and 1 in (prod(rows.shape), prod(columns.shape)):
         by_row = prod(rows.shape) > 1
         one, many = (columns, rows) if by_row else (rows, columns)
-        made.append(each := b.temporary((w.length,) if r.inline else many.shape, FLOAT32))
+        each = take((w.length,) if r.inline else many.shape, FLOAT32)
         fields |= {
             "a_scale": one.ref, "scales": many.ref, "ratios": each.ref,
             "count": prod(each.shape), "step": int(prod(many.shape) > 1),
@@ -179,4 +188,4 @@ def live_parameters(
         along(made[0], True), along(made[1], False), along(rows, True), along(columns, False),
         made[2] if r.live else None, out_scale,
     )  # fmt: skip
-    return parameters, made
+    return parameters, [] if r.room else made

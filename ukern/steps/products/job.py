@@ -127,7 +127,7 @@ def _integer_fields(
     if parameters.out_scale:
         fields["out_scale"] = parameters.out_scale.ref
     if excess := p.w.narrow.excess:
-        fields |= {"excess": excess.ref, "excess_count": excess.shape[0]}
+        fields["excess"] = excess.ref
     if any(view and view.dtype == FLOAT32 for view in (p.epilogue.bias, p.epilogue.residual)):
         fields["real_addends"] = True
     if fix.finishes:
@@ -189,7 +189,6 @@ def add_job(b: Builder, p: GemmPlan, cycles: float, phases: Phases) -> None:
     job = Job("product", fields | _operands(views, p.c))
     b.need_scratch(stager.size)
     used = [*(part.kernel for part in p.parts), *stager.kernels]
-    step = Step("product", job, batch * down * across, threads, used, _work(p), phases)
-    b.add(step._replace(result=p.c) if p.corrections.finishes and p.c.dtype == FLOAT32 else step)
+    b.add(Step("product", job, batch * down * across, threads, used, _work(p), phases))
     for temporary in temporaries:
         b.release(temporary)

@@ -11,7 +11,7 @@ from ...core.target import Target
 
 LIMIT = 128
 WEIGHTS_PER_EXCESS = 512  # adding one takes about as long as narrow sums save on half that many
-NO_EXCESS = np.empty((0, 3), INT32)
+NO_EXCESS = np.array([[2**31 - 1, 0, 0]], INT32)  # this row ends every list
 
 
 def gains_by_narrowing(target: Target) -> bool:
@@ -38,7 +38,7 @@ def _cut(weights: Array, steps: int) -> Array | None:
     )
     weights[k, column] = kept = positive - negative
     entries = np.stack(np.broadcast_arrays(column, k, whole - kept), -1)[whole != kept]
-    return np.asarray(entries[np.argsort(entries[:, 0], kind="stable")], INT32)
+    return np.concatenate([entries[np.argsort(entries[:, 0], kind="stable")], NO_EXCESS], dtype=INT32)
 
 
 def narrowed(weights: Array) -> tuple[Array, int, Array]:
