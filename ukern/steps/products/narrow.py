@@ -38,7 +38,9 @@ def _cut(weights: Array, steps: int) -> Array | None:
     )
     weights[k, column] = kept = positive - negative
     entries = np.stack(np.broadcast_arrays(column, k, whole - kept), -1)[whole != kept]
-    return np.concatenate([entries[np.argsort(entries[:, 0], kind="stable")], NO_EXCESS], dtype=INT32)
+    return np.concatenate(
+        [entries[np.argsort(entries[:, 0], kind="stable")], NO_EXCESS], dtype=INT32
+    )
 
 
 def narrowed(weights: Array) -> tuple[Array, int, Array]:
