@@ -19,6 +19,7 @@ from ukern.networks.bounds import DEFAULT_MAX_BYTES, Budget
 from ukern.networks.graph import Graph
 from ukern.networks.model import Model, build
 from ukern.networks.operators.blockwise import BlockDense
+from ukern.networks.operators.dynamic import IntegerDense
 from ukern.networks.operators.weighted import Weighted
 from ukern.networks.passes import optimise
 from ukern.networks.shaping import with_shapes
@@ -90,6 +91,9 @@ def _work(graph: Graph, inputs: Sequence[Array]) -> Work:
             count += op.window.work(image, outputs, 1, depth).multiply_adds
             footprint += real(op.weight).nbytes
             arithmetic = "u8s8" if op.quants else arithmetic
+        elif isinstance(op, IntegerDense):
+            count += prod(shapes[node.output]) * op.channels
+            footprint, arithmetic = footprint + op.outputs * op.channels, "u8s8"
         elif isinstance(op, BlockDense):
             outputs, depth, bits, *_ = op.layout
             count += prod(shapes[node.output]) * depth

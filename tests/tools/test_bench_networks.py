@@ -154,12 +154,13 @@ def test_winograd_is_held_to_the_limit_of_its_own_multiply_adds():
     assert measuring.own_row("n", "g", strided, strided.plan()).done is None
 
 
-def test_a_file_that_rounds_its_activations_is_not_called_wrong_for_it(tmp_path):
+@pytest.mark.parametrize("storage", ["int8", "4bit"])
+def test_a_file_that_rounds_its_activations_is_checked_and_its_work_counted(tmp_path, storage):
     pytest.importorskip("onnx")
     from ukern.harness.operators.networks.transformers import Sizes, transformer
 
     path = tmp_path / "m.onnx"
-    path.write_bytes(transformer("encoder", "4bit", Sizes(3, 4, 4, 32, 256)).SerializeToString())
+    path.write_bytes(transformer("encoder", storage, Sizes(3, 4, 4, 32, 256)).SerializeToString())
     trial = network.file_case(str(path)).build()
     trial.check(trial.call)
     assert trial.work.multiply_adds == 3 * 224 * (4 * 128 * 128 + 2 * 128 * 256)

@@ -9,7 +9,7 @@ from ukern.core.arrays import Array
 from ukern.networks.tensors import Port
 
 KINDS = "encoder", "decoder"  # of the built-in networks
-STORAGES = "float32", "4bit"
+STORAGES = "float32", "int8", "4bit"
 PAST, PRESENT = "past_key_values.", "present."
 FEW_TOKENS = 32  # that every vocabulary has
 
