@@ -96,7 +96,7 @@ def test_out_may_be_an_input():
 def test_the_workspace_does_not_grow_with_the_length():
     arrays = [[np.empty((n, 64), "f4")] * 3 for n in (300, 30_000)]
     short, long = (ukern.plan(ukern.attention, *x, threads=1).workspace_bytes for x in arrays)
-    assert short == long < 1 << 19
+    assert short == long < 1 << 20
 
 
 def test_a_growing_cache_is_planned_for_only_a_few_times(monkeypatch):

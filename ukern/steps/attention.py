@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.alike import planned_once
 from ..core.arrays import FLOAT32
 from ..core.builder import Builder
 from ..core.kernels import Kernel
@@ -13,8 +14,8 @@ from ..core.views import Shape, View, broadcast_shape, ceil_div, round_up
 from .relayout import relayout
 from .transposes import transpose_kernel
 
-KEY_BLOCKS = (96, 48, 144, 192, 288)  # the default first. It decides how sums round.
-QUERY_RUNS = (256, 64, 128, 512)
+KEY_BLOCKS, QUERY_RUNS = (48, 96, 192, 288, 384), (64, 256, 512, 1024)
+SCORES_AT_ONCE = 6144  # so many stay in L1 from one product to the next
 EACH_SCORE = {"f32": 9, "alu": 6}  # the softmax's arithmetic: see EACH in elementwise.py
 NS_PER_MULTIPLY_ADD, NS_PER_VALUE = 0.02, 0.1
 
@@ -110,6 +111,7 @@ def _in_groups(view: View, heads: Shape, groups: int) -> View:
     return view.as_strided(shape, (*view.strides[:-3], *steps, *view.strides[-2:]))
 
 
+@planned_once
 def attend(
     b: Builder, how: Attention, out: View, q: View, k: View, v: View, mask: View | None = None
 ) -> None:
@@ -127,8 +129,9 @@ def attend(
     mask_size = mask.dtype.itemsize if mask else 0
     kernels = _kernels(b, mask_size)
     panel, lanes = kernels["gemm"].columns, kernels["narrow"].columns
-    block = b.choose.pick("attention/f32", "keys", KEY_BLOCKS[0], KEY_BLOCKS)
-    run = round_up(b.choose.pick("attention/f32", "queries", QUERY_RUNS[0], QUERY_RUNS), panel)
+    fitting = max(n for n in KEY_BLOCKS[:-1] if n * panel <= SCORES_AT_ONCE)
+    block = b.choose.pick("attention/f32", "keys", fitting, KEY_BLOCKS)
+    run = round_up(b.choose.pick("attention/f32", "queries", QUERY_RUNS[-1], QUERY_RUNS), panel)
     fields: Fields = {
         "operands": [
             {"ref": x.ref, "member": x.strides[-3], "row": x.strides[-2], "column": x.strides[-1]}

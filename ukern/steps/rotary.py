@@ -2,6 +2,7 @@
 
 from math import prod
 
+from ..core.alike import planned_once
 from ..core.builder import Builder
 from ..core.program import Fields, Job, Step, Work
 from ..core.views import View, held, merge_axes
@@ -16,6 +17,7 @@ def pairs(view: View, interleaved: bool = False) -> View:
     return view.as_strided((*view.shape[:-1], 2, half), (*view.strides[:-1], *strides))
 
 
+@planned_once
 def rotate(b: Builder, out: View, x: View, cosines: View, sines: View) -> None:
     """All are in `pairs`. The cosines and the sines broadcast to x."""
     if not out.nbytes:
