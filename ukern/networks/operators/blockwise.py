@@ -1,6 +1,6 @@
 """Dense layers and tables whose weights are codes, with a scale for each block of a row."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from functools import partial
 
 import numpy as np
@@ -104,6 +104,11 @@ class BlockDense(_OnRows):
             weights=b.shared(self.weights),
             epilogue=Epilogue(None if self.bias is None else b.shared(self.bias)),
         )  # fmt: skip
+
+
+def distinct_layers(nodes: Iterable[Node]) -> dict[Hashable, BlockDense]:
+    """One for each set of block weights, by its source."""
+    return {node.op.source: node.op for node in nodes if isinstance(node.op, BlockDense)}
 
 
 def _table(s: Scope, name: Name, role: str, dtype: DType, shape: Shape) -> Array:

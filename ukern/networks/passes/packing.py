@@ -15,7 +15,7 @@ from ...steps.products.codes import Codes, packed_codes
 from ..bounds import DEFAULT_MAX_BYTES
 from ..graph import Graph
 from ..nodes import Node
-from ..operators.blockwise import BlockDense
+from ..operators.blockwise import BlockDense, distinct_layers
 from ..operators.dynamic import IntegerLayer
 from ..operators.weighted import NO_WEIGHT, Weighted
 from ..patterns import Match, Op, Rule, rewrite
@@ -30,17 +30,12 @@ def _identity(array: Array | None) -> Hashable:
     return None if array is None else (address(array), array.shape, array.strides, array.dtype)
 
 
-def _block_layers(graph: Graph) -> dict[Hashable, BlockDense]:
-    """One for each set of weights."""
-    return {node.op.source: node.op for node in graph.nodes if isinstance(node.op, BlockDense)}
-
-
 def _block_bytes(graph: Graph) -> int:
-    return sum(layer.layout.nbytes for layer in _block_layers(graph).values())
+    return sum(layer.layout.nbytes for layer in distinct_layers(graph.nodes).values())
 
 
 def _with_block_weights(graph: Graph, convert: Callable[[BlockDense], Codes | Array]) -> Rule:
-    layers = _block_layers(graph)
+    layers = distinct_layers(graph.nodes)
     converted = cache(lambda source: convert(layers[source]))
 
     def replace(m: Match) -> Node:

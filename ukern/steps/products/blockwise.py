@@ -4,6 +4,7 @@ from math import prod
 from typing import NamedTuple
 
 from ..._native import lib
+from ...core.alike import planned_once
 from ...core.arrays import FLOAT32, UINT8
 from ...core.builder import Builder
 from ...core.choices import size_class
@@ -96,6 +97,7 @@ def _rows(staging: _Staging, view: View) -> tuple[View, int]:
     return staging.copy(view), view.shape[-1] * FLOAT32.itemsize
 
 
+@planned_once
 def round_rows(b: Builder, rounding: Rounding, x: View, out: View) -> None:
     """From floats (..., K) to dense bytes (..., row_bytes)."""
     staging, rows = _Staging(b), prod(x.shape[:-1])
@@ -155,6 +157,7 @@ def _decoded(b: Builder, key: str, weights: BlockLayout) -> tuple[list[Kernel], 
     }  # fmt: skip
 
 
+@planned_once
 def multiply_blocks(
     b: Builder, x: View, weights: BlockLayout, data: View, out: View, e: Epilogue
 ) -> None:
