@@ -127,13 +127,21 @@ class LiveQuant(NamedTuple):
     zeros: View  # uint8 or int32
     scales: View | None = None
     known: int | None = None  # the value of every zero point, if the plan may rely on one
+    moved: int = 0  # to be added to each, where packing has changed the values' type
 
     @classmethod
-    def of(cls, quant: Quant, numbers: View, scaled: bool) -> "LiveQuant":
-        """For any of this quant's class, whose `_ukern_operand` lies in `numbers`."""
+    def of(
+        cls, quant: Quant, numbers: View, scaled: bool, held: Quant | None = None
+    ) -> "LiveQuant":
+        """For any of this quant's class, whose `_ukern_operand` lies in `numbers`.
+
+        `held` is that quant as packing has restated it.
+        """
         scales, zeros, known, *_ = quant._ukern_operand[0]
         reals = numbers.as_strided((scales,), (4,))._replace(dtype=FLOAT32)
-        return cls(numbers.as_strided((zeros,), (4,), 4 * scales), reals if scaled else None, known)
+        moved = int(held.zero_points[0] - quant.zero_points[0]) if held else 0
+        points = numbers.as_strided((zeros,), (4,), 4 * scales)
+        return cls(points, reals if scaled else None, known, moved)
 
     @property
     def varies(self) -> bool:

@@ -38,6 +38,15 @@ def test_each_call_gets_its_own_and_the_caches_stay_small(packed, rows, columns)
     assert len(PROGRAMS) < 32 and len(PROGRAMS.repeats) < 64
 
 
+@pytest.mark.parametrize("dtype", ["u1", "i1"])
+def test_packing_may_change_an_operands_type(dtype):
+    a, b, low = A.view(dtype), B.view(dtype), np.iinfo(dtype).min
+    for p, q in (low, low + 128), (low + 128, low), (low + 5, low + 200), (low + 9, low + 201):
+        sums = (a.astype(int) - p) @ (b.astype(int) - q)
+        for sides in (ukern.pack(a, "left"), b), (a, ukern.pack(b)):
+            np.testing.assert_array_equal(ukern.qmatmul(*sides, p, q), sums)
+
+
 def test_a_large_ratio_after_a_small_one_still_saturates():
     b, p, q = ukern.pack(B), Quant(1.0, 3), Quant(1.0)
     for scale in 1e3, 1e-9, 2e3, 1e-30:

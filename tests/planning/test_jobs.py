@@ -90,7 +90,7 @@ def test_a_program_for_another_cpu_is_never_run_here(call):
 def test_a_changes_its_sign_only_where_the_instruction_needs_that(isa, dtype, centres, packs):
     request = ukern.plan(ukern.qmatmul, np.ones((96, 64), dtype), np.ones((64, 96), "i1")).request
     target = Target.named(["scalar", "neon", "neondot", isa], Caches())
-    (step,) = request.program(Chooser(target=target)).steps
+    *_, step = request.program(Chooser(target=target)).steps
     fields = step.job.fields
     assert f"gemm_6x16__{isa}" in fields["parts"][0]["kernel"]
     assert ("centred_stride" in fields, "moves" in fields["a"]) == (centres, packs)

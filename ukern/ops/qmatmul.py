@@ -115,8 +115,8 @@ def _compile(
     )
     if numbers:
         scaled = dtype != INT32 and not isinstance(out_quant, FixedPoint)
-        left = left._replace(live=LiveQuant.of(a_quant, numbers[0], scaled))
-        right = right._replace(live=LiveQuant.of(b_quant, numbers[1], scaled))
+        left = left._replace(live=LiveQuant.of(a_quant, numbers[0], scaled, left.quant))
+        right = right._replace(live=LiveQuant.of(b_quant, numbers[1], scaled, right.quant))
         if isinstance(out_quant, Quant):
             stage = stage._replace(live=LiveQuant.of(out_quant, numbers[2], scaled))
     multiply(builder, left, right, out, Epilogue(bias, None, clamping(clamp), stage))

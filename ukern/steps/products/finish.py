@@ -166,7 +166,7 @@ def live_parameters(
         output = take(live.zeros.shape, INT32)
         zeros.append({
             "input": live.zeros.ref, "output": output.ref, "count": prod(output.shape),
-            "size": live.zeros.dtype.itemsize, "shift": shift,
+            "size": live.zeros.dtype.itemsize, "shift": shift + live.moved,
         })  # fmt: skip
     fields: Fields = {"zeros": zeros}
     rows, columns, out_scale = a.live.scales, w.live.scales, r.live and r.live.scales

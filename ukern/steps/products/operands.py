@@ -87,7 +87,7 @@ class Operand(NamedTuple):
     def has_zero_point(self, shift: int) -> bool:
         """Whether it may have one, where its bytes are taken as int8 plus `shift`."""
         if self.live:
-            return self.live.known is None or self.live.known != self.to_signed - shift
+            return self.live.known != self.to_signed - shift - self.live.moved
         return bool((self.signed_zeros + shift).any())
 
 
