@@ -11,6 +11,8 @@ from ukern.calls import ProgramCache, call
 from ukern.core.arrays import INT64
 from ukern.core.program import Job, Step, Work
 from ukern.core.sizes import bound, larger, smaller, typical
+from ukern.harness.operators.networks.writing import Writer
+from ukern.networks.tensors import Port
 
 OPERATIONS = [
     operator.add, operator.sub, operator.mul, smaller, larger,
@@ -68,3 +70,15 @@ def test_a_bad_length_is_refused_and_leaves_its_class_as_it_was():
         assert (ukern.matmul(np.ones((rows, 8), "f4"), weights) == 8).all()
         with pytest.raises(ValueError, match=rf"\(3, {rows}\)"):
             ukern.matmul(np.ones((3, rows), "f4"), weights)
+
+
+def test_a_function_of_positions_has_the_same_bits_in_a_class_as_alone():
+    w = Writer(18)
+    length = w("Gather", w("Shape", "x"), np.array(0))
+    positions = w("Cast", w("Range", np.array(0), length, np.array(1)), to=1)
+    y = w("Add", "x", w("Cos", w("Mul", positions, np.float32(0.37))))
+    floats = np.dtype("f4")
+    model = ukern.load(w.model([Port("x", ("n",), floats)], [Port(y, None, floats)]))
+    for x in map(np.zeros, range(200, 204)):
+        assert model(x).tobytes() == ukern.plan(model, x)().tobytes()
+        np.testing.assert_allclose(model(x), np.cos(np.arange(len(x)) * 0.37), atol=1e-5)

@@ -126,6 +126,12 @@ class Operator:
         )
         return self.evaluate(c, *inputs) if fixed else None
 
+    @classmethod
+    def rounds_freely(cls, types: Iterable[DType]) -> bool:
+        """Whether `evaluate` and its kernels may differ in the last bit, on inputs of these types."""
+        exact = cls.moves_elements or cls.on_sizes is not Operator.on_sizes
+        return not exact and any(dtype.kind == "f" for dtype in types)
+
     def of_free_shape(self, node: "Node", known: Known) -> "list[Node] | None":
         """For one that takes no data: the nodes that make it, where its inputs have free sizes."""
         return None

@@ -98,6 +98,8 @@ class Folded(Operator):
         values = known.values
         if any(dtype == INT8 or is_half(dtype) for dtype in (*self.types, node.dtype)):
             raise Pinned  # data holds these otherwise than constants do
+        if self.op.rounds_freely(self.types):
+            raise Pinned
         if values.late.isdisjoint(node.inputs) and (nodes := self.op.of_free_shape(node, known)):
             values.late.update(node.outputs)
             return nodes
@@ -146,6 +148,7 @@ class Scope:
         self.refused: set[Name] = set()
         self.weights: set[Name] = set()  # the constants that a layer has taken
         self.renamed: dict[Name, Name] = {}  # from the file's names to the graph's
+        self._stretching: set[Name] = set()
         self._prefix, self._names = prefix, 0
 
     def __contains__(self, name: Name) -> bool:
@@ -225,10 +228,19 @@ class Scope:
         """Evaluates an operator on known tensors: now if they are constant, else for each shape."""
         if not self.planned.keys().isdisjoint(inputs):
             folded = Folded(op, opset, tuple(map(self.file_type, inputs)), on_data, signature)
-            return self.plan(folded, inputs, [dtype] * count, label)
+            outputs = self.plan(folded, inputs, [dtype] * count, label)
+            fills = type(op).of_free_shape is not Operator.of_free_shape
+            shaping = inputs if fills else inputs[op.data_inputs or len(inputs) :]
+            if self.stretches(inputs) or not self.planned.keys().isdisjoint(shaping):
+                self._stretching.update(outputs)
+            return outputs
         values = {name: dequantised(self.stored(name, "input")) for name in set(inputs) if name}
         c = Context(opset, dtype, count, f"the result of {label!r}", self.budget)
         return [self.new_constant(y) for y in evaluated(op, c, map(values.get, inputs))]
+
+    def stretches(self, names: Names) -> bool:
+        """Whether one of these is planned, with a shape that may follow the inputs' sizes."""
+        return any(self.renamed.get(name, name) in self._stretching for name in names)
 
     def plan(self, op: Operator, inputs: Names, dtypes: list[DType], label: str) -> list[Name]:
         """Adds a node that `specialise` will turn into constants."""

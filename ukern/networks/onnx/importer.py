@@ -25,7 +25,7 @@ from ..scope import Operation, Scope, Unknown
 from ..tensors import BYTES, RUN_TIME_TYPES, Name, Port, computed, is_half
 from . import bodies, conditions, file, inference
 from .blocked import as_block_products
-from .outputs import with_true_outputs
+from .outputs import is_fixed, with_true_outputs
 from .rare_forms import RARE_FORMS
 from .refusals import REASONS, Refusals
 
@@ -268,6 +268,9 @@ class _Importer:
             self.by_definition(node, o)
             return
         folds = kind.folds(s, inputs)
+        if folds and s.stretches(inputs) and not is_fixed(self.inputs) and kind.runs(type):
+            # A class of sizes must compute it on each call, and a single size must give the same bits.
+            folds = not kind.rounds_freely(map(s.dtype, filter(None, inputs)))
         if not (folds or kind.runs(type)):
             raise ValueError(REASONS.get(type, kind.refusal))
         self.check_names(o)

@@ -61,6 +61,8 @@ class Arithmetic(Tabulated, Elementwise, reads="Sub Div Sum Mean Min Max"):
         return y
 
     def on_sizes(self, c: Context, *inputs: Array) -> Any:
+        if self.function == "Mean":
+            return None
         if self.function != "Div":
             return reduce(np.frompyfunc(ON_SIZES[self.function], 2, 1), inputs)
         a, b = (x.astype(object) for x in inputs)
