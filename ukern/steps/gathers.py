@@ -8,6 +8,7 @@ from ..core.arrays import FLOAT32
 from ..core.builder import Builder
 from ..core.choices import size_class
 from ..core.program import Fields, Job, Step, Work
+from ..core.sizes import is_free
 from ..core.views import View, merge_axes
 from .blocks import blocks, share
 from .elementwise import Map
@@ -45,8 +46,11 @@ def _job(b: Builder, name: str, array: View, places: Places, threads: int) -> tu
     rows = loops.pop() if loops else (1, 0, 0, 0)
     block = share(threads, loops, rows[0], columns[0], 1024)
     walked, tasks = blocks(views, offsets, loops, rows, columns, block)
-    lengths = " or ".join(str(length) for length, _ in places.axes)
-    complaint = places.complaint or f"has an index outside an axis of length {lengths}"
+    lengths = [length for length, _ in places.axes]
+    axis = "its axis"
+    if places.table.slot < 0 and not is_free(*lengths):  # any other may differ from call to call
+        axis = f"an axis of length {' or '.join(map(str, lengths))}"
+    complaint = places.complaint or f"has an index outside {axis}"
     fields = {
         "blocks": walked, "depth": len(places.axes), "index_size": places.indices.dtype.itemsize,
         "axes": [{"count": n, "stride": [stride, places.index_stride]} for n, stride in places.axes],
