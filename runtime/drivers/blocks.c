@@ -1,5 +1,7 @@
 #include "blocks.h"
 
+#include "quantising.h" // so that an export takes uk_widen_range along
+
 enum { MAX_DEPTH = 66 }; // NumPy's 64 axes, and two that the planner may add
 
 typedef struct {

@@ -1,5 +1,7 @@
 #include "product.h"
 
+#include "quantising.h" // so that an export takes uk_widen_range along
+
 #include <string.h>
 
 typedef struct {
