@@ -89,13 +89,14 @@ def inner_loop(assembly: str, arch: str, preferred: str = "") -> Loop | None:
             registers = _registers(syntax.vector, body), _registers(syntax.general, body)
             loops.append(Loop(name, body, multiplies, *registers, spills))
 
-    def weight(loop: Loop) -> tuple[bool, int, int, int]:
+    def weight(loop: Loop) -> tuple[bool, bool, int, int, int]:
         vectors = sum(bool(re.search(syntax.vector, line)) for line in loop.instructions)
         # A loop of matrix multiplies has a tail with as many, which feeds half of each with zeros.
         loads = sum(line.startswith("ld") for line in loop.instructions)
         matrices = any("mmla" in line for line in loop.multiplies)
         work = loads * matrices if loop.multiplies else vectors
         named = loop.function.partition(".")[0] == preferred
-        return named, len(loop.multiplies), work, -len(loop.instructions)
+        is_own = not loop.function.startswith("activate_")  # the epilogue's second pass is shared
+        return named, is_own, len(loop.multiplies), work, -len(loop.instructions)
 
     return max(loops, key=weight, default=None)
