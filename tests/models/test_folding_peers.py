@@ -32,12 +32,31 @@ def case(op, *inputs, outputs=1, **named):
     return op, inputs, outputs, named
 
 
+def rearranging_cases():
+    image, scales = F.reshape(1, 4, 2, 3), np.float32([1, 1, 2, 3])
+    yield case("DepthToSpace", image, blocksize=2)
+    yield case("SpaceToDepth", F.reshape(1, 3, 2, 4), blocksize=2)
+    yield case("GatherND", F, np.array([[1, 2], [0, -1]]))
+    yield case("OneHot", abs(DIVISORS), np.array(6), np.float32([-1, 3]))
+    for op in "Scatter", "ScatterElements":
+        yield case(op, F[0], np.array([[2, 0, 1, 2]]), F[1, :1])
+    yield from (case(op, image, scales=scales) for op in ("Resize", "Upsample"))
+
+
 def elementwise_cases():
     unary = (
         "Abs Ceil Cos Exp Floor HardSigmoid HardSwish Identity Neg Relu Round Sigmoid Sign Sin Tanh"
     )
     yield from (case(op, x) for op in unary.split() for x in (F, HALVES[:7]))
     yield from (case(op, abs(F)) for op in ("Log", "Reciprocal", "Sqrt"))
+    curves = "Asinh Atan Celu Cosh Elu Erf Gelu LeakyRelu LogSoftmax Mish Selu Shrink Sinh Softplus"
+    yield from (case(op, F) for op in (*curves.split(), "Softsign", "Tan", "ThresholdedRelu"))
+    yield from (case(op, F / 4) for op in ("Acos", "Asin", "Atanh"))
+    yield from (case(op, abs(F) + 1) for op in ("Acosh", "ReduceLogSum", "ReduceLogSumExp"))
+    yield from (case(f"Bitwise{op}", N, DIVISORS) for op in ("And", "Or", "Xor"))
+    yield from (case("BitwiseNot", N), case("PRelu", F, F[0, 0]))
+    for direction in "LEFT", "RIGHT":
+        yield case("BitShift", abs(N).astype("u4"), abs(DIVISORS).astype("u4"), direction=direction)
     yield from (case(op, N) for op in ("Abs", "Neg", "Sign"))
     binary = "Add Sub Mul Div Equal Greater GreaterOrEqual Less LessOrEqual Max Min"
     for op, type in product(binary.split(), ("f4", "f8", "i4", "i8")):
@@ -121,7 +140,7 @@ def moving_cases():
     yield from (case("Transpose", F), case("Transpose", F, perm=[1, 2, 0]))
 
 
-CASES = [*elementwise_cases(), *reduction_cases(), *moving_cases()]
+CASES = [*elementwise_cases(), *rearranging_cases(), *reduction_cases(), *moving_cases()]
 
 
 def written(op, inputs, outputs, named, opset):
@@ -172,6 +191,8 @@ def test_every_version_of_an_operator_folds_as_onnx_runtime_runs_it(op):
         s for s in onnx.defs.get_all_schemas_with_history() if (s.name, s.domain) == (op, "")
     ]
     opsets = {max(s.since_version, 7) for s in schemas if s.since_version <= NEWEST}
+    if not opsets:
+        pytest.skip("it is newer than ONNX Runtime, so only the node tests hold it")
     own = [case for case in CASES if case[0] == op]
     assert own
     for case in own:

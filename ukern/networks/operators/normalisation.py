@@ -75,8 +75,14 @@ class Softmax(OnnxOperator, reads="Softmax LogSoftmax"):
     def evaluate(self, c: Context, x: Array) -> Any:
         axes = self.axes(x.ndim)
         shifted = wide(x) - wide(x).max(axes, keepdims=True, initial=-np.inf)
-        total = (powers := np.exp(shifted)).sum(axes, keepdims=True)
-        return shifted - np.log(total) if self.log else powers / total
+        powers, is_top = np.exp(shifted), shifted == 0
+        if not self.log:
+            return powers / powers.sum(axes, keepdims=True)
+        # The sum less 1 keeps the small terms, which are all of the largest element's result.
+        return shifted - np.log1p(
+            (powers - is_top).sum(axes, keepdims=True)
+            + (is_top.sum(axes, powers.dtype, keepdims=True) - 1)
+        )
 
     def infer(self, x: Shape) -> Shape:
         self.axes(len(x))
