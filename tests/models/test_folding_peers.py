@@ -192,7 +192,7 @@ def test_every_version_of_an_operator_folds_as_onnx_runtime_runs_it(op):
     ]
     opsets = {max(s.since_version, 7) for s in schemas if s.since_version <= NEWEST}
     if not opsets:
-        pytest.skip("it is newer than ONNX Runtime, so only the node tests hold it")
+        pytest.skip("it is in no opset that ONNX Runtime knows")
     own = [case for case in CASES if case[0] == op]
     assert own
     for case in own:
@@ -232,4 +232,4 @@ def test_onnxs_node_tests_pass_for_every_type():
             rtol = 2**-6 if expected.dtype.name == "bfloat16" else case.rtol
             assert_same(result, expected, rtol, case.atol, case.name)
         seen.add(node.op_type)
-    assert seen == set(OPERATORS)
+    assert seen == set(filter(onnx.defs.has, OPERATORS))
