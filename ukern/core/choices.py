@@ -67,7 +67,7 @@ class Chooser:
         """Those that round as the defaults do: tiles follow the threads, and the bits must not."""
         if self.forced or options[0].type != "f32":
             return options
-        fuses = "fma" in self.target.best("gemm", "f32")[0].capabilities
+        fuses = any("fma" in k.capabilities for k in self.target.best("gemm", "f32")[:1])
         return [k for k in options if ("fma" in k.capabilities) == fuses]
 
     def forces(self, family: str) -> Kernel | None:
