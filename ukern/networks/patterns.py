@@ -63,6 +63,10 @@ class Match:
         assert isinstance(op, kind)
         return op
 
+    def maker(self, tensor: Name, kind: type[T]) -> T | None:
+        """The tensor's operator, if it is of this class. Like `finds`, it matches anew."""
+        return self.op("made", kind) if self.finds(Op(kind, name="made"), tensor) else None
+
     def number(self, name: str, default: float) -> float:
         return float(self.known.values[self.bound[name]]) if name in self.bound else default
 

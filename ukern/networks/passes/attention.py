@@ -6,7 +6,7 @@ a Where then makes zeros of it.
 """
 
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ...core.views import Shape
 from ...steps import typed
@@ -22,6 +22,7 @@ from ..tensors import Name
 
 MOST_STEPS = 8  # between the first product and the softmax
 SCALED: Pattern = [Op("Mul", "x", Const("factor")), Op("Div", "x", Const("divisor"))]
+RESHAPE, TRANSPOSE = Op(Reshaped), Op(Transpose)
 UNGUARDED = Attention(1, zero_masked=False)
 
 IS_NAN = Op("bool Not", Op("float32 IsNaN", "weights", "weights"), Const("true"), name="is_nan")
@@ -64,7 +65,7 @@ def _scaling(m: Match, name: Name) -> tuple[Name, float] | None:
 def _regroups(m: Match, node: Node) -> bool:
     """Whether it is a reshape of the axes before the matrices."""
     shapes = m.known.shapes
-    return isinstance(node.op, Reshaped) and shapes[node.inputs[0]][-2:] == shapes[node.output][-2:]
+    return RESHAPE.accepts(node.op) and shapes[node.inputs[0]][-2:] == shapes[node.output][-2:]
 
 
 def _ungrouped(m: Match, name: Name) -> Name:
@@ -77,20 +78,20 @@ def _scores(m: Match, name: Name, steps: int = MOST_STEPS) -> Scores | None:
     name, shapes = _ungrouped(m, name), m.known.shapes
     if not steps or not (node := _only_use(m, name)):
         return None
-    if node.op.name == "MatMul":
+    if m.finds(Op("MatMul"), name):
         return Scores(node)
     if scaling := _scaling(m, name):
         (x, factor), capped = scaling, _only_use(m, scaling[0])
-        caps = capped and capped.op.name == "Tanh" and factor > 0
+        caps = capped and m.finds(Op("Tanh"), x) and factor > 0
         found = _scores(m, capped.inputs[0] if capped and caps else x, steps - 1)
         if not found or found.mask or found.how.softcap:
             return None
         how = found.how._replace(scale=found.how.scale * factor, softcap=factor if caps else 0)
         return found._replace(how=how)
     options, meaning = [], dict[str, Any]()
-    if node.op.name == "Add":
+    if m.finds(Op("Add"), name):
         options = [node.inputs, node.inputs[::-1]]
-    elif isinstance(node.op, Mapped) and (selection := typed.selection(node.op.operation)):
+    elif (mapped := m.maker(name, Mapped)) and (selection := typed.selection(mapped.operation)):
         options = [node.inputs[::-1]]
         meaning = {"true_hides": not selection[0], "fill": selection[1], "replaces": True}
     for x, mask in options:
@@ -105,7 +106,8 @@ def _guarded(m: Match, name: Name) -> Name | None:
         return None
     values, selections = m.known.values, {"kept": (False, 0), "zeroed": (True, 0)}
     for role in selections.keys() & m.bound.keys():
-        if typed.selection(m.op(role, Mapped).operation) != selections[role]:
+        selection = typed.selection(m.op(role, Mapped).operation)
+        if selection != selections[role]:
             return None
     if "zero" in m.bound and (m["same"] != m["is_nan"] or values[m["zero"]].any()):
         return None
@@ -120,7 +122,7 @@ def _unscaled(m: Match, name: Name) -> tuple[Viewed, float]:
         if scaling := _scaling(m, name):
             name = scaling[0]
             factors.append(scaling[1])
-        elif isinstance(node.op, Reshaped | Transpose):
+        elif m.finds([RESHAPE, TRANSPOSE], name):
             views.append((node.op, m.known.shapes[name]))
             name = node.inputs[0]
         else:
@@ -138,8 +140,9 @@ def _flipped(k: Viewed, shape: Shape) -> Viewed:
     for at, (op, made) in enumerate(k.views):
         if made[-2:] != shape[-2:]:
             break
-        if isinstance(op, Transpose):
-            if op.order(len(made)) != exchange(len(made)):
+        if TRANSPOSE.accepts(op):
+            order = cast(Transpose, op).order(len(made))
+            if order != exchange(len(made)):
                 break
             return Viewed(k.source, k.views[at + 1 :]).reshaped(flipped)
     return Viewed(k.source, [(Transpose(exchange(len(shape))), flipped), *k.views])
@@ -147,13 +150,13 @@ def _flipped(k: Viewed, shape: Shape) -> Viewed:
 
 def _unrepeated(m: Match, x: Viewed, shape: Shape) -> Viewed | None:
     """The heads that repeat_kv copies for each member of their group."""
-    node = m.producers.get(x.source)
-    if not (node and isinstance(node.op, Expanded) and len(node.op.shape) == len(shape) + 1 > 3):
+    expanded = m.maker(x.source, Expanded)
+    if not (expanded and len(expanded.shape) == len(shape) + 1 > 3):
         return None
-    *outer, groups, members, rows, columns = node.op.shape
+    node, (*outer, groups, members, rows, columns) = m.producers[x.source], expanded.shape
     fits = m.known.shapes[node.inputs[0]] == (*outer, groups, 1, rows, columns)
     fits = fits and shape == (*outer, groups * members, rows, columns)
-    if not (fits and all(isinstance(op, Reshaped) for op, _ in x.views)):
+    if not (fits and all(RESHAPE.accepts(op) for op, _ in x.views)):
         return None
     return Viewed(node.inputs[0], []).reshaped((*outer, groups, rows, columns))
 
@@ -162,8 +165,8 @@ def _made(m: Match, role: str, x: Viewed, nodes: list[Node]) -> Name:
     """Adds the nodes. Of several reshapes in a row, only the last is needed."""
     name = x.source
     for at, (op, shape) in reversed(list(enumerate(x.views))):
-        reshaped_again = at and isinstance(x.views[at - 1][0], Reshaped)
-        if not (isinstance(op, Reshaped) and (reshaped_again or shape == m.known.shapes[name])):
+        reshaped_again = at and RESHAPE.accepts(x.views[at - 1][0])
+        if not (RESHAPE.accepts(op) and (reshaped_again or shape == m.known.shapes[name])):
             nodes.append(m.node.part((role, at), op, name))
             name = nodes[-1].output
             m.known.shapes[name] = shape
@@ -173,11 +176,11 @@ def _made(m: Match, role: str, x: Viewed, nodes: list[Node]) -> Name:
 def _attention(m: Match) -> list[Node] | None:
     shapes, (left, values) = m.known.shapes, m.node.inputs
     guarded = _guarded(m, weights := _ungrouped(m, left))
-    softmax = m.producers.get(guarded) if guarded else _only_use(m, weights)
-    if not (softmax and isinstance(softmax.op, Softmax)) or softmax.op.log:
+    node = m.producers.get(guarded) if guarded else _only_use(m, weights)
+    if not (node and (softmax := m.maker(node.output, Softmax))) or softmax.log:
         return None
-    rank = len(shapes[softmax.output])
-    if softmax.op.axes(rank) != (rank - 1,) or not (scores := _scores(m, softmax.inputs[0])):
+    rank = len(shapes[node.output])
+    if softmax.axes(rank) != (rank - 1,) or not (scores := _scores(m, node.inputs[0])):
         return None
     given = *scores.product.inputs, values
     if min(len(shapes[name]) for name in given) < 2:
@@ -188,7 +191,7 @@ def _attention(m: Match) -> list[Node] | None:
         return None
     reshaping = _only_use(m, values)
     v = Viewed(values, [])
-    if reshaping and isinstance(reshaping.op, Reshaped):
+    if reshaping and RESHAPE.accepts(reshaping.op):
         v = Viewed(reshaping.inputs[0], []).reshaped(shapes[values])
     operands = [q, k := _flipped(k, shapes[given[1]]), v]
     sizes = [shapes[given[0]], k.views[0][1], shapes[values]]
@@ -217,4 +220,4 @@ def _attention(m: Match) -> list[Node] | None:
     return [*nodes, attended, m.node.becomes(Reshaped(result), attended.output)]
 
 
-RULES = (Rule(Op("MatMul", [Op(Softmax), Op(Reshaped), Op("Where")], "v"), _attention),)
+RULES = (Rule(Op("MatMul", [Op(Softmax), RESHAPE, Op("Where")], "v"), _attention),)

@@ -17,7 +17,8 @@ def _rotated(m: Match) -> Node | None:
     spans = [m.op(name, Sliced).spans for name in ("first", "second")]
     if spans != [{last: (start, half, 1)} for start in (0, half)]:
         return None
-    if m.op("joined", Concat).joined_axis(last + 1) != last:
+    joined = m.op("joined", Concat)
+    if joined.joined_axis(last + 1) != last:
         return None
     if "heads" in m.bound:
         order, other = (m.op(name, Transpose).order(last + 1) for name in ("heads", "turned"))
