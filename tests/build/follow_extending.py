@@ -52,13 +52,8 @@ def test_the_new_tile_family_operators_and_isa_are_tested_timed_tuned_and_export
         shutil.copytree(ROOT / name, tmp_path / name, symlinks=True)
     for name in "Makefile", "CMakeLists.txt", "pyproject.toml":
         shutil.copy(ROOT / name, tmp_path)
-    for module in [
-        m for top in ("generator", "harness") for m in tmp_path.glob(f"{top}/families/*.py")
-    ]:
+    for module in tmp_path.glob("generator/families/*.py"):
         if module.stem not in KEPT_FAMILIES:
-            module.unlink()
-    for module in tmp_path.glob("harness/operators/[a-z]*.py"):
-        if module.stem != "activations":  # the references of a family that is kept
             module.unlink()
     apply((ROOT / "docs/extending.md").read_text(), tmp_path)
     (tmp_path / ".venv").symlink_to(sys.prefix)
