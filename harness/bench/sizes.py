@@ -109,7 +109,7 @@ def calls(threads: int) -> Iterator[Figure]:
             each = {side: seconds / len(lengths) for side, seconds in times.items()}
             yield Figure(name, each, base=fixed * (name != fixed))
         same = "qmatmul, one scale"
-        both = _raced({same: lambda: product(1), "new": lambda: product(next(scales))}, threads)
+        both = _raced({same: lambda: product(1.0), "new": lambda: product(next(scales))}, threads)
         yield Figure(same, {OWN: both[same]})
         yield Figure("qmatmul, a new scale each call", {OWN: both["new"]}, base=same)
 
