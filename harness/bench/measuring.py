@@ -81,10 +81,6 @@ def standard_cases() -> list[Case]:
     return [case for standard in families.defining("standard").values() for case in standard()]
 
 
-def model_case(path: str) -> Case:
-    return network.file_case(path)
-
-
 def selected_variants(pattern: str | None) -> list[Kernel]:
     variants = kernels.variants()
     names = matching(pattern, variants)

@@ -8,7 +8,8 @@ from ukern.core.choices import Decision
 from ukern.core.groups import grouped
 
 from .. import families, files, terminal
-from ..bench.measuring import matching, model_case, standard_cases
+from ..bench.measuring import matching, standard_cases
+from ..operators.network import file_case
 from ..trial import Case
 from ..tuner import DEFAULT_BUDGET
 from ..tuner.search import search
@@ -52,7 +53,7 @@ def run(args: Namespace) -> int:
 
     files.refuse_inputs([tuning.path()], files.model_files(args.model))
     if args.model:
-        subjects = [of_case(model_case(args.model), general=False)]
+        subjects = [of_case(file_case(args.model), general=False)]
         call = subjects[0].build({}) if args.filter else None
         if call and not any(map(wanted, call.packing + call.plan({}, 1).program.decisions)):
             raise ValueError(f"--filter {args.filter!r} matches no class or variant of this model")
