@@ -5,6 +5,7 @@ UK_KERNEL(sse41, UK_CPU_SSE41, uk_f32_bivariate_1x4__sse41_pow, bivariate, f32, 
 UK_KERNEL(avx2, UK_CPU_AVX2, uk_f32_bivariate_1x8__avx2_pow, bivariate, f32, pow, map, 4, 1, 8, 1)
 UK_KERNEL(avx512, UK_CPU_AVX512, uk_f32_bivariate_1x16__avx512_pow, bivariate, f32, pow, map, 4, 1, 16, 1)
 UK_KERNEL(neon, UK_CPU_NEON, uk_f32_bivariate_1x4__neon_pow, bivariate, f32, pow, map, 4, 1, 4, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_f32_bivariate_1x4__wasm_pow, bivariate, f32, pow, map, 4, 1, 4, 1)
 UK_KERNEL(scalar, 0, uk_f32_bivariate_1x1__scalar_prelu, bivariate, f32, prelu, map, 4, 1, 1, 1)
 UK_KERNEL(scalar, 0, uk_f32_bivariate_1x2__scalar_prelu, bivariate, f32, prelu, map, 4, 1, 2, 1)
 UK_KERNEL(sse41, UK_CPU_SSE41, uk_f32_bivariate_1x4__sse41_prelu, bivariate, f32, prelu, map, 4, 1, 4, 1)
@@ -15,3 +16,5 @@ UK_KERNEL(avx512, UK_CPU_AVX512, uk_f32_bivariate_1x16__avx512_prelu, bivariate,
 UK_KERNEL(avx512, UK_CPU_AVX512, uk_f32_bivariate_1x32__avx512_prelu, bivariate, f32, prelu, map, 4, 1, 32, 1)
 UK_KERNEL(neon, UK_CPU_NEON, uk_f32_bivariate_1x4__neon_prelu, bivariate, f32, prelu, map, 4, 1, 4, 1)
 UK_KERNEL(neon, UK_CPU_NEON, uk_f32_bivariate_1x8__neon_prelu, bivariate, f32, prelu, map, 4, 1, 8, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_f32_bivariate_1x4__wasm_prelu, bivariate, f32, prelu, map, 4, 1, 4, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_f32_bivariate_1x8__wasm_prelu, bivariate, f32, prelu, map, 4, 1, 8, 1)

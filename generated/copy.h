@@ -20,3 +20,7 @@ UK_KERNEL(neon, UK_CPU_NEON, uk_x8_copy_2x16__neon, copy, x8, , copy, 1, 2, 16, 
 UK_KERNEL(neon, UK_CPU_NEON, uk_x8_copy_4x32__neon, copy, x8, , copy, 1, 4, 32, 1)
 UK_KERNEL(neon, UK_CPU_NEON, uk_x8_copy_8x64__neon, copy, x8, , copy, 1, 8, 64, 1)
 UK_KERNEL(neon, UK_CPU_NEON, uk_x8_copy_12x48__neon, copy, x8, , copy, 1, 12, 48, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_x8_copy_2x16__wasm, copy, x8, , copy, 1, 2, 16, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_x8_copy_4x32__wasm, copy, x8, , copy, 1, 4, 32, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_x8_copy_8x64__wasm, copy, x8, , copy, 1, 8, 64, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_x8_copy_12x48__wasm, copy, x8, , copy, 1, 12, 48, 1)

@@ -10,3 +10,5 @@ UK_KERNEL(avx512, UK_CPU_AVX512, uk_x8_gather_1x256__avx512, gather, x8, , map, 
 UK_KERNEL(avx512, UK_CPU_AVX512, uk_f16_gather_1x64__avx512, gather, f16, , map, 2, 1, 64, 1)
 UK_KERNEL(neon, UK_CPU_NEON, uk_x8_gather_1x64__neon, gather, x8, , map, 1, 1, 64, 1)
 UK_KERNEL(neon, UK_CPU_NEON, uk_f16_gather_1x16__neon, gather, f16, , map, 2, 1, 16, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_x8_gather_1x64__wasm, gather, x8, , map, 1, 1, 64, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_f16_gather_1x16__wasm, gather, f16, , map, 2, 1, 16, 1)

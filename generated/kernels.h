@@ -11,6 +11,7 @@ UK_ISA(avx512bf16, UK_CPU_AVX512 | UK_CPU_AVX512BF16, 64, "-mtune=skylake -mavx2
 UK_ISA(neon, UK_CPU_NEON, 16, "-fno-schedule-insns -Wno-ignored-optimization-argument", "fma wide_table by_lane", "arm", "neoverse-n1")
 UK_ISA(neondot, UK_CPU_NEON | UK_CPU_NEONDOT, 16, "-fno-schedule-insns -Wno-ignored-optimization-argument -march=armv8.2-a+dotprod", "fma wide_table by_lane dot centred_dot", "arm", "neoverse-n1")
 UK_ISA(neoni8mm, UK_CPU_NEON | UK_CPU_NEONI8MM, 16, "-fno-schedule-insns -Wno-ignored-optimization-argument -march=armv8.2-a+i8mm", "fma wide_table by_lane dot matrix_dot", "arm", "neoverse-v1")
+UK_ISA(wasm, UK_CPU_SIMD128, 16, "-msimd128", "jit", "wasm", "native")
 
 #include "activation.h"
 #include "arithmetic.h"

@@ -22,3 +22,7 @@ UK_KERNEL(neon, UK_CPU_NEON, uk_x8_lookup_1x16__neon, lookup, x8, , map, 1, 1, 1
 UK_KERNEL(neon, UK_CPU_NEON, uk_x8_lookup_1x32__neon, lookup, x8, , map, 1, 1, 32, 1)
 UK_KERNEL(neon, UK_CPU_NEON, uk_x8_lookup_1x48__neon, lookup, x8, , map, 1, 1, 48, 1)
 UK_KERNEL(neon, UK_CPU_NEON, uk_x8_lookup_1x64__neon, lookup, x8, , map, 1, 1, 64, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_x8_lookup_1x16__wasm, lookup, x8, , map, 1, 1, 16, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_x8_lookup_1x32__wasm, lookup, x8, , map, 1, 1, 32, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_x8_lookup_1x48__wasm, lookup, x8, , map, 1, 1, 48, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_x8_lookup_1x64__wasm, lookup, x8, , map, 1, 1, 64, 1)

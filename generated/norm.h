@@ -15,3 +15,6 @@ UK_KERNEL(avx512, UK_CPU_AVX512, uk_f32_norm_512x64__avx512_groupedcolumns, norm
 UK_KERNEL(neon, UK_CPU_NEON, uk_f32_norm_1x16__neon, norm, f32, , lines, 4, 1, 16, 1)
 UK_KERNEL(neon, UK_CPU_NEON, uk_f32_norm_1x16__neon_columns, norm, f32, columns, lines, 4, 1, 16, 1)
 UK_KERNEL(neon, UK_CPU_NEON, uk_f32_norm_512x16__neon_groupedcolumns, norm, f32, groupedcolumns, lines, 4, 512, 16, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_f32_norm_1x16__wasm, norm, f32, , lines, 4, 1, 16, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_f32_norm_1x16__wasm_columns, norm, f32, columns, lines, 4, 1, 16, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_f32_norm_512x16__wasm_groupedcolumns, norm, f32, groupedcolumns, lines, 4, 512, 16, 1)

@@ -18,3 +18,7 @@ UK_KERNEL(neon, UK_CPU_NEON, uk_x8_qmul_1x16__neon, qmul, x8, , map, 1, 1, 16, 1
 UK_KERNEL(neon, UK_CPU_NEON, uk_x8_qmul_1x32__neon, qmul, x8, , map, 1, 1, 32, 1)
 UK_KERNEL(neon, UK_CPU_NEON, uk_x8_qmul_1x48__neon, qmul, x8, , map, 1, 1, 48, 1)
 UK_KERNEL(neon, UK_CPU_NEON, uk_x8_qmul_1x64__neon, qmul, x8, , map, 1, 1, 64, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_x8_qmul_1x16__wasm, qmul, x8, , map, 1, 1, 16, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_x8_qmul_1x32__wasm, qmul, x8, , map, 1, 1, 32, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_x8_qmul_1x48__wasm, qmul, x8, , map, 1, 1, 48, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_x8_qmul_1x64__wasm, qmul, x8, , map, 1, 1, 64, 1)

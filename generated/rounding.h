@@ -20,3 +20,7 @@ UK_KERNEL(neon, UK_CPU_NEON, uk_f32_rounding_1x32__neon_q4, rounding, f32, q4, m
 UK_KERNEL(neon, UK_CPU_NEON, uk_f32_rounding_1x16__neon_q4, rounding, f32, q4, map, 4, 1, 16, 1)
 UK_KERNEL(neon, UK_CPU_NEON, uk_f32_rounding_1x32__neon_q8, rounding, f32, q8, map, 4, 1, 32, 1)
 UK_KERNEL(neon, UK_CPU_NEON, uk_f32_rounding_1x16__neon_q8, rounding, f32, q8, map, 4, 1, 16, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_f32_rounding_1x32__wasm_q4, rounding, f32, q4, map, 4, 1, 32, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_f32_rounding_1x16__wasm_q4, rounding, f32, q4, map, 4, 1, 16, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_f32_rounding_1x32__wasm_q8, rounding, f32, q8, map, 4, 1, 32, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_f32_rounding_1x16__wasm_q8, rounding, f32, q8, map, 4, 1, 16, 1)

@@ -22,3 +22,5 @@ UK_KERNEL(neondot, UK_CPU_NEON | UK_CPU_NEONDOT, uk_u8s8_stream_2x16__neondot_ce
 UK_KERNEL(neondot, UK_CPU_NEON | UK_CPU_NEONDOT, uk_u8s8_stream_3x16__neondot_centred, stream, u8s8, centred, gemm, 1, 3, 16, 1)
 UK_KERNEL(neondot, UK_CPU_NEON | UK_CPU_NEONDOT, uk_u8s8_stream_4x16__neondot_centred, stream, u8s8, centred, gemm, 1, 4, 16, 1)
 UK_KERNEL(neondot, UK_CPU_NEON | UK_CPU_NEONDOT, uk_u8s8_stream_5x16__neondot_centred, stream, u8s8, centred, gemm, 1, 5, 16, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_u8s8_stream_1x16__wasm, stream, u8s8, , gemm, 1, 1, 16, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_u8s8_stream_2x16__wasm, stream, u8s8, , gemm, 1, 2, 16, 1)

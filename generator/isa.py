@@ -16,6 +16,7 @@ CAPABILITIES = {
     "byte_insert": "loading bytes into place for that instruction costs less than it saves",
     "permute": "a byte shuffle reaches across the whole vector",
     "wide_table": "a byte shuffle picks among four vectors",
+    "jit": "an engine allocates the registers: it keeps one, and does a block's loads before its arithmetic",
 }
 # By the feature that they bring, as LLVM names them.
 MODELS = {
@@ -27,7 +28,7 @@ MODELS = {
 @dataclass(frozen=True)
 class Isa:
     name: str
-    arch: str  # "any", "x86" or "arm"
+    arch: str  # "any", "x86", "arm" or "wasm"
     vocabulary: str  # templates/isa/<vocabulary>.h.j2
     flags: tuple[str, ...]
     features: tuple[str, ...]  # UK_CPU_<feature> bits that its kernels need
@@ -108,6 +109,8 @@ ISAS = (
     _NEON,
     _NEON.extend("neondot", "-march=armv8.2-a+dotprod", "NEONDOT", "dot", "centred_dot"),
     _NEON.extend("neoni8mm", "-march=armv8.2-a+i8mm", "NEONI8MM", "dot", "matrix_dot"),
+    # For export alone: no build of the library has it.
+    Isa("wasm", "wasm", "wasm", ("-msimd128",), ("SIMD128",), 16, 16, ("jit",)),
 )
 
 

@@ -2,6 +2,11 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+// An exported model has nowhere to keep the answer, and in a virtual machine CPUID takes microseconds.
+#if defined(UK_EXPORTED) && (__GLIBC__ > 2 || (__GLIBC__ == 2 && __GLIBC_MINOR__ >= 34))
+#include <sys/platform/x86.h>
+#define ASKS_GLIBC
+#endif
 #elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 #endif
@@ -50,7 +55,10 @@ void uk_system_text(const char *name, char *text, size_t size) { (void)name, (vo
 #endif
 
 uint32_t uk_cpu_features(void) {
-#if defined(__x86_64__)
+#if defined(ASKS_GLIBC)
+#define ACTIVE(leaf, index) __x86_get_cpuid_feature_leaf(CPUID_INDEX_##leaf)->active_array[cpuid_register_index_##index]
+  return uk_x86_features(ACTIVE(1, ecx), ACTIVE(7, ebx), ACTIVE(7, ecx), ACTIVE(7_ECX_1, eax), UINT64_MAX);
+#elif defined(__x86_64__)
   uint32_t a, d, unused, subleaves = 0, leaf1_ecx = 0, leaf7_ebx = 0, leaf7_ecx = 0, leaf7_1_eax = 0, xcr0 = 0;
   __get_cpuid(1, &a, &unused, &leaf1_ecx, &d);
   __get_cpuid_count(7, 0, &subleaves, &leaf7_ebx, &leaf7_ecx, &d);
@@ -68,6 +76,8 @@ uint32_t uk_cpu_features(void) {
   const int i8mm = uk_system_number("hw.optional.arm.FEAT_I8MM") != 0;
 #endif
   return UK_CPU_NEON | (dot ? UK_CPU_NEONDOT : 0) | (dot && i8mm ? UK_CPU_NEONI8MM : 0);
+#elif defined(__wasm__)
+  return UK_CPU_SIMD128; // an engine without it refuses the whole module
 #else
   return 0;
 #endif

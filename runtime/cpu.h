@@ -16,6 +16,7 @@ enum {
   UK_CPU_AVXVNNI = 128,
   UK_CPU_NEONI8MM = 256,
   UK_CPU_AVX512BF16 = 512,
+  UK_CPU_SIMD128 = 1024, // of WebAssembly
 };
 
 uint32_t uk_cpu_features(void);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "clock.h"
-#include "float_mode.h"
 #include "pool.h"
 #include "workspace.h"
 
@@ -61,8 +60,7 @@ int uk_run(const uk_program *program, char *const *arrays, char *workspace, uk_s
   if (borrowed && !(workspace = uk_workspace_take(bytes))) return UK_NO_MEMORY;
 
   char *slots[UK_SLOT_ARRAYS + UK_MAX_ARRAYS];
-  slots[UK_SLOT_ABSOLUTE] = NULL, slots[UK_SLOT_ARENA] = workspace;
-  for (size_t i = 0; i < program->array_count; i++) slots[UK_SLOT_ARRAYS + i] = arrays[i];
+  uk_fill_slots(slots, program, arrays, workspace);
 
   call c = {.slots = slots,
             .scratch = bytes ? workspace + program->arena_bytes : NULL,
@@ -77,10 +75,7 @@ int uk_run(const uk_program *program, char *const *arrays, char *workspace, uk_s
     const size_t threads = uk_min(granted, program->steps[i].threads);
     c.step = &program->steps[i];
     c.time = times ? &times[i] : NULL;
-    if (program->flush_subnormals) {
-      c.mode = UK_MODE_STANDARD | (c.step->multiplies ? UK_MODE_FLUSH : 0);
-      uk_enter_mode(c.mode);
-    }
+    if (program->flush_subnormals) uk_enter_mode(c.mode = uk_flushing_mode(c.step));
     if (threads > 1) uk_pool_run(run_tasks, &c, c.step->tasks, threads);
     else run_tasks(&c, 0, 0, c.step->tasks);
     if (times) times[i].elapsed += uk_nanoseconds() - start;

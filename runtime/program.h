@@ -3,6 +3,7 @@
 #define UK_PROGRAM_H
 
 #include "driver.h"
+#include "float_mode.h"
 
 typedef struct {
   uk_driver_fn *driver;
@@ -51,5 +52,17 @@ int uk_run_plan(uk_plan *plan, char *const *arrays);
 // The cap on programs with UK_CAP_LIMIT. 0 means none.
 void uk_set_thread_limit(int limit);
 int uk_get_thread_limit(void);
+
+#ifndef UK_CDEF
+static inline void uk_fill_slots(char **slots, const uk_program *program, char *const *arrays, char *workspace) {
+  slots[UK_SLOT_ABSOLUTE] = NULL, slots[UK_SLOT_ARENA] = workspace;
+  for (size_t i = 0; i < program->array_count; i++) slots[UK_SLOT_ARRAYS + i] = arrays[i];
+}
+
+// For a step of a program that flushes subnormals.
+static inline uint64_t uk_flushing_mode(const uk_step *step) {
+  return UK_MODE_STANDARD | (step->multiplies ? UK_MODE_FLUSH : 0);
+}
+#endif
 
 #endif

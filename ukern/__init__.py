@@ -14,6 +14,7 @@ _HOMES = {
     "Plan": "plans",
     "Quant": "quant",
     "attention": "ops.attention",
+    "export": "export",
     "layer_norm": "ops.lines",
     "load": "networks.model",
     "matmul": "ops.matmul",
@@ -26,6 +27,7 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from .export import export as export
     from .networks.model import Model as Model
     from .networks.model import load as load
     from .ops.attention import attention as attention
@@ -50,7 +52,7 @@ else:
             raise AttributeError(f"module 'ukern' has no attribute {name!r}")
         with lazy.importing():
             home = import_module(f".{_HOMES[name]}", __name__)
-        value = globals()[name] = getattr(home, name)
+        value = globals().setdefault(name, getattr(home, name))  # the package `export` is callable
         return value
 
     def __dir__() -> list[str]:

@@ -104,7 +104,7 @@ def _quickest(binding: Binding, arguments: tuple[Any, ...], value: Any) -> Calla
 class Plan:
     """An operator bound to its arrays, which it keeps alive. Calling it runs on their contents."""
 
-    __slots__ = ("__call__", "_binding", "_forced")
+    __slots__ = ("__call__", "_binding", "_forced", "source")
     if TYPE_CHECKING:  # at run time it is a slot, which holds a C function
 
         def __call__(self) -> Any: ...
@@ -115,7 +115,7 @@ class Plan:
         """`source` is the operator with the arguments that it made the request from."""
         self._binding = binding = Binding(request, chooser, source or (lambda: request))
         self._forced, wrap = chooser.forced, binding.linked.program.interface.wrap
-        arguments, out = request.arrays, request.out
+        arguments, out, self.source = request.arrays, request.out, source
         if source:
             keywords = {name: v for name, v in source.keywords.items() if name != "threads"}
             arguments, out = (*source.args, *keywords.values()), keywords.get("out")

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from functools import partial
 from importlib.util import find_spec
 from itertools import chain
@@ -12,9 +12,9 @@ from rich.console import Group
 from ukern.core import cpu
 from ukern.core.files import write
 from ukern.core.methods import ALGORITHMS, PRECISIONS, Method
-from ukern.core.views import Shape
 
 from .. import files, terminal
+from ..arguments import named_shape, whole_number, whole_numbers
 from ..bench import measuring, passes, peers, results, summary, sweep, tables
 from ..operators.network import file_case
 from ..operators.networks.inputs import Given
@@ -25,21 +25,6 @@ HINTS = (
     "--json FILE (which `ukern compare` reads) and --html FILE (with charts) hold everything:",
     '  make bench ARGS="--json run.json --html run.html"',
 )
-
-
-def whole_number(least: int, text: str) -> int:
-    if not text.strip().isdecimal() or int(text) < least:
-        raise ArgumentTypeError(f"{text!r} is not a whole number from {least}")
-    return int(text)
-
-
-def whole_numbers(text: str) -> list[int]:
-    return list(dict.fromkeys(whole_number(1, part) for part in text.split(",")))
-
-
-def named_shape(text: str) -> tuple[str, Shape]:
-    name, _, sizes = text.rpartition("=")
-    return name, tuple(whole_number(0, size) for size in sizes.split("x")) if sizes else ()
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-"""Write variants as plain C11, with whole operations on top, a header and a Makefile."""
+"""Write a whole model as C or WebAssembly, or variants as C with whole operations on top."""
 
 from argparse import ArgumentParser, Namespace
 from collections import defaultdict
@@ -7,10 +7,12 @@ from pathlib import Path
 
 from ukern.core import tuning
 from ukern.core.kernels import Kernel
+from ukern.core.methods import ALGORITHMS, PRECISIONS, Method
 from ukern.core.text import printable
-from ukern.export import folder, selection, sources
+from ukern.export import selection
 
 from .. import families
+from ..arguments import named_shape
 from ..bench.measuring import selected_variants
 
 
@@ -34,20 +36,56 @@ def chosen_by_library(variants: Sequence[Kernel]) -> selection.Uses:
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--filter", metavar="RE", help="only variants whose name matches")
-    add("--tuned", action="store_true", help="only those that the library chooses on this CPU")
-    add("--isa", action="append", default=[], help="any ISA, or several (default: this CPU's)")
+    add("model", nargs="?", metavar="MODEL.onnx", help="without it, variants are written")
     add("-o", "--output", type=Path, required=True, metavar="DIR")
+    add("--isa", action="append", default=[], help="any ISA, or several (default: this CPU's)")
+    add = parser.add_argument_group("for MODEL.onnx").add_argument
+    add(
+        "--shape", type=named_shape, action="append", metavar="NAME=1,3,224,224",
+        help="fixes an input's free sizes, or the free size of that name; give it once for each",
+    )  # fmt: skip
+    add("--name", help="of the files and the functions (default: model)")
+    add("--algorithm", choices=ALGORITHMS, help="as for ukern.load")
+    add("--precision", choices=PRECISIONS, help="as for ukern.load")
+    add = parser.add_argument_group("for variants").add_argument
+    add("--filter", metavar="RE", help="only those whose name matches")
+    add("--tuned", action="store_true", help="only those that the library chooses on this CPU")
+
+
+def _export_model(args: Namespace, isas: list[str], output: Path) -> str:
+    from ukern.export.function import of_model
+    from ukern.export.library import check_name, write_library
+    from ukern.export.targets import target_of
+    from ukern.networks.bounds import DEFAULT_MAX_BYTES
+    from ukern.networks.onnx.importer import read
+
+    if args.filter or args.tuned:
+        raise ValueError("--filter and --tuned are for variants; a model takes those that it uses")
+    name, target = check_name(args.name or "model"), target_of(isas) if isas else None
+    method = Method(args.algorithm or "auto", args.precision or "float32")
+    graph = read(args.model, DEFAULT_MAX_BYTES)
+    function = of_model(graph, dict(args.shape or ()), target, method)
+    write_library(function, output, name, "wasm" in isas)
+    to_read = f"{name}.mjs" if "wasm" in isas else f"{name}.h"
+    return f"{len(function.program.steps)} steps in {{}}: run make there, read {to_read}"
+
+
+def _export_variants(args: Namespace, isas: list[str], output: Path) -> str:
+    from ukern.export.kit import HEADER, write_kit
+
+    if args.shape or args.name or args.algorithm or args.precision:
+        raise ValueError("--shape, --name, --algorithm and --precision go with MODEL.onnx")
+    tuned = chosen_by_library if args.tuned else None
+    variants, uses = selection.select(selected_variants(args.filter), isas, tuned)
+    write_kit(variants, uses, output)
+    if args.tuned and not tuning.in_force():
+        print("nothing is tuned for this CPU, so these are the defaults; `ukern tune` tunes")
+    return f"{len(variants)} variants in {{}}: run make there, read {HEADER}"
 
 
 def run(args: Namespace) -> int:
     isas = [isa.strip().lower() for given in args.isa for isa in given.split(",")]
-    tuned = chosen_by_library if args.tuned else None
-    variants, uses = selection.select(selected_variants(args.filter), isas, tuned)
     output = args.output.expanduser()
-    folder.write(output, sources.sources(variants, uses))
-    if args.tuned and not tuning.in_force():
-        print("nothing is tuned for this CPU, so these are the defaults; `ukern tune` tunes")
-    where = printable(str(output))
-    print(f"{len(variants)} variants in {where}: run make there, read {sources.HEADER}")
+    report = (_export_model if args.model else _export_variants)(args, isas, output)
+    print(report.format(printable(str(output))))
     return 0

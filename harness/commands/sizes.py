@@ -19,7 +19,7 @@ from ..bench.measuring import OWN
 from ..bench.tables import duration, table
 from ..operators.networks.architectures import MOBILENETS, built_in
 from ..operators.networks.text import KINDS, STORAGES
-from .bench import whole_number, whole_numbers
+from ..arguments import whole_number, whole_numbers
 
 CALLS = "calls"
 BUILT_IN = [*(f"{kind}/{storage}" for kind in KINDS for storage in STORAGES), *MOBILENETS]

@@ -6,7 +6,7 @@ static inline ptrdiff_t clamped(ptrdiff_t i, ptrdiff_t count) { return i < 0 ? 0
 
 // Without libm, and safe for any value: far from the input, every tap is its edge anyway.
 static inline ptrdiff_t floor_of(double x) {
-  const ptrdiff_t whole = x > 0x1p52 ? (ptrdiff_t)1 << 52 : x > -0x1p52 ? (ptrdiff_t)x : -((ptrdiff_t)1 << 52);
+  const ptrdiff_t far = PTRDIFF_MAX / 2 + 1, whole = x > (double)far ? far : x > (double)-far ? (ptrdiff_t)x : -far;
   return whole - ((double)whole > x);
 }
 

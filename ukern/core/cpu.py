@@ -11,7 +11,7 @@ from .topology import read_caches, read_text
 
 class Isa(NamedTuple):
     name: str
-    arch: str  # "any", "x86" or "arm"
+    arch: str  # "any", "x86", "arm" or "wasm"
     model: str  # a CPU that has it, as LLVM names them
     flags: str
     vector_bytes: int

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO
 
 Name = str | os.PathLike[str]
+Chunks = Iterable[bytes | memoryview]  # of one file
 
 MOST_LINKS = 40  # as Linux follows
 
@@ -45,18 +46,18 @@ def replacing(path: Name) -> Iterator[IO[bytes]]:
                 _overwrite(target, draft)
 
 
-def write_together(texts: Mapping[Path, str], remove: Iterable[Path] = ()) -> None:
+def write_together(contents: Mapping[Path, Chunks], remove: Iterable[Path] = ()) -> None:
     """Replaces some regular files and removes others. After a failure, all are as they were."""
     with ExitStack() as cleanup:
         drafts = {}
-        for target, text in texts.items():
+        for target, chunks in contents.items():
             with _named(target):
                 drafts[target], stream = cleanup.enter_context(_draft(target))
-                stream.write(text.encode())
+                stream.writelines(chunks)
                 _settle(stream)
-        old = {path: _beside(path) for path in (*texts, *remove) if path.exists()}
+        old = {path: _beside(path) for path in (*contents, *remove) if path.exists()}
         with ExitStack() as undo:
-            for path in dict.fromkeys([*texts, *old]):
+            for path in dict.fromkeys([*contents, *old]):
                 with _named(path):
                     if path in old:
                         path.rename(old[path])

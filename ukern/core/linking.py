@@ -43,9 +43,23 @@ def _ref(linker: _Linker, ref: tuple[int, int]) -> tuple[int, int]:
     return ref if ref[0] >= 0 else (ABSOLUTE, linker.addresses[~ref[0]] + ref[1])
 
 
+def job_type(driver: str) -> Any:
+    """Of a pointer to one."""
+    return ffi.typeof(f"uk_{driver}_job *")
+
+
+@cache
+def role(ctype: Any) -> str:
+    """What a field of this type holds: "ref", "driver", "job", "kernel", or else its kind in cffi."""
+    for name, type in ("ref", "uk_ref"), ("driver", "uk_driver_fn *"), ("job", "void *"):
+        if ctype is ffi.typeof(type):
+            return name
+    return "kernel" if ctype.kind == "function" else str(ctype.kind)
+
+
 @cache
 def _driver(name: str) -> tuple[Any, Convert]:
-    convert = _converter(ffi.typeof(f"uk_{name}_job *"))
+    convert = _converter(job_type(name))
     assert convert
     return ffi.addressof(lib, f"uk_drive_{name}"), convert
 
@@ -96,21 +110,22 @@ def _pointer(ctype: Any) -> Convert:
 @cache
 def _converter(ctype: Any) -> Convert | None:
     """From plain data to what cffi takes for this type; None if it takes that as it is."""
-    if ctype is ffi.typeof("uk_ref"):
-        return _ref
-    if ctype is ffi.typeof("uk_driver_fn *"):
-        return lambda _, name: _driver(name)[0]
-    if ctype is ffi.typeof("void *"):
-        return _job
-    if ctype is ffi.typeof("char *"):  # only a driver fills such a field in
-        return None
-    if ctype.kind == "function":
-        return lambda _, name: kernels.function(name)
-    if ctype.kind == "array" and (each := _converter(ctype.item)):
-        return lambda linker, items: [each(linker, item) for item in items]
-    if ctype.kind == "struct":
-        return _struct(ctype)
-    return _pointer(ctype) if ctype.kind == "pointer" else None
+    match role(ctype):
+        case "ref":
+            return _ref
+        case "driver":
+            return lambda _, name: _driver(name)[0]
+        case "job":
+            return _job
+        case "kernel":
+            return lambda _, name: kernels.function(name)
+        case "array" if each := _converter(ctype.item):
+            return lambda linker, items: [each(linker, item) for item in items]
+        case "struct":
+            return _struct(ctype)
+        case "pointer" if ctype is not ffi.typeof("char *"):  # only a driver fills that in
+            return _pointer(ctype)
+    return None
 
 
 def link(program: Program) -> Linked:

@@ -1,4 +1,4 @@
-"""Programs as plain data, which a back end turns into what C runs: see linking.py.
+"""Programs as plain data, which a back end turns into what C runs: linking.py or export/jobs.py.
 
 A job's fields are those of its driver's struct in runtime/drivers/, by name. A nested struct is a
 dict, and an array, or a pointer to one, a list. A kernel is its name, a table is bytes, and a place
@@ -16,6 +16,8 @@ from .views import View
 
 Fields = dict[str, Any]
 Operations = tuple[tuple[str, float], ...]  # counts, by the probe whose rate bounds them
+
+ENDLESS = 2**62  # as a size, more than any; a back end with narrower sizes has its own
 
 # Families of kernels.
 MULTIPLYING = frozenset({"gemm", "dot", "axpy", "depthwise", "planar", "grouped", "blockwise"})

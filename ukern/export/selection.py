@@ -6,6 +6,7 @@ from ..core import cpu, kernels
 from ..core.formats import formats
 from ..core.groups import grouped
 from ..core.kernels import Kernel
+from .targets import named_isa
 
 Uses = dict[str, list[str]]  # by variant, the classes of shapes that it is chosen for
 
@@ -19,9 +20,7 @@ INTEGER_HELPERS = {
 
 def _of_isa(variants: Sequence[Kernel], isa: str) -> list[Kernel]:
     """Its own variants; where an extension changes no code, those of the ISA that it extends."""
-    if isa not in cpu.isas():
-        raise ValueError(f"--isa is {isa!r}; it must be one of {', '.join(cpu.isas())}")
-    own, found = cpu.isas()[isa], list[Kernel]()
+    own, found = named_isa(isa), list[Kernel]()
     alike = [base for base in cpu.isas().values() if base.vector_bytes == own.vector_bytes]
     nearest_first = [isa, *[base.name for base in alike[::-1] if not base.features & ~own.features]]
     for kind in grouped(variants, lambda k: f"{k.family}/{k.type}/{k.strategy}").values():

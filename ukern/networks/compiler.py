@@ -13,6 +13,7 @@ from .graph import Graph, ShapedGraph
 from .inputs import check
 from .lowering import lower
 from .passes import optimise_shaped
+from .passes.packing import pack_weights, packed_bytes
 from .shaping import with_shapes
 from .tensors import Name
 
@@ -22,6 +23,15 @@ class Network(NamedTuple):
     weight_bytes: int
     max_bytes: int
     method: Method = DEFAULT_METHOD
+
+
+def packed_network(
+    optimised: Graph, max_bytes: int, method: Method, target: Target | None = None
+) -> Network:
+    """For this machine, unless there is a target."""
+    graph = pack_weights(optimised, target, method, max_bytes)
+    held = packed_bytes(graph) + sum(constant.nbytes for constant in graph.constants.values())
+    return Network(graph, held, max_bytes, method)
 
 
 class Sized(NamedTuple):

@@ -16,12 +16,12 @@ from ..core.threads import check_threads
 from ..repeats import remembering
 from ..series import image_class, text_class
 from .bounds import DEFAULT_MAX_BYTES
-from .compiler import Network, compile_call, sized
+from .compiler import Network, compile_call, packed_network, sized
 from .graph import Graph
 from .inputs import as_input
 from .nodes import IMAGES
 from .passes import optimise
-from .passes.packing import filters, pack_weights, packed_bytes, unpack_weights
+from .passes.packing import filters, unpack_weights
 from .tensors import Port
 
 CACHED_SHAPES = 512
@@ -36,11 +36,9 @@ class Model:
     def __init__(
         self, optimised: Graph, threads: int | None, max_bytes: int, method: Method = DEFAULT_METHOD
     ) -> None:
-        packed = pack_weights(optimised, method=method, max_bytes=max_bytes)
+        self._network = packed_network(optimised, max_bytes, method)
+        packed, held = self._network.graph, self._network.weight_bytes
         self._graph, self._threads = packed, threads
-        held = packed_bytes(packed)
-        held += sum(constant.nbytes for constant in packed.constants.values())
-        self._network = Network(packed, held, max_bytes, method)
         class_of = image_class if any(op.takes == IMAGES for op in packed.kinds) else text_class
         programs = ProgramCache(CACHED_SHAPES, min(CACHED_BYTES, (max_bytes - held) // 2), class_of)
         self._run = remembering(partial(_run, self._network, threads, programs), programs)

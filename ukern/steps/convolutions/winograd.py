@@ -57,7 +57,7 @@ def _pack(w: Weights, chooser: Chooser, allocate: Allocate) -> Packing:
     key = layer_key(outputs // w.groups, channels)
     if w.may_grow and chooser.pick(key, "keeps_points", int(fits), (0, 1)):
         kept = aligned_empty((size,), UINT8)
-        call(compile_points, (packing.layout,), (packing.data,), kept, 1)
+        call(compile_points, (chooser.target, packing.layout), (packing.data,), kept, 1)
         kept.flags.writeable = False
 
     # The guard weighs each input channel by its largest weight. No gain is below 1, so no norm underflows.

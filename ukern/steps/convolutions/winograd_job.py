@@ -18,7 +18,7 @@ from ..layers import Layer, has_dense_channels
 from ..phases import CONVOLUTION
 from ..products.operands import Operand, Panels, format_of
 from ..products.staging import Stager, line_stride
-from ..products.tiles import parts
+from ..products.tiles import panel_ends, parts
 from ..products.weights import Layout
 from ..relayout import relayout, staged
 from ..transposes import transpose_kernel
@@ -56,29 +56,30 @@ def _transform(choose: Chooser, strategy: str, m: int) -> Kernel:
     return choose.kernel(f"winograd/{strategy}/{m}", options[0], options)
 
 
-def _filter_fields(b: Builder, weights: Operand, m: int, used: list[Kernel]) -> Fields:
+def _filter_fields(target: Target, weights: Operand, transform: Kernel) -> Fields:
     """Those of a job that describe the weights, which are (groups, outputs, 9 × channels)."""
     (groups, outputs, depth), panels = weights.view.shape, weights.panels
     assert panels
-    key, left = layer_key(outputs, depth // 9), Operand(weights.view, tiled=True)
-    kernels = parts(b.choose, key, "gemm", format_of(left, weights), left, weights)
-    transform = _transform(b.choose, "filter", m)
-    used += [*(part.kernel for part in kernels), transform]
     return {
-        "m": m, "groups": groups, "outputs": outputs, "channels": depth // 9,
+        "m": transform.rows, "groups": groups, "outputs": outputs, "channels": depth // 9,
         "weights": weights.view.ref, "group_stride": weights.view.strides[0],
-        "slab": _slab(b.target, panels, outputs), "filter_points": transform.name,
-        "parts": [{"kernel": k.name, "width": k.columns, "end": end} for k, end in kernels],
+        "slab": _slab(target, panels, outputs), "filter_points": transform.name,
+        "parts": [{"width": w, "end": end} for w, end in panel_ends(panels, outputs) if end],
     }  # fmt: skip
 
 
-def compile_points(b: CallBuilder, layout: Layout, data: View) -> None:
+def compile_points(b: CallBuilder, target: Target, layout: Layout, data: View) -> None:
+    """This CPU makes them for the target, and rounds as that would if it can."""
     assert b.given_out
-    used: list[Kernel] = []
-    fields = _filter_fields(b, layout.operand(data), SIDES[0], used)
+    own = _transform(b.choose, "filter", SIDES[0])
+    fuses = "fma" in target.isas[-1].capabilities
+    options = (own, *b.target.usable("winograd", "f32", "filter"))
+    alike = (k for k in options if k.rows == own.rows and ("fma" in k.capabilities) == fuses)
+    transform = own if target.isas == b.target.isas else next(alike, own)
+    fields = _filter_fields(target, layout.operand(data), transform)
     kept = b.output(b.given_out.shape, UINT8)
     job = Job("winograd_weights", fields | {"kept": kept.ref})
-    b.add(Step("points", job, fields["groups"], 1, used, Work(kept.nbytes)))
+    b.add(Step("points", job, fields["groups"], 1, [transform], Work(kept.nbytes)))
 
 
 class Block(NamedTuple):
@@ -135,10 +136,17 @@ def _add_job(m: int, b: Builder, layer: Layer, x: View, y: View) -> None:
     assert f and f.packing.points and layer.weights and e.bias
     (channels, outputs), points, scratch = layer.group, (m + 2) ** 2, Stager(b, f.format)
     used, (_, gains, least, most) = scratch.kernels, f.packing.points
-    fields = _filter_fields(b, Operand(layer.weights.mT, layer.panels), m, used)
-    kept = None if b.choose.forced == used[-1] else kept_points(layer, m)
-    if kept is not None:
-        used.pop()
+    weights, key = Operand(layer.weights.mT, layer.panels), layer_key(outputs, channels)
+    left, transform = Operand(weights.view, tiled=True), _transform(b.choose, "filter", m)
+    kernels = parts(b.choose, key, "gemm", format_of(left, weights), left, weights)
+    fields = _filter_fields(b.target, weights, transform)
+    fields["parts"] = [{"kernel": k.name, "width": k.columns, "end": end} for k, end in kernels]
+    kept = None if b.choose.forced == transform else kept_points(layer, m)
+    used += [part.kernel for part in kernels]
+    if kept is None:
+        used.append(transform)
+    else:
+        del fields["filter_points"]
     to_points, to_pixels = (_transform(b.choose, name, m) for name in ("input", "output"))
     used += to_points, to_pixels
 

@@ -6,7 +6,7 @@ from ..._native import lib
 from ...core.arrays import FLOAT32
 from ...core.builder import Builder
 from ...core.formats import format_for
-from ...core.program import Fields, Job, Step, Work
+from ...core.program import ENDLESS, Fields, Job, Step, Work
 from ...core.sizes import smaller, typical
 from ...core.views import View, ceil_div, held
 from ..blocks import loop
@@ -25,7 +25,7 @@ def _args(p: GemmPlan) -> Fields:
     e, image = p.epilogue, p.a.image
     args: Fields = {
         "m": p.m, "n": p.n, "k": p.k, "segments": p.segments,
-        "a_width": 2**62, "a_offsets": image.offsets if image else (0,),
+        "a_width": ENDLESS, "a_offsets": image.offsets if image else (0,),
     }  # fmt: skip
     if p.w.narrow.steps:
         args["b_narrow"] = p.w.narrow.steps

@@ -136,17 +136,22 @@ def exact_twin(target: Target, kernel: Kernel) -> Kernel:
     return _of_width(target, widening_format().name, kernel.columns)[0]
 
 
+def panel_ends(panels: Panels, n: int) -> list[tuple[int, int]]:
+    """The width of each run of panels, and the column after its last."""
+    ends = accumulate(panels.tails, initial=n - n % panels.width)
+    return [(w, min(end, n)) for w, end in zip((panels.width, *panels.tails), ends, strict=True)]
+
+
 def _packed_parts(
     choose: Chooser, key: str, type: str, panels: Panels, n: int, tiled: bool
 ) -> list[Part]:
     fitting = _of_width(choose.target, type, panels.width)
     options = choose.for_tiles(fitting) if tiled else fitting
     kernel = choose.kernel(f"{key}/panels_of_{panels.width}", options[0], options)
-    ends = accumulate(panels.tails, initial=n - n % kernel.columns)
-    tails = [
-        kernel if w == panels.width else _of_width(choose.target, type, w)[0] for w in panels.tails
+    return [
+        Part(kernel if width == panels.width else _of_width(choose.target, type, width)[0], end)
+        for width, end in panel_ends(panels, n)
     ]
-    return [Part(k, min(end, n)) for k, end in zip((kernel, *tails), ends, strict=True)]
 
 
 def _plain_parts(choose: Chooser, key: str, format: Format, a: Operand, b: Operand) -> list[Part]:
