@@ -9,6 +9,7 @@ CAPABILITIES = {
     "masked_rows": "a float load can leave out any of its lanes: see templates/isa/rows.h.j2",
     "dot": "one instruction adds four products of bytes to each int32",
     "byte_pairs": "one instruction sums two products of bytes in each int16: see vi_pair_sums",
+    "halves_dot": "one instruction adds two products of int16 for each int32: see vi_dot_halves",
     "centred_dot": "that instruction sees its unsigned operand less 128: see VI_DOT_OFFSET",
     "matrix_dot": "one instruction multiplies 2 × 8 bytes by 8 × 2: see vi_matrix_dot",
     "pair_dot": "one instruction adds two products of bfloat16 to each float: see vf_pair_dot",
@@ -87,7 +88,7 @@ class Isa:
 # With its generic tuning GCC parks pointers in vector registers, and the moves take vector ports.
 _AVX2_FLAGS = ("-mtune=skylake", "-mavx2", "-mfma", "-mf16c", "-mbmi2")
 _AVX512_FLAGS = (*_AVX2_FLAGS, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl")
-_AVX2_HAS = "byte_pairs", "fma", "masked_rows"
+_AVX2_HAS = "byte_pairs", "halves_dot", "fma", "masked_rows"
 _AVX2 = Isa("avx2", "x86", "avx2", _AVX2_FLAGS, ("AVX2",), 32, 16, _AVX2_HAS)
 _AVX512 = Isa("avx512", "x86", "avx512", _AVX512_FLAGS, ("AVX512",), 64, 32, (*_AVX2_HAS, "masks"))
 # Scheduling before it allocates registers, GCC hoists loads until tiles spill. Clang ignores the flag.
@@ -96,7 +97,7 @@ _NEON = Isa("neon", "arm", "neon", _NEON_FLAGS, ("NEON",), 16, 32, ("fma", "wide
 
 ISAS = (
     Isa("scalar", "any", "scalar", (), (), 4, 16),
-    Isa("sse41", "x86", "sse41", ("-msse4.1",), ("SSE41",), 16, 16, ("byte_pairs",)),
+    Isa("sse41", "x86", "sse41", ("-msse4.1",), ("SSE41",), 16, 16, ("byte_pairs", "halves_dot")),
     _AVX2,
     _AVX2.extend("avxvnni", "-mavxvnni", "AVXVNNI", "dot"),
     _AVX512,
@@ -110,7 +111,7 @@ ISAS = (
     _NEON.extend("neondot", "-march=armv8.2-a+dotprod", "NEONDOT", "dot", "centred_dot"),
     _NEON.extend("neoni8mm", "-march=armv8.2-a+i8mm", "NEONI8MM", "dot", "matrix_dot"),
     # For export alone: no build of the library has it.
-    Isa("wasm", "wasm", "wasm", ("-msimd128",), ("SIMD128",), 16, 16, ("jit",)),
+    Isa("wasm", "wasm", "wasm", ("-msimd128",), ("SIMD128",), 16, 16, ("halves_dot", "jit")),
 )
 
 

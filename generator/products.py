@@ -47,6 +47,16 @@ class Arithmetic(NamedTuple):
         fitting = ((n, v) for n, v in SPANS.items() if n <= tallest and v >= 2 * vectors > 2)
         return [Tile(height, vectors, size, most // vectors) for height, most in fitting]
 
+    def widened(self, nr: int) -> list[Tile]:
+        """Tiles whose rows of A are widened to int16 beforehand, tallest last. Those that are two vectors
+        wide then hold more rows, and few registers leave the most to gain."""
+        isa, size = self.isa, self.isa.vector_bytes
+        widens = self.format.is_integer and isa.has("halves_dot") and not isa.has("dot")
+        if not widens or isa.registers > 16 or nr != 2 * self.lanes:
+            return []
+        tallest = 4 if isa.has("jit") else 6
+        return [Tile(height, 2, size, widened=True) for height in range(tallest // 2, tallest + 1)]
+
     @property
     def by_lane(self) -> bool:
         return self.isa.has("by_lane") and self.operand_registers == 1
@@ -69,6 +79,8 @@ class Arithmetic(NamedTuple):
         """Names the row of a table of tiles: the registers, and what else a multiply-add takes."""
         if not self.isa.is_vector:
             return "scalar"
+        if self.isa.has("jit"):
+            return f"{self.isa.registers} registers jit{' widening' * self.format.is_integer}"
         if self.by_lane:
             in_pairs = self.format.is_integer and self.isa.has("matrix_dot")
             return f"{self.isa.registers} registers by {'matrix' if in_pairs else 'lane'}"
@@ -89,7 +101,7 @@ class Arithmetic(NamedTuple):
         context = {
             "format": format, "lanes": self.lanes,
             "operand_registers": self.operand_registers, "tiles_up_to": self.tiles_up_to,
-            "spanning": self.spanning, "method_of": self.method_of,
+            "spanning": self.spanning, "widened": self.widened, "method_of": self.method_of,
         }  # fmt: skip
         size = format.bits // 8
         return Variant(

@@ -19,11 +19,14 @@ class Sum:
 
 
 class Tile:
-    def __init__(self, height: int, width: int, vector_bytes: int, panels: int = 1) -> None:
+    def __init__(
+        self, height: int, width: int, vector_bytes: int, panels: int = 1, widened: bool = False
+    ) -> None:
         """`width` is in vectors, and that of each of the `panels` of B that it spans."""
         self.panels, self.panel_width, width = panels, width, width * panels
         self.height, self.columns = height, range(width)
-        self.name = f"{height}x{panels}" if panels > 1 else str(height)
+        self.widened = widened  # it reads A as int16
+        self.name = f"{height}x{panels}" if panels > 1 else f"{height}{'_widened' * widened}"
         self.rows = [
             [Sum(i, j, j * vector_bytes, j == width - 1) for j in self.columns]
             for i in range(height)

@@ -44,7 +44,7 @@ UK_INLINE void widen_rows(char *to, size_t width, const char *from, ptrdiff_t st
 // `spare` holds mr + 2 rows of a tile. Rows are shared evenly among the tiles, since a tile of few rows is slow.
 UK_INLINE void gemm_panels(const uk_gemm_args *p, gemm_tiles_fn *const *by_height, gemm_span span, size_t mr,
                            size_t nr, size_t size, size_t steps, ptrdiff_t a_step, int masks, char *spare) {
-  const size_t tiles = (p->m + mr - 1) / mr, width = nr * size, c_size = p->scales ? 1 : size;
+  const size_t tiles = p->m <= mr ? p->m > 0 : (p->m + mr - 1) / mr, width = nr * size, c_size = p->scales ? 1 : size;
   const size_t height = tiles > 1 ? p->m / tiles : p->m, taller = p->m - height * tiles;
   const char *b = p->b;
   gemm_cursor at;

@@ -15,6 +15,8 @@ TILES = {
     "16 registers converting": Tiles(
         defaults=((1, 4), (4, 1)), candidates=((1, 8), (2, 4), (3, 4))
     ),
+    "16 registers jit": Tiles(defaults=((1, 4), (2, 4), (4, 1))),
+    "16 registers jit widening": Tiles(defaults=((1, 4), (2, 4), (4, 1))),
     "scalar": Tiles(defaults=((2, 4),)),
 }
 ALL_TILES = [(rows, columns) for columns in (1, 4, 8) for rows in range(1, 9)]

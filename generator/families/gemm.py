@@ -20,6 +20,9 @@ TILES = {
     "16 registers shuffling": Tiles(defaults=((6, 2), (2, 4), (8, 1))),
     "16 registers converting": Tiles(defaults=((8, 1),), candidates=((6, 2), (3, 3), (2, 4))),
     "16 registers widening": Tiles(defaults=((4, 2), (2, 3), (1, 4), (8, 1))),
+    # Every row's element of A takes a register too.
+    "16 registers jit": Tiles(defaults=((4, 2), (2, 4), (6, 1))),
+    "16 registers jit widening": Tiles(defaults=((4, 2), (1, 4), (6, 1))),
     "scalar": Tiles(defaults=((2, 4), (4, 2))),
 }
 MOST_ROWS = 14  # each takes an address register

@@ -27,6 +27,13 @@ STEPS = [
         ("vi vi_dot_nibbles(vi sum, vi u, vi s)",
          "The same for u up to 15, into sums that start as zeros and take eight such steps at most."),
         ("vi vi_nibble_sums(vi sum)", "Those sums as int32."))),
+    *(Step(f"vi vi_widen_{name}(vi v, int odd)", f"The even or the odd bytes, from {noun} to int16.",
+           f"each(i, V / 2) r.s16[i] = v.{field}[2 * i + odd];", having("halves_dot"),
+           given="odd = between(0, 1);")
+      for name, noun, field in (("unsigned", "uint8", "u8"), ("signed", "int8", "s8"))),
+    Step("vi vi_dot_halves(vi sum, vi a, vi b)", "Adds two products of int16 to each int32.",
+         "each(i, N) r.u32[i] = sum.u32[i];\n"
+         "each(i, V / 2) r.u32[i / 2] += a.s16[i] * b.s16[i];", having("halves_dot")),
     Step("vi vi_split_pairs(vi v)", "Of each eight bytes, the even ones and then the odd.",
          "each(i, V) r.u8[i] = v.u8[i / 8 * 8 + i % 4 * 2 + i % 8 / 4];", VECTORS),
     Step("vi vi_pair_sums(vi u, vi s)", "Each int16 is the saturated sum of two uint8 times int8.",

@@ -21,6 +21,7 @@ from ..operators.networks import text
 from ..operators.networks.text import Feeds, Run
 from . import peers, timing
 from .answers import errors
+from .figures import Figure
 from .measuring import OWN
 from .peers.libraries import fastest
 from .peers.runtimes import LOADERS, loaders
@@ -34,13 +35,6 @@ KEY_COUNTS = range(100, 400)
 TURN = 50  # calls that a runtime makes in a row
 CHECKED = 16  # calls whose errors are measured
 CHECKER = "ONNX Runtime"
-
-
-class Figure(NamedTuple):
-    name: str
-    values: dict[str, float]  # by entrant; less is better
-    is_error: bool = False  # else the values are seconds
-    base: str = ""  # an earlier figure, with nothing changing, to hold this one against
 
 
 def _seconds(work: Callable[[], Any]) -> float:

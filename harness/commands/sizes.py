@@ -15,8 +15,7 @@ from ukern.networks.tensors import Port
 
 from .. import terminal
 from ..bench import sizes
-from ..bench.measuring import OWN
-from ..bench.tables import duration, table
+from ..bench.figures import Figure, figure_table
 from ..operators.networks.architectures import MOBILENETS, built_in
 from ..operators.networks.text import KINDS, STORAGES
 from ..arguments import whole_number, whole_numbers
@@ -49,7 +48,7 @@ def _written(name: str, path: Path) -> str:
     return str(path)
 
 
-def _figures(args: Namespace) -> list[sizes.Figure]:
+def _figures(args: Namespace) -> list[Figure]:
     path, reference = args.subject, args.reference
     if path == CALLS:
         if args.lengths or reference:
@@ -66,22 +65,7 @@ def _figures(args: Namespace) -> list[sizes.Figure]:
         return list(sizes.model(path, args.threads, args.lengths or (), reference))
 
 
-def _table(title: str, figures: Sequence[sizes.Figure]) -> Table:
-    peers = list(dict.fromkeys(name for f in figures for name in f.values if name != OWN))
-    own = {figure.name: figure.values[OWN] for figure in figures}
-    unchanged = ["of unchanged"] * any(figure.base for figure in figures)
-    made = table(title, "", OWN, *peers, *(f"× {peer}" for peer in peers), *unchanged)
-    for name, values, is_error, base in figures:
-        shown = "{:.2e}".format if is_error else duration
-        cells = [shown(values[entrant]) if entrant in values else "" for entrant in (OWN, *peers)]
-        cells += [
-            f"{values[p] / own[name]:.2f}" if values.get(p) and own[name] else "" for p in peers
-        ]
-        made.add_row(name, *cells, *([f"{own[name] / own[base]:.2f}"] if base else []))
-    return made
-
-
 def run(args: Namespace) -> int:
     title = f"{args.subject}, threads: {args.threads}"
-    terminal.console().print(cpu.name(), _table(title, _figures(args)), sep="\n")
+    terminal.console().print(cpu.name(), figure_table(title, _figures(args)), sep="\n")
     return 0

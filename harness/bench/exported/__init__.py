@@ -1,0 +1,1 @@
+"""Builds exports, and times them beside the library or, in Node, beside ONNX Runtime Web."""
