@@ -9,14 +9,13 @@ from ukern.core import tuning
 from ukern.core.kernels import Kernel
 from ukern.core.methods import ALGORITHMS, PRECISIONS, Method
 from ukern.core.text import printable
-from ukern.export import selection
 
 from .. import families
 from ..arguments import named_shape
 from ..bench.measuring import selected_variants
 
 
-def chosen_by_library(variants: Sequence[Kernel]) -> selection.Uses:
+def chosen_by_library(variants: Sequence[Kernel]) -> dict[str, list[str]]:
     """Those that the tuning file names, and those that plans now take on their families' cases."""
     uses = defaultdict(set)
     for key, knobs in tuning.in_force().items():
@@ -71,13 +70,14 @@ def _export_model(args: Namespace, isas: list[str], output: Path) -> str:
 
 
 def _export_variants(args: Namespace, isas: list[str], output: Path) -> str:
-    from ukern.export.kit import HEADER, write_kit
+    from ukern.export.kit.files import HEADER, write_kit
+    from ukern.export.kit.selection import select
 
     if args.shape or args.name or args.algorithm or args.precision:
         raise ValueError("--shape, --name, --algorithm and --precision go with MODEL.onnx")
     tuned = chosen_by_library if args.tuned else None
-    variants, uses = selection.select(selected_variants(args.filter), isas, tuned)
-    write_kit(variants, uses, output)
+    variants, uses, chosen = select(selected_variants(args.filter), isas, tuned)
+    write_kit(variants, uses, chosen, output)
     if args.tuned and not tuning.in_force():
         print("nothing is tuned for this CPU, so these are the defaults; `ukern tune` tunes")
     return f"{len(variants)} variants in {{}}: run make there, read {HEADER}"

@@ -39,7 +39,7 @@ typedef struct {
 
 // How a block of an operand gets to the kernel, or a block of sums gets from it to C.
 typedef struct {
-  uk_move moves[3];
+  const uk_move *moves;
   size_t count;
   int across;     // in memory, the rows of the operand run along M or N, rather than K (for C: along M)
   ptrdiff_t sums; // where in scratch the moves leave their sums; negative if they make none

@@ -47,6 +47,7 @@ class Costs(NamedTuple):
     transpose_vector_cycles: float = 3
     pass_start_cycles: float = 60  # of one pass that converts or packs an operand
     pass_vector_cycles: float = 2
+    partial_load_cycles: float = 15  # of less than a vector, without masks
     scan_value_cycles: float = 0.17  # to see whether a bfloat16 is tiny
     finish_vector_cycles: float = 16  # for a vector of 8-bit results
     memory_bytes_per_cycle: float = 8  # of short rows that are read side by side

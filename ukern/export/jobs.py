@@ -39,7 +39,8 @@ class Printer:
         self._constant = constant
         self._names: dict[tuple[str, str], str] = {}
 
-    def _define(self, type: str, stem: str, text: str, suffix: str = "") -> str:
+    def define(self, type: str, stem: str, text: str, suffix: str = "") -> str:
+        """The name of a constant with this initialiser."""
         if (type, text) not in self._names:
             name = self._names[type, text] = f"{stem}_{len(self._names)}"
             self.definitions.append(f"static const {type} {name}{suffix} = {text};")
@@ -55,7 +56,7 @@ class Printer:
 
     def _job(self, job: Job) -> str:
         text = self._aggregate(job_type(job.driver).item, job.fields)
-        return "&" + self._define(f"uk_{job.driver}_job", job.driver, text)
+        return "&" + self.define(f"uk_{job.driver}_job", job.driver, text)
 
     def _aggregate(self, ctype: Any, value: Any) -> str:
         return "{0}" if (text := self.value(ctype, value)) == ZERO else text
@@ -81,7 +82,7 @@ class Printer:
             return ZERO
         text = "{0}" if (text := self._array(item, value)) == ZERO else text
         if isinstance(value, bytes):
-            return self._define(item.cname, "table", text, f"[{len(value)}]")
+            return self.define(item.cname, "table", text, f"[{len(value)}]")
         return f"(const {item.cname}[{len(value)}]){text}"
 
     def value(self, ctype: Any, value: Any) -> str:

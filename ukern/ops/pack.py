@@ -15,7 +15,7 @@ from ..core.views import DType, Shape, View, round_up
 from ..quant import Quant
 from ..steps.products.codes import BITS, BLOCK_UNIT, BlockLayout, Codes, packed_codes, quantised
 from ..steps.products.operands import Operand
-from ..steps.products.tiles import panels_for
+from ..steps.products.tiles import right_panels
 from ..steps.products.weights import Layout, converted, packed, unpacked
 
 TYPES = (FLOAT16, FLOAT32, FLOAT64, UINT8, INT8)
@@ -68,13 +68,11 @@ class Packed:
         dtype, rows = native(plain.dtype), _rows(plain, side)
         count, k = rows.shape[-2:]
         chooser, panels = Chooser(), None
-        costs = chooser.target.costs
-        many = count > costs.unpanelled_columns or (count > 1 and k < costs.unpanelled_depth)
-        if side == "right" and many:
+        if side == "right":
             stored = planned_dtype(dtype)
             paired = stored == BFLOAT16 and chooser.target.has_pairs
             format = rounded_format() if paired else format_for(stored, stored)
-            panels = panels_for(chooser, "product", format, count, k)
+            panels = right_panels(chooser, format, count, k)
         layout, data = packed(rows, panels)
         tiny = layout.format.is_paired and has_tiny(data.view(BFLOAT16))
         self._hold(data, side, Packing(layout, plain.shape, dtype, tiny), chooser.decisions)

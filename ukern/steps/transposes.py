@@ -24,13 +24,20 @@ def fills_tiles(size: int, rows: Axis, columns: Axis) -> bool:
     return size == 3 or short * size >= 16 or (short >= 8 and (long >= 64 or rows[0] >= 16))
 
 
-def _aliasing_stride(target: Target, size: int) -> int:
+def aliasing_stride(target: Target, size: int) -> int:
     return target.costs.narrow_aliasing_stride if size <= 2 else target.costs.aliasing_stride
 
 
 def _is_skewed(target: Target, stride: int, size: int) -> bool:
     """A little off an aliasing stride, rows still share sets, and their stores straddle two lines."""
-    return stride > 256 and stride % 64 != 0 and (stride + 8) % _aliasing_stride(target, size) <= 16
+    return stride > 256 and stride % 64 != 0 and (stride + 8) % aliasing_stride(target, size) <= 16
+
+
+def stride_class(target: Target, stride: int, size: int) -> str:
+    """Of the output's rows, as tuning files name it: "crowded" at an aliasing stride, or "skewed"."""
+    if stride % aliasing_stride(target, size) == 0:
+        return "crowded"
+    return "skewed" if _is_skewed(target, stride, size) else ""
 
 
 @cache
@@ -106,11 +113,11 @@ def add_transpose(
     usual = [tuple(map(typical, axis)) for axis in (rows, columns)]
     # Strides decide between kernels that differ severalfold, so they are the true ones.
     large = total > b.target.caches.l1 // 2 or not is_free(columns[1])
-    cache_aliased = large and columns[1] % _aliasing_stride(b.target, size) == 0
-    skewed = large and _is_skewed(b.target, columns[1], size)
+    strides = stride_class(b.target, columns[1], size) if large else ""
+    cache_aliased, skewed = strides == "crowded", strides == "skewed"
     default = _default_kernel(b.target, total, size, usual[0], usual[1], cache_aliased)
     shape = size_class(min(usual[0][0], usual[1][0], 256))
-    shape += "/crowded" if cache_aliased else "/skewed" if skewed else ""
+    shape += f"/{strides}" if strides else ""
     key = f"transpose/{type}/{size_class(total)}/{shape}"
     kernel = b.choose.kernel(key, default, b.target.usable("transpose", type))
     threads = b.threads_for(key, total / b.target.costs.copied_bytes_per_ns)

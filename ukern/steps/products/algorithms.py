@@ -93,6 +93,8 @@ class _Estimate:
         (m, n, k), b = self.sizes, self.b
         outputs = m * round_up(n, 4) if n > 1 else 1.5 * m
         total = outputs * (ceil_div(self.steps, self.lanes) * (1 + 0.5 / smaller(m, 4)) + 3)
+        if self.steps < self.lanes and "masks" not in self.target.isas[-1].capabilities:
+            total += (outputs / 2 + m + n) * self.costs.partial_load_cycles
         total += self._passing(m, k, 1) if self.a.to_signed else 0
         return total + (0 if b.runs_along_k else self._transposing(k, n, b.view.dtype.itemsize))
 

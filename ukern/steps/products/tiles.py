@@ -123,6 +123,13 @@ def panels_for(choose: Chooser, user: str, format: Format, n: int, k: int) -> Pa
     return Panels(width, (tail,) * (rest > 0) + (half,) * (few > 0), format.group)
 
 
+def right_panels(choose: Chooser, format: Format, n: int, k: int) -> Panels | None:
+    """For the right side of a plain product. None if it is so narrow that rows serve it better."""
+    costs = choose.target.costs
+    many = n > costs.unpanelled_columns or (n > 1 and k < costs.unpanelled_depth)
+    return panels_for(choose, "product", format, n, k) if many else None
+
+
 @cache
 def _of_width(target: Target, type: str, width: int) -> tuple[Kernel, ...]:
     """Best first. They all treat the unsigned operand alike, since a packed bias may rely on that."""

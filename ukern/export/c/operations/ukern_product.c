@@ -6,9 +6,10 @@
 #include "product.h"
 #include "ukern_weights.h"
 
-// Blocks that suit an L2 cache of 512 KiB or more. A block of columns is whole panels: as many as
-// COLUMNS holds, or one that is wider.
-enum { ROWS = 48, COLUMNS = 192, DEPTH_BYTES = 2048, INTEGER_DEPTH = 512, LINE = 64 };
+// Blocks for 8 bits, whose scratch must fit the stack, and for a variant that no table chose. A block of
+// columns is whole panels: as many as COLUMNS holds, or one that is wider.
+enum { ROWS = 36, COLUMNS = 192, DEPTH_BYTES = 2048, INTEGER_DEPTH = 512, LINE = 64 };
+enum { SCRATCH_BYTES = 64 << 10 }; // the most that a table's choice stages
 
 // An 8-bit product's scratch. The rows' lengths spread them over a cache's sets.
 typedef struct {
@@ -26,30 +27,67 @@ static size_t block_columns(const ukern_weights *b) {
   return panel < COLUMNS ? COLUMNS / panel * panel : panel;
 }
 
-static uk_product_job plain_job(const ukern_weights *b, ukern_layout l, size_t m, const void *a,
-                                ptrdiff_t a_stride, void *c, ptrdiff_t c_stride, size_t c_size) {
+static void plain_job(uk_product_job *job, const ukern_weights *b, const ukern_layout *l, size_t m, const void *a,
+                      ptrdiff_t a_stride, void *c, ptrdiff_t c_stride, size_t c_size) {
   static const ptrdiff_t one_segment;
   const size_t sum_size = b->type == UKERN_F64 ? 8 : 4;
-  const ptrdiff_t panel = (ptrdiff_t)b->variant->columns, column = (ptrdiff_t)l.column_bytes;
-  const ptrdiff_t step = l.dot ? (ptrdiff_t)l.size : panel * (ptrdiff_t)l.size;
-  const size_t columns = block_columns(b);
-  return (uk_product_job){
-      .args = {.m = m, .n = b->n, .k = b->k, .segments = 1, .a_offsets = &one_segment, .a_width = SIZE_MAX / 2},
-      .m_block = ROWS, .m_blocks = (m + ROWS - 1) / ROWS, .strip = ROWS,
-      .n_block = columns, .n_blocks = (b->n + columns - 1) / columns,
-      .k_block = l.integer ? INTEGER_DEPTH : DEPTH_BYTES / sum_size, .segment_block = 1,
-      .parts = {{.kernel = (uk_gemm_fn *)b->variant->function, .end = b->n, .b = {.sums = -1},
-                 .b_depth = step, .b_stride = l.dot ? column : l.integer ? 4 * step : step,
-                 .b_panel = panel * column, .b_flip = 0x80 - l.to_signed}},
-      .part_count = 1, .a = {.sums = -1}, .sum_size = sum_size,
-      .operands = {[UK_A] = at(a, a_stride, 0, l.integer ? 1 : (ptrdiff_t)sum_size),
-                   [UK_B] = at(b->data, 0, column, 0),
-                   [UK_C] = at(c, c_stride, (ptrdiff_t)c_size, 0)},
-      .operand_count = UK_OPERANDS};
+  const ptrdiff_t column = (ptrdiff_t)l->column_bytes;
+  // With a size that it knows, GCC takes a string instruction, which is slow to start.
+  const volatile size_t bytes = sizeof *job;
+  memset(job, 0, bytes);
+  uk_gemm_args *args = &job->args;
+  args->m = m, args->n = b->n, args->k = b->k, args->segments = 1, args->a_offsets = &one_segment, args->a_width = SIZE_MAX / 2;
+  job->m_block = job->strip = ROWS, job->k_block = l->integer ? INTEGER_DEPTH : DEPTH_BYTES / sum_size, job->segment_block = 1;
+  job->n_block = block_columns(b), job->part_count = l->runs, job->a.sums = -1, job->sum_size = sum_size;
+  job->operands[UK_A] = at(a, a_stride, 0, l->integer ? 1 : (ptrdiff_t)sum_size);
+  job->operands[UK_B] = at(b->data, 0, column, 0), job->operands[UK_C] = at(c, c_stride, (ptrdiff_t)c_size, 0);
+  job->operand_count = l->integer ? UK_OPERANDS : UK_A_SUMS;
+  for (size_t i = 0; i < l->runs; i++) {
+    const ptrdiff_t panel = (ptrdiff_t)l->variants[i]->columns, step = (l->dot ? 1 : panel) * (ptrdiff_t)l->size;
+    uk_part *part = &job->parts[i];
+    part->kernel = (uk_gemm_fn *)l->variants[i]->function, part->end = l->ends[i], part->b.sums = -1;
+    part->b_depth = step, part->b_stride = l->dot ? column : l->integer ? 4 * step : step;
+    part->b_panel = panel * column, part->b_flip = 0x80 - l->to_signed, part->b_padded = !l->dot;
+  }
 }
 
-static ukern_status run(const uk_product_job *job, void *memory) {
+static size_t pieces(size_t length, size_t block) { return length <= block ? length > 0 : (length + block - 1) / block; }
+
+// The least multiple of `unit` that cuts a length into as few blocks as `block` does.
+static size_t even(size_t length, size_t block, size_t unit) {
+  return length <= block ? (length ? length : 1) : pieces(pieces(length, pieces(length, block)), unit) * unit;
+}
+
+static void follow_table(uk_product_job *job, const ukern_weights *b, const ukern_layout *l) {
+  const ukern_product_table *t = l->table;
+  uk_operand *const o = job->operands;
+  const size_t m = job->args.m, n = b->n == 1 && o[UK_C].row == o[UK_C].column ? t->n.count : ukern_class(t->n, b->n);
+  const size_t index = (ukern_class(t->m, m) * t->k.count + ukern_class(t->k, b->k)) * (t->n.count + 1) + n;
+  const ukern_product_choice *c = &t->choices[t->index[index]];
+  job->m_block = c->m_block, job->n_block = c->n_block, job->k_block = c->k_block, job->strip = c->strip;
+  if (!l->dot) {
+    job->n_block = even(b->n, c->n_block, b->variant->columns), job->k_block = even(b->k, c->k_block, 16);
+    job->strip = even(m, c->strip, b->variant->rows);
+    return;
+  }
+  uk_part *part = job->parts;
+  if (c->swapped) {
+    const uk_operand a = o[UK_A];
+    o[UK_A] = at(b->data, o[UK_B].column, 0, part->b_depth), o[UK_B] = (uk_operand){.ref = a.ref, .column = a.row};
+    o[UK_C] = (uk_operand){.ref = o[UK_C].ref, .row = o[UK_C].column, .column = o[UK_C].row};
+    o[UK_BIAS].row = o[UK_BIAS].column, o[UK_BIAS].column = 0;
+    job->args.m = b->n, job->args.n = part->end = m, part->b_depth = a.depth, part->b_stride = a.row;
+  }
+  part->kernel = c->kernel, part->b_panel = c->b_panel;
+  if (c->a) job->a = *(const uk_staging *)c->a;
+  if (c->b) part->b = *(const uk_staging *)c->b, part->b_stride = c->b_stride, part->b_padded = 1;
+  if (c->c) job->c = *(const uk_staging *)c->c;
+  job->tile = c->tile, job->tile_stride = c->tile_stride, job->tile_row = c->tile_row;
+}
+
+static ukern_status run(uk_product_job *job, void *memory) {
   char *const slots[] = {[UK_SLOT_ABSOLUTE] = NULL};
+  job->m_blocks = pieces(job->args.m, job->m_block), job->n_blocks = pieces(job->args.n, job->n_block);
   uk_drive_product(job, &(uk_frame){.slots = slots, .scratch = memory}, 0, job->m_blocks * job->n_blocks);
   return UKERN_OK;
 }
@@ -59,10 +97,13 @@ ukern_status ukern_matmul(const ukern_weights *b, size_t m, const void *a, ptrdi
   const ukern_layout l = ukern_layout_of(b);
   if (l.integer || (clamp && !(clamp[0] <= clamp[1]))) return UKERN_BAD_ARGUMENT;
   const size_t size = b->type == UKERN_F64 ? 8 : 4;
-  uk_product_job job = plain_job(b, l, m, a, a_stride, c, c_stride, size);
+  uk_product_job job;
+  plain_job(&job, b, &l, m, a, a_stride, c, c_stride, size);
   if (bias) job.operands[UK_BIAS] = at(bias, 0, (ptrdiff_t)size, 0);
   if (clamp) job.args.activation = UK_CLAMP, job.args.low = clamp[0], job.args.high = clamp[1];
-  return run(&job, NULL);
+  if (l.table && b->k && b->n) follow_table(&job, b, &l);
+  _Alignas(LINE) char memory[SCRATCH_BYTES];
+  return run(&job, memory);
 }
 
 static int is_8_bit(ukern_type type) { return type == UKERN_U8 || type == UKERN_S8; }
@@ -114,11 +155,12 @@ ukern_status ukern_qmatmul(const ukern_weights *b, size_t m, const void *a, ptrd
   const int32_t a_zero = p->a_zero - to_signed + a_shift, b_zero = p->b_zero - l.to_signed + b_shift;
 
   scratch memory;
-  uk_product_job job = plain_job(b, l, m, a, a_stride, c, c_stride, narrow ? 1 : 4);
+  uk_product_job job;
+  plain_job(&job, b, &l, m, a, a_stride, c, c_stride, narrow ? 1 : 4);
   const uk_move move = {.pack = (uk_pack_fn *)prepare->function, .scratch = offsetof(scratch, a),
                         .stride = sizeof memory.a[0], .unit = 1, .to_signed = to_signed, .sums = 1,
                         .flip = to_signed ^ a_shift};
-  if (k) job.a = (uk_staging){.moves = {move}, .count = 1, .sums = offsetof(scratch, row_sums)};
+  if (k) job.a = (uk_staging){.moves = &move, .count = 1, .sums = offsetof(scratch, row_sums)};
   job.tile = offsetof(scratch, sums), job.tile_stride = job.tile_row = sizeof memory.sums[0];
   job.finish = (uk_finish_fn *)finish->function;
   job.finish_args = (uk_finish_args){

@@ -16,6 +16,10 @@ typedef struct {
   size_t size;         // of a value of B
   size_t columns;      // with those that fill the last panel
   size_t column_bytes; // of the values of one column
+  // The runs of panels of one width: the kernel of each, and the column after its last.
+  const ukern_variant *variants[3];
+  size_t ends[3], runs;
+  const ukern_product_table *table; // NULL if the variant is not the one that a table chooses
 } ukern_layout;
 
 ukern_layout ukern_layout_of(const ukern_weights *b);

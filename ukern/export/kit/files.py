@@ -5,12 +5,13 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..core import cpu
-from ..core.groups import grouped
-from ..core.kernels import Kernel
-from . import folder
+from ...core import cpu
+from ...core.groups import grouped
+from ...core.kernels import Kernel
+from .. import folder
+from .choices import Choices
 from .selection import Uses
-from .sources import filled, known_names, read, template_of, unit_of, with_includes
+from ..sources import filled, known_names, read, template_of, unit_of, with_includes
 
 HEADER = "ukern_kernels.h"
 # By family: the file in c/operations/ that makes a whole operation of its variants.
@@ -54,7 +55,7 @@ def _makefile(files: dict[str, str], variants: Sequence[Kernel]) -> str:
     )
 
 
-def write_kit(variants: Sequence[Kernel], uses: Uses, path: Path) -> None:
+def write_kit(variants: Sequence[Kernel], uses: Uses, chosen: Choices, path: Path) -> None:
     operations = sorted({OPERATIONS[k.family] for k in variants if k.family in OPERATIONS})
     files = {f"{name}.c": read(f"{name}.c") for name in [*(k.name for k in variants), *operations]}
     files[HEADER] = filled(
@@ -63,8 +64,16 @@ def write_kit(variants: Sequence[Kernel], uses: Uses, path: Path) -> None:
         signatures=read("signatures.h").partition("\n")[2],
         variants="\n".join(_declarations(variants, uses)),
     )
-    rows = "\n".join(map(_row, variants))
-    files["ukern_variants.c"] = filled("operations/ukern_variants.c", rows=rows)
+    lists = {
+        kind: "".join(f"  &(const ukern_{kind}_table){row},\n" for row in rows)
+        for kind, rows in chosen.rows.items()
+    }
+    files["ukern_variants.c"] = filled(
+        "operations/ukern_variants.c", **lists, tables=chosen.tables.text,
+        includes='#include "product.h"\n' * bool(chosen.rows["product"]),
+        indices="\n".join(f"  INDEX_{k.name}," for k in variants),
+        rows="\n".join(map(_row, variants)),
+    )  # fmt: skip
     files = with_includes(files)
     files["Makefile"] = _makefile(files, variants)
     folder.write(path, files, HEADER, known_names().__contains__)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from ..core import cpu, kernels
-from ..core.formats import formats
-from ..core.groups import grouped
-from ..core.kernels import Kernel
-from .targets import named_isa
+from ...core import cpu, kernels
+from ...core.formats import formats
+from ...core.groups import grouped
+from ...core.kernels import Kernel
+from ..targets import named_isa
+from .choices import Choices, choices
 
 Uses = dict[str, list[str]]  # by variant, the classes of shapes that it is chosen for
 
@@ -40,7 +41,7 @@ def _helpers(variants: Sequence[Kernel]) -> Iterator[Kernel]:
 
 def select(
     matching: Sequence[Kernel], isas: Sequence[str], tuned: Callable[[list[Kernel]], Uses] | None
-) -> tuple[list[Kernel], Uses]:
+) -> tuple[list[Kernel], Uses, Choices]:
     """With what they need. If there is `tuned`, it says which of this CPU's variants to keep."""
     variants = [k for isa in isas for k in _of_isa(matching, isa)]
     if not isas:
@@ -55,7 +56,9 @@ def select(
         variants = [k for k in variants if k.name in uses]
         if not variants:
             raise ValueError("--tuned gives this CPU's choices, and none of them matches")
-    return _by_preference([*variants, *_helpers(variants)]), uses
+    chosen = choices(matching, isas, bool(tuned))
+    variants += chosen.tables.variants
+    return _by_preference([*variants, *_helpers(variants)]), uses, chosen
 
 
 def _by_preference(variants: Sequence[Kernel]) -> list[Kernel]:
