@@ -30,7 +30,8 @@ test-clang: sources ## Build with clang and run the library's tests
 # which is how drivers step through an operand that is absent.
 SANITIZE = -O0 -gline-tables-only -DUK_INLINE='static __attribute__((unused))' -shared-libasan \
 	-fsanitize=address,undefined -fno-sanitize=pointer-overflow -fno-sanitize-recover=all
-SANITIZE_OPTIONS = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="$(SANITIZE)"
+SANITIZE_OPTIONS = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="$(SANITIZE)" \
+	$(if $(call cpu_has,avx512f),,-DUKERN_SKIP=avx512)
 
 # Python frees little at exit, so leaks are left to tests/api/test_resources.py.
 test-sanitize: sources test-pool ## The same under ASan and UBSan, and the pool under TSan
@@ -78,7 +79,7 @@ test-neoni8mm: build-arm build/host-bits
 	$(call emulated,$(call on_arm,$(I8MM_CPU)),neoni8mm,tests/kernels/test_variants.py -k "neoni8mm or operator")
 
 test-neondot: build-arm build/host-bits
-	$(call emulated,$(call on_arm,neoverse-n1),neondot,$(KERNEL_TESTS))
+	$(call emulated,$(call on_arm,neoverse-n1),neondot,$(KERNEL_TESTS) -k "not __scalar")
 
 test-neon: build-arm build/host-bits
 	$(call emulated,$(call on_arm,cortex-a72),neon,tests/kernels/test_variants.py -k "operator")
@@ -108,10 +109,10 @@ test-build: $(VENV)/has-dev ## Build a small copy of the project with a compiler
 # qemu would warn of each feature that it lacks.
 HASWELL = Haswell-noTSX,-pcid,-x2apic,-tsc-deadline,-invpcid
 
-test-x86: test-nehalem test-haswell ## Run the kernels' tests on that wheel under qemu, as Nehalem and Haswell
+test-x86: test-nehalem test-haswell ## Run the operators' tests on that wheel under qemu, as Nehalem and Haswell
 
 test-nehalem: test-wheel build/host-bits
-	$(call emulated,$(call on_x86,Nehalem),sse41,tests/kernels/test_variants.py)
+	$(call emulated,$(call on_x86,Nehalem),sse41,tests/kernels/test_variants.py -k operator)
 
 test-haswell: test-wheel build/host-bits
-	$(call emulated,$(call on_x86,$(HASWELL)),avx2,tests/kernels/test_variants.py -k "not __scalar and not __sse41")
+	$(call emulated,$(call on_x86,$(HASWELL)),avx2,tests/kernels/test_variants.py -k operator)

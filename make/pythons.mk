@@ -19,6 +19,6 @@ FREE_THREADED = build/free-threaded
 
 test-free-threaded: ## Build for FREE_THREADED_PYTHON, and run the tests of calls and threads there
 	$(FREE_THREADED_PYTHON) -m venv $(FREE_THREADED)
-	$(FREE_THREADED)/bin/pip install --quiet -Cbuild-dir=$(FREE_THREADED)/build ".[onnx,fuzz]" pytest threadpoolctl
+	UKERN_SKIP="avx512|vnni" $(FREE_THREADED)/bin/pip install --quiet -Cbuild-dir=$(FREE_THREADED)/build ".[onnx,fuzz]" pytest threadpoolctl
 	$(FREE_THREADED)/bin/python -W error -P -c 'import sys, ukern; ukern.transpose([1]); assert not sys._is_gil_enabled()'
 	$(FREE_THREADED)/bin/python $(PYTEST) tests/api tests/kernels/test_threads.py

@@ -18,7 +18,7 @@ STEPS = [
              "  const taps t = taps_inside(&s, at);\n"
              "  uint64_t pixels = 0;\n"
              "  for (ptrdiff_t i = t.first; i < t.last; i++)\n"
-             "    pixels += (t.origin + i * dilation + 1) << 6 * i;\n"
+             "    pixels += (t.origin + i * dilation + 1ull) << 6 * i;\n"
              "  return pixels;\n}"),
     *(Step(signature, meaning,
            "const int unit = MIN(64, tile * element & -(tile * element));\n"

@@ -19,9 +19,17 @@ OPERATIONS = "operations"
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("subject", metavar="MODEL.onnx", help=f"or `{OPERATIONS}`: ukern_matmul and ukern_transpose")
+    add(
+        "subject", metavar="MODEL.onnx", help=f"or `{OPERATIONS}`: ukern_matmul and ukern_transpose"
+    )
     add("--wasm", action="store_true", help="needs node, and onnxruntime-web in ./node_modules")
-    add("--seed", type=partial(whole_number, 0), default=0, metavar="N", help="of the operations' shapes")
+    add(
+        "--seed",
+        type=partial(whole_number, 0),
+        default=0,
+        metavar="N",
+        help="of the operations' shapes",
+    )
     add = parser.add_mutually_exclusive_group().add_argument
     add("--inputs", metavar="FILE.npz", help="as for `ukern bench`")
     add("--shape", type=named_shape, action="append", metavar="[NAME=]1x3x224x224", help="likewise")

@@ -1,24 +1,21 @@
 """Time calls whose sizes change, beside the installed peers: text, generation, images of many sizes."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-
-from rich.table import Table
 
 from ukern.core import cpu
 from ukern.core.arrays import FLOAT32
 from ukern.networks.tensors import Port
 
 from .. import terminal
+from ..arguments import whole_number, whole_numbers
 from ..bench import sizes
 from ..bench.figures import Figure, figure_table
 from ..operators.networks.architectures import MOBILENETS, built_in
 from ..operators.networks.text import KINDS, STORAGES
-from ..arguments import whole_number, whole_numbers
 
 CALLS = "calls"
 BUILT_IN = [*(f"{kind}/{storage}" for kind in KINDS for storage in STORAGES), *MOBILENETS]

@@ -11,6 +11,7 @@ from ukern import Plan
 from ukern.core import builder, kernels
 from ukern.core.arrays import address
 from ukern.core.choices import Chooser
+from ukern.core.program import Program
 from ukern.core.tuning import Settings, Value
 
 from .. import families
@@ -28,18 +29,18 @@ def spelled(value: Any) -> str:
     return " ".join(repr(value).split())[:200]
 
 
-def _note_call(trial: Trial, note: Note) -> None:
+def note_call(trial: Trial, note: Note) -> None:
     arguments = [*map(spelled, trial.args)]
     arguments += (f"{name}={spelled(value)}" for name, value in trial.kwargs.items())
     name = getattr(trial.operator, "__name__", None) or spelled(trial.operator)
     note(f"{name}({', '.join(arguments)})")
 
 
-def _drawn_settings(d: Draw, plan: Plan) -> Settings:
+def drawn_settings(d: Draw, program: Program) -> Settings:
     """Any that a tuning file could hold. Small blocks take a small case through every loop."""
     settings: dict[str, dict[str, Value]] = {}
     if d.flag():
-        for decision in plan.program.decisions:
+        for decision in program.decisions:
             knobs = settings.setdefault(decision.key, {})
             if decision.knob not in knobs and d.flag():
                 knobs[decision.knob] = d.choice(decision.values)
@@ -53,7 +54,7 @@ def _check_plan(d: Draw, trial: Trial, kernel: str | None, note: Note) -> None:
         plan = trial.plan(kernel, threads)
         if kernel and kernel not in plan.kernels:
             raise Mismatch(f"the call that was drawn for {kernel} does not run it")
-        if settings := _drawn_settings(d, plan):
+        if settings := drawn_settings(d, plan.program):
             note(f"tuned as {settings}")
             plan = Plan(plan.request, Chooser(settings, plan.forced))
     note(f"on {', '.join(plan.kernels)}")
@@ -70,13 +71,13 @@ def _check_plan(d: Draw, trial: Trial, kernel: str | None, note: Note) -> None:
 
 def check_variant(name: str, d: Draw, note: Note) -> None:
     trial = families.family(kernels.named(name).family).draw(d, kernels.named(name))
-    _note_call(trial, note)
+    note_call(trial, note)
     _check_plan(d, trial, name, note)
 
 
 def check_operator(family: str, d: Draw, note: Note) -> None:
     trial = families.family(family).draw_call(d)
-    _note_call(trial, note)
+    note_call(trial, note)
     if d.integer(0, 3) < 3:
         _check_plan(d, trial, None, note)
         return

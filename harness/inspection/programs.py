@@ -29,6 +29,8 @@ def _own_architecture() -> str:
 
 def architecture(kernel: Kernel) -> str:
     arch = cpu.isas()[kernel.isa].arch
+    if arch == "wasm":
+        raise ValueError(f"{kernel.name} has no machine code until an engine compiles it")
     return _own_architecture() if arch == "any" else arch
 
 

@@ -61,11 +61,16 @@ def with_stand_in(isa):
 
 def build(isa, folder, steps, text):
     """Returns the command that runs the check, which is none if this CPU cannot."""
-    machine = MACHINES[isa.arch]
+    machine = MACHINES.get(isa.arch)
     native = machine == platform.machine()
     compiler, emulator = ("cc", []) if native else (f"{machine}-linux-gnu-gcc", [f"qemu-{machine}"])
-    if not all(map(shutil.which, [compiler, *emulator])):
-        pytest.skip(f"needs {compiler} and qemu")
+    if isa.arch == "wasm":
+        compiler, emulator = "clang", ["node", "--no-warnings", HERE / "in_wasi.mjs"]
+        isa = replace(isa, flags=(*isa.flags, "--target=wasm32-wasi"))
+        if not Path("/usr/include/wasm32-wasi").exists():
+            pytest.skip("needs wasi-libc")
+    if not all(map(shutil.which, [compiler, *emulator[:1]])):
+        pytest.skip(f"needs {compiler} and {emulator[:1]}")
     template = render.environment().from_string((HERE / "vocabulary_check.c.j2").read_text())
     pointer_types = ["void *", "char *", "const void *", "const char *", "const uint8_t *"]
     (folder / f"isa_{isa.name}.h").write_text(text)
@@ -77,7 +82,7 @@ def build(isa, folder, steps, text):
     )  # fmt: skip
     flags = "-O2", "-ffp-contract=off", "-static", f"-I{HERE}", f"-I{SOURCES}", *isa.flags
     subprocess.run([compiler, *flags, "check.c", "-lm", "-o", "check"], cwd=folder, check=True)
-    if not (runs_here(*isa.features) if native else isa.arch == "arm"):  # qemu's x86 lacks too much
+    if not (runs_here(*isa.features) if native else isa.arch != "x86"):  # qemu's x86 lacks too much
         return None
     return [*emulator, folder / "check", str(SEED), str(CASES)]
 

@@ -1,9 +1,11 @@
 // The notation of docs/vocabulary.md, and what vocabulary_check.c.j2 draws and compares with.
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <tgmath.h>
+#ifndef __wasm__
+#include <sys/mman.h>
 #include <unistd.h>
+#endif
 
 #define each(i, n) for (int i = 0; i < (int)(n); i++)
 #define has(capability) HAS_##capability
@@ -98,11 +100,16 @@ enum { MARGIN = 64 };
 typedef struct { uint8_t *page, *start, before[1024], after[1024]; size_t size; } region;
 
 HELPER memory *place(region *r, int first, int end, int alignment) {
+#ifdef __wasm__ // which protects no page: only stray writes show
+  const int page = 4096;
+  if (!r->page) r->page = aligned_alloc(page, page);
+#else
   const int page = getpagesize();
   if (!r->page) {
     r->page = (uint8_t *)mmap(NULL, 3 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + page;
     if (mprotect(r->page, page, PROT_READ | PROT_WRITE)) abort();
   }
+#endif
   const int size = end - first, at = between(0, page - size) / alignment * alignment;
   const int start = MAX(at - MARGIN, 0);
   r->start = r->page + start, r->size = MIN(at + size + MARGIN, page) - start;

@@ -1,4 +1,5 @@
 // A C caller of an export. It checks every variant against plain loops, and prints how many ran.
+// With an argument, it checks the choices that it gets without a variant, on shapes of every class.
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,18 +13,21 @@
 enum { BYTES = 1 << 20, GAP = 0xA5 };
 static unsigned char a[BYTES], b[BYTES], out[BYTES], expected[BYTES];
 
-static void clear(void) { memset(out, GAP, BYTES), memset(expected, GAP, BYTES); }
+// Rows have gaps of `before` bytes in the input and `after` in the output. With `flips`, the input runs upwards.
+static void transpose_one(const ukern_variant *v, size_t size, size_t w, size_t h, size_t before, size_t after, int flips) {
+  const size_t to = h * size + after, used = w * to + 64;
+  const ptrdiff_t from = (flips ? -1 : 1) * (ptrdiff_t)(w * size + before);
+  const unsigned char *first = a - (flips && h ? from * (ptrdiff_t)(h - 1) : 0);
+  memset(out, GAP, used), memset(expected, GAP, used);
+  for (size_t y = 0; y < h; y++)
+    for (size_t x = 0; x < w; x++) memcpy(expected + x * to + y * size, first + (ptrdiff_t)y * from + x * size, size);
+  CHECK(ukern_transpose(v, size, first, out, from, to, w, h) == UKERN_OK);
+  CHECK(!memcmp(out, expected, used));
+}
 
 static void transpose(const ukern_variant *v, size_t size) {
   static const size_t shapes[][2] = {{0, 3}, {1, 1}, {5, 3}, {131, 70}, {9000, 5}, {7, 9000}};
-  for (size_t s = 0; s < sizeof shapes / sizeof shapes[0]; s++) {
-    const size_t w = shapes[s][0], h = shapes[s][1], from = w * size + 3, to = h * size + 5;
-    clear();
-    for (size_t y = 0; y < h; y++)
-      for (size_t x = 0; x < w; x++) memcpy(expected + x * to + y * size, a + y * from + x * size, size);
-    CHECK(ukern_transpose(v, size, a, out, from, to, w, h) == UKERN_OK);
-    CHECK(!memcmp(out, expected, BYTES));
-  }
+  for (size_t s = 0; s < sizeof shapes / sizeof shapes[0]; s++) transpose_one(v, size, shapes[s][0], shapes[s][1], 3, 5, 0);
   CHECK(ukern_transpose(v, 5, a, out, 5, 5, 1, 1) == UKERN_NO_VARIANT);
 }
 
@@ -140,8 +144,44 @@ static void product(const ukern_variant *v, const char *type, int by_columns) {
   qmatmul(v, UKERN_S8, by_columns ? UKERN_S8 : UKERN_U8, by_columns);
 }
 
-int main(void) {
+// Below 2^bits, and as likely to be short as long.
+static size_t any_length(int bits) { return 1 + (size_t)rand() % ((size_t)1 << (1 + rand() % bits)); }
+
+static void any_float_product(ukern_type type) {
+  const ukern_variant *v = NULL;
+  static float left[BYTES / 2], right[BYTES / 4], bias[BYTES / 4], c[BYTES / 2];
+  const size_t m = any_length(18), k = any_length(14), n = any_length(rand() % 2 ? 2 : 11), gap = rand() % 2;
+  const size_t size = type == UKERN_F16 ? 2 : 4, has_bias = rand() % 2;
+  if (m * (k + 1) >= BYTES / 2 || k * (n + 64) > BYTES / 8 || m * (n + 1) >= BYTES / 2 || m * k * n > BYTES) return;
+  for (size_t i = 0; i < m * (k + 1); i++) left[i] = i % (k + 1) == k ? NAN : (float)(a[i] % 5 - 2);
+  for (size_t i = 0; i < k * n; i++) store(right, i, size, b[i] % 5 - 2);
+  for (size_t j = 0; j < n; j++) bias[j] = (float)(j % 7 + 1);
+  const ukern_weights w = pack(NULL, type, size, k, n, right, 0);
+  memset(c, 0, 4 * (m * (n + gap) + 1));
+  CHECK(ukern_matmul(&w, m, left, 4 * (k + 1), c, 4 * (n + gap), has_bias ? bias : NULL, (double[]){-9, 60}) == UKERN_OK);
+  for (size_t at = 0; at <= m * (n + gap); at++) {
+    const size_t i = at / (n + gap), j = at % (n + gap);
+    double sum = has_bias * bias[j];
+    for (size_t s = 0; i < m && j < n && s < k; s++) sum += left[i * (k + 1) + s] * (b[s * n + j] % 5 - 2);
+    CHECK(c[at] == (i < m && j < n ? fmin(fmax(sum, -9), 60) : 0));
+  }
+}
+
+static void classes(void) {
+  for (int i = 0; i < 6000; i++) {
+    const size_t size = (size_t[]){1, 3, 4}[i % 3], w = any_length(15), h = any_length(15);
+    const size_t after = (size_t[]){0, 0, 5, -h * size % 1024}[rand() % 4];
+    if ((w * size + 3) * h < BYTES && (h * size + after) * w < BYTES - 64)
+      transpose_one(NULL, size, w, h, rand() % 3 ? 0 : 3, after, rand() % 8 == 0);
+    any_float_product(i % 2 ? UKERN_F16 : UKERN_F32);
+  }
+  product(NULL, "u8s8", 0), product(NULL, "u8s8", 1), product(NULL, "f32", 1);
+  puts("passed");
+}
+
+int main(int argc, char **argv) {
   for (size_t i = 0; i < BYTES; i++) a[i] = rand() >> 8, b[i] = rand() >> 8;
+  if (argc > 1 && argv[1]) return classes(), 0;
   size_t ran = 0;
   for (const ukern_variant *v = ukern_variants; v < ukern_variants + ukern_variant_count; v++) {
     CHECK(ukern_find(v->name) == v);

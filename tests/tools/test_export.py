@@ -4,11 +4,11 @@ import json
 import platform
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
+from exporting import run
 
 import ukern
 from ukern.core import kernels, tuning
@@ -20,12 +20,6 @@ STRICT = "-O1 -Wall -Wextra -pedantic -Werror"
 WHOLE = "transpose", "qadd", "gemm", "dot"  # the families that the C program runs
 
 pytestmark = pytest.mark.host
-
-
-def run(*arguments, cwd=None):
-    done = subprocess.run(arguments, capture_output=True, text=True, cwd=cwd)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def exported(folder):
@@ -116,16 +110,36 @@ def test_the_header_holds_the_contract_of_each_template(command, tmp_path):
 
 @pytest.mark.parametrize(
     ("isa", "base", "own"),
-    [("avx512vbmi", "avx512", "x24_transpose"), ("avxvnni", "avx2", "u8s8_stream")],
+    [("avx512vbmi", "avx512", "x8_lookup"), ("avxvnni", "avx2", "u8s8_stream")],
 )
 def test_an_extension_brings_the_variants_of_the_isa_that_it_extends(
     command, tmp_path, isa, base, own
 ):
-    command("export", "--isa", isa, "--filter", f"{own}|x32_transpose", "-o", tmp_path)
+    command("export", "--isa", isa, "--filter", f"{own}|u8_qadd", "-o", tmp_path)
     found = {kernels.variants()[name] for name in exported(tmp_path)}
     kinds = {(f"{k.type}_{k.family}", k.isa) for k in found if k.family not in ("pack", "finish")}
-    assert kinds == {(own, isa), ("x32_transpose", base)}
+    assert kinds == {(own, isa), ("u8_qadd", base)}
     assert {k.isa for k in found} == {isa, base}
+
+
+def test_whole_operations_follow_the_librarys_choices(command, tmp_path):
+    """In every class of shapes they are right, on the kernels that the library takes."""
+    command(
+        "export",
+        "--filter",
+        "x(8|24|32)_transpose|(f16|f32|u8s8)_gemm|u8_qadd_1x4_",
+        "-o",
+        tmp_path,
+    )
+    thin = ukern.plan(ukern.transpose, np.zeros((50176, 3), "f4"))
+    narrow = ukern.plan(
+        ukern.matmul, np.zeros((500, 99), "f4"), ukern.pack(np.zeros((99, 2), "f4"))
+    )
+    assert {*thin.kernels, *narrow.kernels} <= exported(tmp_path)
+    run("make", f"CFLAGS={STRICT}", cwd=tmp_path)
+    inputs = ROOT / "tests/tools/export_caller.c", tmp_path / "libukern_kernels.a", "-lm"
+    run("cc", "-O2", "-I", tmp_path, *inputs, "-o", tmp_path / "caller")
+    assert run(tmp_path / "caller", "classes") == "passed\n"
 
 
 def test_tuned_gives_the_librarys_choices(command, tuning_file, tmp_path):

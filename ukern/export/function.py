@@ -60,7 +60,7 @@ def _input_names(plan: Plan) -> list[str | None]:
         return [str(index) for index in range(len(request.inputs))]
     given = signature(source.func).bind(*source.args, **source.keywords).arguments
     names = [
-        None if hasattr(value, "_ukern_key") else name
+        None if hasattr(value, "_ukern_key") or isinstance(value, int | float) else name
         for name, value in given.items()
         if name in ("x", "a", "b", "q", "k", "v", "weight", "bias", "mask") and value is not None
     ]
@@ -82,7 +82,7 @@ def _fixed_shapes(ports: Sequence[Port], given: Sizes) -> list[Shape]:
     names = [port.name for port in ports]
     given = {name or (names[0] if len(names) == 1 else ""): shape for name, shape in given.items()}
     free = {n for port in ports for n in port.shape or () if isinstance(n, str)}
-    sizes: dict[Any, int] = {}
+    sizes: dict[Any, Any] = {}
     for port in (port for port in ports if port.name in given):
         sizes |= zip(port.shape or (), given[port.name], strict=False)
     for name, shape in given.items():
@@ -92,11 +92,11 @@ def _fixed_shapes(ports: Sequence[Port], given: Sizes) -> list[Shape]:
         sizes |= {} if name in names else {name: shape[0]}
     shapes, missing = [], []
     for port in ports:
-        shape = tuple(sizes.get(n, n) if isinstance(n, str) else n for n in port.shape or ())
+        shape: Any = tuple(sizes.get(n, n) if isinstance(n, str) else n for n in port.shape or ())
         if port.name in given:
             shapes.append(given[port.name])
         elif port.shape is not None and all(isinstance(n, int) for n in shape):
-            shapes.append(tuple(n for n in shape if isinstance(n, int)))
+            shapes.append(shape)
         else:
             missing.append(f"{port.name!r} {'has no shape' if port.shape is None else shape}")
     if missing:

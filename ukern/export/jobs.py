@@ -108,7 +108,7 @@ class Printer:
 
     def program(self, program: Program) -> str:
         """Defines `program`, with each step's label over its jobs."""
-        fields, step_type, steps = program.fields(), ffi.typeof("uk_step"), []
+        fields, step_type, steps = program.fields(), ffi.typeof("uk_step"), list[str]()
         for step, own in zip(program.steps, fields.pop("steps"), strict=True):
             self.definitions.append(f"\n// Step {len(steps)}: {quoted(step.label)}")
             steps.append("{" + ", ".join(self._members(step_type, own)) + "}")

@@ -48,7 +48,9 @@ def _renamed(files: dict[str, str], name: str, used: Sequence[Kernel]) -> dict[s
     for file, text in files.items():
         start = '#include "names.h"\n' * file.endswith(".c")
         text = sources.INCLUDE.sub(rf'#include "{PREFIX}\1"', start + text)
-        renamed.setdefault(PREFIX + file, text.replace("#include HEADER", f'#include "{name}.h"'))
+        renamed.setdefault(
+            PREFIX + file, text.replace("#include HEADER", f'#include "{name}.h"', 1)
+        )
     return renamed
 
 
@@ -59,6 +61,11 @@ def _rules(used: Sequence[Kernel], isas: Sequence[Isa]) -> str:
         lines.append(f"FLAGS_{isa.name} ?= {isa.flags}")
         lines.append(f"{' '.join(units)}: ISA_FLAGS = $(FLAGS_{isa.name})")
     return "\n".join(lines)
+
+
+def _order(file: str) -> tuple[bool, str]:
+    """The jobs come first, since they say if the compiler is for another machine."""
+    return file != f"{PREFIX}jobs.c", file
 
 
 def _checks(f: Function, given: Sequence[Parameter], upper: str) -> str:
@@ -96,7 +103,9 @@ def _files(f: Function, name: str, is_wasm: bool) -> dict[str, str | Chunks]:
     held = weights.size + is_wasm * (workspace + sum(p.view.nbytes + LINE for p in given))
     if held > MOST_BYTES:
         what = "memory" if is_wasm else "weights"
-        raise ValueError(f"it needs {held:,} bytes of {what}; an export takes {MOST_BYTES:,} at most")
+        raise ValueError(
+            f"it needs {held:,} bytes of {what}; an export takes {MOST_BYTES:,} at most"
+        )
 
     used = [kernels.variants()[kernel] for kernel in printer.kernels]
     isas = [isa for isa in cpu.isas().values() if any(k.isa == isa.name for k in used)]
@@ -120,9 +129,11 @@ def _files(f: Function, name: str, is_wasm: bool) -> dict[str, str | Chunks]:
     texts["identity"] = f"{zlib.crc32(source.encode()):08x}"
     files: dict[str, str | Chunks] = {**_renamed(_runtime(used, source), name, used)}
     files[f"{name}.weights"] = weights.chunks(title)
-    files[f"{PREFIX}weights.c"] = sources.filled(f"{'wasm' if is_wasm else 'model'}/weights.c", **texts)
+    files[f"{PREFIX}weights.c"] = sources.filled(
+        f"{'wasm' if is_wasm else 'model'}/weights.c", **texts
+    )
     listed = {
-        kind: " \\\n    ".join(sorted(file for file in files if file.endswith(suffix)))
+        kind: " \\\n    ".join(sorted((f for f in files if f.endswith(suffix)), key=_order))
         for kind, suffix in (("sources", ".c"), ("headers", ".h"))
     }
     files[f"{name}.h"] = sources.filled(

@@ -17,8 +17,8 @@ def spanned(array: Array) -> tuple[Array, int]:
     low, high = View(0, 0, array.shape, array.strides, array.dtype).extent()
     if not array.size:
         return np.empty(0, UINT8), 0
-    lowest = array[tuple(slice(-1, None) if s < 0 else slice(1) for s in array.strides) + (None,)]
-    first_byte = lowest.reshape(1).view(UINT8)
+    lowest = [slice(-1, None) if stride < 0 else slice(1) for stride in array.strides]
+    first_byte = array[(*lowest, None)].reshape(1).view(UINT8)
     return np.lib.stride_tricks.as_strided(first_byte, (high - low,), (1,)), -low
 
 

@@ -158,5 +158,4 @@ def attend(
     work = Work(moved, scores * (depth + width), operations=operations)
     nanoseconds = work.multiply_adds * NS_PER_MULTIPLY_ADD + moved * (NS_PER_VALUE / 4)
     tasks, threads = prod(heads) * ceil_div(queries, panel), b.threads_for("attention", nanoseconds)
-    used = [kernels[name] for name in ("weigh", "gemm", "narrow", "dot")]
-    b.add(Step("attention", Job("attention", fields), tasks, threads, used, work))
+    b.add(Step("attention", Job("attention", fields), tasks, threads, [*kernels.values()], work))

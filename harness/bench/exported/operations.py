@@ -35,7 +35,9 @@ def _built(folder: Path) -> Any:
     write_kit(*select(variants, [], None), folder)
     make(folder)
     inputs = LOOPS, folder / "libukern_kernels.a"
-    output_of("cc", "-O2", "-shared", "-fPIC", "-I", folder, *inputs, "-lm", "-o", folder / "loops.so")
+    output_of(
+        "cc", "-O2", "-shared", "-fPIC", "-I", folder, *inputs, "-lm", "-o", folder / "loops.so"
+    )
     library = ctypes.CDLL(str(folder / "loops.so"))
     library.time_transpose.restype = library.time_matmul.restype = ctypes.c_double
     library.ukern_pack_bytes.restype = c_size_t
@@ -81,7 +83,11 @@ def _products(library: Any, d: Draw) -> Iterator[Figure]:
     for m, k, n in shapes:
         type = d.choice(("f4", "f4", *TYPES))
         sums = np.promote_types(type, "f4")
-        a, b, c = random_array((m, k), sums), random_array((k, n), type, 1), random_array((m, n), sums)
+        a, b, c = (
+            random_array((m, k), sums),
+            random_array((k, n), type, 1),
+            random_array((m, n), sums),
+        )
         code, weights = TYPES.index(type), aligned_empty((64,), UINT8)
         data = aligned_empty((library.ukern_pack_bytes(*_arguments(0, code, k, n)),), UINT8)
         library.ukern_pack(*_arguments(0, code, k, n, b, b.itemsize * n, b.itemsize, data, weights))

@@ -45,7 +45,9 @@ def choices(matching: Sequence[Kernel], isas: Sequence[str], tuned: bool) -> Cho
 
         for size, type in TRANSPOSE_TYPES.items():
             if matches("transpose", type):
-                rows["transpose"].append(f"{{{features}, {transposes.table(tables, chooser, size)}}}")
+                rows["transpose"].append(
+                    f"{{{features}, {transposes.table(tables, chooser, size)}}}"
+                )
         for type in products.TYPES:
             if matches("gemm", type):
                 fields = products.table(tables, chooser, formats()[type])

@@ -9,9 +9,9 @@ from ...core import cpu
 from ...core.groups import grouped
 from ...core.kernels import Kernel
 from .. import folder
+from ..sources import filled, known_names, read, template_of, unit_of, with_includes
 from .choices import Choices
 from .selection import Uses
-from ..sources import filled, known_names, read, template_of, unit_of, with_includes
 
 HEADER = "ukern_kernels.h"
 # By family: the file in c/operations/ that makes a whole operation of its variants.

@@ -81,7 +81,9 @@ def _blocks(chooser: Chooser, format: Format, spans: Sequence[Span]) -> Fields:
     return {name: job[name] if job[name] < middles[i] else spans[i][1] for name, i in axes.items()}
 
 
-def _on_rows(tables: Tables, chooser: Chooser, format: Format, sizes: Sequence[int], gap: int) -> Fields:
+def _on_rows(
+    tables: Tables, chooser: Chooser, format: Format, sizes: Sequence[int], gap: int
+) -> Fields:
     """Of a product whose weights are rows. The greatest of its class stands for it, so that what is
     staged fits the others too. The rows of C lie `gap` elements apart."""
     (m, k, n), size = sizes, format.accumulator.itemsize
@@ -102,7 +104,9 @@ def _on_rows(tables: Tables, chooser: Chooser, format: Format, sizes: Sequence[i
     return fields | ({"b_stride": part["b_stride"]} if "b" in fields else {})
 
 
-def _choice(tables: Tables, chooser: Chooser, format: Format, spans: Sequence[Span], gap: int) -> str:
+def _choice(
+    tables: Tables, chooser: Chooser, format: Format, spans: Sequence[Span], gap: int
+) -> str:
     """A ukern_product_choice."""
     m, k, n = (greatest for _, greatest in spans)
     if right_panels(chooser, format, n, k):
@@ -119,11 +123,16 @@ def table(tables: Tables, chooser: Chooser, format: Format) -> str:
     chooser = Chooser(settings, target=chooser.target)
     period = _layout(chooser, format, DEPTHS[-1], COLUMNS[-1])[0].columns
     layouts = [
-        "{{" + ", ".join(f"&ukern_variants[INDEX_{tables.kernel(kernel.name)}]" for kernel in own) + "}}"
+        "{{"
+        + ", ".join(f"&ukern_variants[INDEX_{tables.kernel(kernel.name)}]" for kernel in own)
+        + "}}"
         for (_, k), n in product(_spans(DEPTHS), range((PERIODS + 1) * period))
         for own in [_layout(chooser, format, k, max(n, 1))]
     ]
-    fields = [f"UKERN_{TYPES[format.name]}", *(tables.classes(s[:-1]) for s in (ROWS, DEPTHS, COLUMNS))]
+    fields = [
+        f"UKERN_{TYPES[format.name]}",
+        *(tables.classes(s[:-1]) for s in (ROWS, DEPTHS, COLUMNS)),
+    ]
     fields += [str(period), str(PERIODS), tables.indexed("ukern_panels", "layouts", layouts)]
     if not format.is_integer:  # whose blocks are those that fit the stack
         columns = [*((n, 1) for n in _spans(COLUMNS)), ((1, 1), 0)]

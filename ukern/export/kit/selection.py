@@ -43,6 +43,8 @@ def select(
     matching: Sequence[Kernel], isas: Sequence[str], tuned: Callable[[list[Kernel]], Uses] | None
 ) -> tuple[list[Kernel], Uses, Choices]:
     """With what they need. If there is `tuned`, it says which of this CPU's variants to keep."""
+    if "wasm" in isas:
+        raise ValueError("--isa wasm goes with MODEL.onnx")
     variants = [k for isa in isas for k in _of_isa(matching, isa)]
     if not isas:
         variants = [k for k in matching if k.supported]

@@ -25,7 +25,10 @@ def _kind(target: Target, size: int, stride: int) -> str:
 
 
 def _job(chooser: Chooser, size: int, width: int, height: int, strides: tuple[int, int]) -> Job:
-    b, dtype = Builder(1, Chooser(chooser.settings, target=chooser.target)), np.dtype((np.void, size))
+    b, dtype = (
+        Builder(1, Chooser(chooser.settings, target=chooser.target)),
+        np.dtype((np.void, size)),
+    )
     source = View(FIRST_ARRAY + 1, 0, (width, height), (size, strides[1]), dtype)
     relayout(b, source, View(FIRST_ARRAY, 0, (width, height), (strides[0], size), dtype))
     return b.steps[0].job
@@ -51,7 +54,9 @@ def _dense(fields: Fields, turned: bool) -> Fields:
 
 def _members(target: Target, size: int) -> Iterator[tuple[int, int, str]]:
     """For each class of heights and of strides: a height, and the output's stride, dense if that can be."""
-    for (least, end), kind in product(zip(SIDES, (*SIDES[1:], 2 * SIDES[-1]), strict=True), STRIDES):
+    for (least, end), kind in product(
+        zip(SIDES, (*SIDES[1:], 2 * SIDES[-1]), strict=True), STRIDES
+    ):
         wanted = "ragged" if kind == "gapped" else kind
         heights = range(least, min(end, least + aliasing_stride(target, size)))
         dense = (h for h in heights if kind != "gapped" and _kind(target, size, h * size) == wanted)

@@ -8,7 +8,7 @@
 
 // Blocks for 8 bits, whose scratch must fit the stack, and for a variant that no table chose. A block of
 // columns is whole panels: as many as COLUMNS holds, or one that is wider.
-enum { ROWS = 36, COLUMNS = 192, DEPTH_BYTES = 2048, INTEGER_DEPTH = 512, LINE = 64 };
+enum { ROWS = 24, COLUMNS = 192, DEPTH_BYTES = 2048, INTEGER_DEPTH = 512, LINE = 64 };
 enum { SCRATCH_BYTES = 64 << 10 }; // the most that a table's choice stages
 
 // An 8-bit product's scratch. The rows' lengths spread them over a cache's sets.
