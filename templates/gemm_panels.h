@@ -85,9 +85,7 @@ UK_INLINE void gemm_panels(const uk_gemm_args *p, gemm_tiles_fn *const *by_heigh
       }
       at.c = spare;
       by_height[rows](p, &at, 1);
-      for (size_t i = 0; i < rows; i++, c += p->c_stride)
-        for (size_t x = 0; x < n * c_size; x += sizeof(vi))
-          vi_store_n(c + x, vi_load(spare + i * width + x), (ptrdiff_t)(n * c_size - x));
+      for (size_t i = 0; i < rows; i++, c += p->c_stride) move_row(c, spare + i * width, (ptrdiff_t)(n * c_size));
     }
   }
 }

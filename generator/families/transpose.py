@@ -10,6 +10,7 @@ from ..tables import Tiles, require
 from ..variant import Variant
 
 ELEMENT_SIZES = (1, 2, 3, 4, 8)
+ORDERS = ("", "diagonal", "prefetch", "stream", "buffered")
 ELEMENT_TILES = Tiles(defaults=((2, 2), (4, 4), (8, 8)))
 
 # By vector size: (bytes loaded from a row at once, blocks down, blocks across).
@@ -32,7 +33,7 @@ def _tiles(isa: Isa, size: int, wide: bool) -> Iterator[tuple[int, int, int, str
     # twice AVX2's registers.
     load = 16 if (vector, size) == (32, 1) else vector
     # 24-bit tiles share lines with their neighbours, so a diagonal walk fetches those twice.
-    orders = ("", "prefetch", "stream") if size == 3 else ("", "diagonal", "prefetch", "stream")
+    orders = ("", "prefetch", "stream") if size == 3 else ORDERS
     yield from ((load, 64 // vector, 64 // load, order, True) for order in orders)
     if (vector, size) == (16, 1):
         yield 8, 1, 1, "", True  # for matrices of 8 to 15 columns
@@ -48,6 +49,8 @@ def _tiles(isa: Isa, size: int, wide: bool) -> Iterator[tuple[int, int, int, str
 def _panel(tile: tuple[int, int], size: int, strategy: str) -> dict[str, int]:
     """In tiles. A panel gives runs of several cache lines on both sides, and two fit in L2."""
     rows, columns = tile
+    if strategy == "buffered":  # 64 KiB, which any thread's stack can spare
+        return {"down": 128 // rows, "across": 8}
     down = (256 if size == 1 and strategy != "prefetch" else 128) // rows
     across = min(rows, 16 if strategy == "stream" or size == 3 else 8)
     overhang = ceil(63 / (rows * size))  # tiles below it that its last output line may reach
@@ -85,9 +88,11 @@ def _interleaving(isa: Isa, size: int, wide: bool) -> Iterator[Variant]:
         if (tile, strategy) not in seen:
             seen.add((tile, strategy))
             side, squares = 16 // held, max(1, load // 16)
+            template = "transpose_buffered" if strategy == "buffered" else "transpose"
             yield _variant(
-                isa, size, tile, strategy, "transpose", default, bits=8 * held, load_bytes=load,
+                isa, size, tile, strategy, template, default, bits=8 * held, load_bytes=load,
                 network=Network(side, squares, isa.vector_bytes // (16 * squares), load == 8),
+                strip=Network(min(side, 8)),
                 # Inlined in a loop, a large block would keep its row addresses on the stack.
                 outlines_block=side * squares >= 8 and down * across > 1,
                 stores_in_order=squares == 1 and down == 1, panel=_panel(tile, size, strategy),

@@ -73,5 +73,5 @@ STEPS = [
     Step("vi vi_load_packed_x24(const char *p)", "N elements of 24 bits, as they lie.",
          "each(i, 3 * N) r.u8[i] = p->u8[i];", having("permute"), touches="3 * N"),
     Step("void move_row(char *to, const char *from, ptrdiff_t n)", "Copies a few vectors at most.",
-         "each(i, n) to->u8[i] = from->u8[i];", VECTORS, given="n = between(0, 4 * V);", touches="n; n"),
+         "each(i, n) to->u8[i] = from->u8[i];", given="n = between(0, 4 * V);", touches="n; n"),
 ]  # fmt: skip

@@ -42,7 +42,9 @@ def draw(d: Draw, kernel: Kernel) -> Trial:
     dtype, pixel = ELEMENTS[kernel.element_size]
     tiles = d.choice((2, 9))  # from 8 tiles up, kernels align their grid
     height, width, dense = d.around(kernel.rows, tiles), d.around(kernel.columns, tiles), len(pixel)
-    if kernel.strategy in ("prefetch", "stream") and d.flag():  # several panels each way
+    if (
+        kernel.strategy in ("prefetch", "stream", "buffered") and d.flag()
+    ):  # several panels each way
         height, width = height + 256, width + 16 * kernel.columns
     x = d.array((height, width, *pixel), dtype, dense + d.integer(1, 2))
     out = d.array((width, height, *pixel), dtype, dense + d.integer(1, 2))

@@ -15,6 +15,7 @@ from .blocks import Views, beyond_caches, blocks, nearness, share
 Matrix = tuple[Axis, Axis]  # its rows and columns
 
 TRANSPOSE_TYPES = {1: "x8", 2: "x16", 3: "x24", 4: "x32", 8: "x64"}
+IN_PANELS = "prefetch", "stream", "buffered"  # orders of tiles
 BLOCK_BYTES = (32, 256, 1024, 4096, 16384, 1 << 30)
 
 
@@ -74,24 +75,40 @@ def _cheapest_tile(target: Target, size: int, rows: int, columns: int) -> Kernel
     return best
 
 
+def _gains_by_buffer(target: Target, total: int, size: int, rows: Axis, columns: Axis) -> bool:
+    """Whether a tile's rows would push each other out of L2. The narrower its elements, the more it has."""
+    l2, pitch = target.caches.l2, columns[1]
+    if size == 3 or (size >= 4 and beyond_caches(target, total)):
+        return False
+    if _is_skewed(target, pitch, size):
+        return total > l2 * (1 + (size >= 4) * size // 4) // 2
+    if target.vector_bytes >= 64 or total < 2 * l2:  # a vector of a whole line reads each line once
+        return False
+    read_badly = size == 1 and bool(stride_class(target, rows[2], size))
+    return read_badly or (size <= 4 and pitch % (1024 * size) == 0)
+
+
+def _order(target: Target, total: int, size: int, rows: Axis, columns: Axis, aliased: bool) -> str:
+    """For `total` bytes of such matrices. templates/transpose_tiles.c.j2 describes the orders."""
+    l2, pitch = target.caches.l2, columns[1]
+    if _gains_by_buffer(target, total, size, rows, columns):
+        return "buffered"
+    if beyond_caches(target, total) and (rows[0] * size >= 512 or pitch == rows[0] * size):
+        return "stream"
+    near = l2 // 2 if target.vector_bytes >= 64 or size == 3 else 4 * l2
+    if beyond_caches(target, total * (2 if size == 1 else 1)) or (aliased and total > near):
+        return "prefetch"
+    return "diagonal" if aliased and size != 3 and columns[0] >= 128 else ""
+
+
 def _default_kernel(
     target: Target, total: int, size: int, rows: Axis, columns: Axis, cache_aliased: bool
 ) -> Kernel:
-    """For `total` bytes of such matrices. templates/transpose_tiles.c.j2 describes the orders."""
     plain = transpose_kernel(target, size, min(rows[0], 1024), min(columns[0], 1024))
-    (l1, l2, _), pitch = target.caches, columns[1]
     # A matrix smaller than a page has nothing to reorder, and a fence after each would cost more.
-    if 2 * total <= l1 or rows[0] * columns[0] * size < 4096:
+    if 2 * total <= target.caches.l1 or rows[0] * columns[0] * size < 4096:
         return plain
-    type, order, weighed = TRANSPOSE_TYPES[size], "", total * (2 if size == 1 else 1)
-    if beyond_caches(target, total) and (rows[0] * size >= 512 or pitch == rows[0] * size):
-        order = "stream"
-    elif beyond_caches(target, weighed) or (cache_aliased and 2 * total > l2):
-        order = "prefetch"
-    elif cache_aliased and size != 3 and columns[0] >= 128:
-        order = "diagonal"
-    elif size != 3 and total > l2 * max(1, size // 4) and _is_skewed(target, pitch, size):
-        order = "prefetch" if size <= 2 else "stream"
+    type, order = TRANSPOSE_TYPES[size], _order(target, total, size, rows, columns, cache_aliased)
     for kernel in target.best("transpose", type, order) if order else ():
         # Its tile is large, and must not spend too much on overlap.
         sides = (rows[0], kernel.rows), (columns[0], kernel.columns)
@@ -125,7 +142,7 @@ def add_transpose(
     down, across = rows[0], columns[0]
     if total > b.target.caches.l1:
         # A walk in panels blocks by itself; the others must not stray over too many pages.
-        run = BLOCK_BYTES[-1] if kernel.strategy in ("prefetch", "stream") else 4096
+        run = BLOCK_BYTES[-1] if kernel.strategy in IN_PANELS else 4096
         if not kernel.strategy and size > 3 and skewed:
             run = BLOCK_BYTES[0]  # straight down, so that few output rows are open at a time
         down = b.choose.pick(key, "output_run_bytes", BLOCK_BYTES[-1], BLOCK_BYTES) // size

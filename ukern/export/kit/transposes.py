@@ -9,15 +9,15 @@ from ...core.builder import Builder
 from ...core.choices import Chooser
 from ...core.program import Fields, Job
 from ...core.target import Target
-from ...core.views import FIRST_ARRAY, View
+from ...core.views import FIRST_ARRAY, View, round_up
 from ...steps.relayout import relayout
 from ...steps.transposes import aliasing_stride, stride_class
 from .tables import Tables
 
 # The least length of each class. Short ones stand alone, since a shuffle is made for one length.
 SIDES = (*range(1, 10), *(n << shift for shift in range(10) for n in (12, 16)), 1 << 15, 1 << 20)
-# Of the output's stride, in the order of the enum in ukern_choice.h.
-STRIDES = ("aligned", "ragged", "crowded", "skewed", "gapped")
+# Of the strides, in the order of the enum in ukern_choice.h.
+STRIDES = ("aligned", "ragged", "crowded", "skewed", "gapped", "badly read")
 
 
 def _kind(target: Target, size: int, stride: int) -> str:
@@ -57,7 +57,7 @@ def _members(target: Target, size: int) -> Iterator[tuple[int, int, str]]:
     for (least, end), kind in product(
         zip(SIDES, (*SIDES[1:], 2 * SIDES[-1]), strict=True), STRIDES
     ):
-        wanted = "ragged" if kind == "gapped" else kind
+        wanted = kind if kind in STRIDES[:4] else "ragged"
         heights = range(least, min(end, least + aliasing_stride(target, size)))
         dense = (h for h in heights if kind != "gapped" and _kind(target, size, h * size) == wanted)
         if height := next(dense, 0):
@@ -69,13 +69,17 @@ def _members(target: Target, size: int) -> Iterator[tuple[int, int, str]]:
 
 def table(tables: Tables, chooser: Chooser, size: int) -> str:
     """The fields of a ukern_transpose_table that follow its features."""
-    target, entries = chooser.target, []
+    target, entries, period = chooser.target, [], aliasing_stride(chooser.target, size)
     for (height, stride, kind), width in product(_members(target, size), SIDES):
         # Where one side is a single run, the planner would take the other's elements for larger ones.
         gap = kind == "gapped" or 1 in (width, height)
-        strides = stride + size * (height == 1 and stride == size), (width + gap) * size
+        read = (width + gap) * size
+        if kind == "badly read":
+            read = round_up(read, period)
+        elif stride_class(target, read, size):  # as few of its class are
+            read += 64
+        strides = stride + size * (height == 1 and stride == size), read
         entries.append(_entry(tables, _job(chooser, size, width, height, strides), size, width))
-    period = aliasing_stride(target, size)
     kinds = (STRIDES.index(_kind(target, size, stride)) for stride in range(2 * period))
     sides = tables.classes(SIDES)
     choices = tables.indexed("ukern_transpose_choice", "transposes", entries)

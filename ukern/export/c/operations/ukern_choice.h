@@ -39,15 +39,16 @@ typedef struct {
   size_t rows, columns; // of a block; 0 for all
 } ukern_transpose_choice;
 
-// A matrix that a shuffle cannot take counts as gapped.
-enum { UKERN_ALIGNED, UKERN_RAGGED, UKERN_CROWDED, UKERN_SKEWED, UKERN_GAPPED, UKERN_STRIDES };
+// Classes of the output's stride. A matrix that a shuffle cannot take counts as gapped, and one whose
+// input alone is crowded or skewed as badly read.
+enum { UKERN_ALIGNED, UKERN_RAGGED, UKERN_CROWDED, UKERN_SKEWED, UKERN_GAPPED, UKERN_BADLY_READ, UKERN_STRIDES };
 
 typedef struct {
   uint32_t features;
   size_t element_size;
   ukern_classes sides;
   size_t period;          // a power of two
-  const uint8_t *strides; // the class of each output stride below two periods, of which the second repeats
+  const uint8_t *strides; // the class of each stride below two periods, of which the second repeats
   const ukern_transpose_choice *choices;
   const uint16_t *index; // [height][stride][width]
 } ukern_transpose_table;

@@ -22,12 +22,17 @@ static int can_shuffle(const ukern_transpose_choice *c, const matrix *m) {
   return run >= c->elements && (c->turned ? m->input_stride : m->output_stride) == (ptrdiff_t)(group * m->size);
 }
 
+static size_t stride_class(const ukern_transpose_table *t, ptrdiff_t stride) {
+  const size_t bytes = (size_t)(stride < 0 ? -stride : stride);
+  return t->strides[bytes < t->period ? bytes : t->period + (bytes & (t->period - 1))];
+}
+
 static const ukern_transpose_choice *from_table(const matrix *m) {
   const ukern_transpose_table *const *found = ukern_transpose_tables, *t;
   while ((t = *found++) && !(t->element_size == m->size && ukern_has(t->features))) {}
   if (!t) return NULL;
-  const size_t stride = (size_t)(m->output_stride < 0 ? -m->output_stride : m->output_stride);
-  const size_t kind = t->strides[stride < t->period ? stride : t->period + (stride & (t->period - 1))], count = t->sides.count;
+  size_t kind = stride_class(t, m->output_stride), count = t->sides.count;
+  if (kind < UKERN_CROWDED && stride_class(t, m->input_stride) >= UKERN_CROWDED) kind = UKERN_BADLY_READ;
   const uint16_t *index = t->index + ukern_class(t->sides, m->height) * UKERN_STRIDES * count + ukern_class(t->sides, m->width);
   const ukern_transpose_choice *choice = &t->choices[index[kind * count]];
   return choice->shuffle && !can_shuffle(choice, m) ? &t->choices[index[UKERN_GAPPED * count]] : choice;
