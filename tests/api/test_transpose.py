@@ -29,7 +29,7 @@ def run(x, axes, past_line=0, threads=1):
 @vectors
 @pytest.mark.usefixtures("small_caches")
 @pytest.mark.parametrize("past_line", [0, 1, 4, 16])
-@pytest.mark.parametrize("shape", [(512, 1088), (601, 1031), (50, 3000)], ids=str)
+@pytest.mark.parametrize("shape", [(512, 1088), (601, 1051), (50, 3000)], ids=str)
 @pytest.mark.parametrize(("dtype", "pixel"), [("u1", ()), ("u1", (3,)), ("u4", ())])
 def test_streaming_needs_no_alignment(dtype, pixel, shape, past_line):
     x = random_array((shape[0] + 14 * (not pixel), shape[1], *pixel), dtype)
