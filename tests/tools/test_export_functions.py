@@ -6,6 +6,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx.parser
 import pytest
 from exporting import HOSTILE, SHAPES, STRICT, library_outputs, run, save_mixed_model
 
@@ -135,6 +136,30 @@ def test_a_plan_becomes_a_function_of_its_dense_arrays(name, tmp_path):
     expected = operator(*args, **options, threads=1)
     expected = expected.astype(expected.dtype.newbyteorder("="))
     assert called(tmp_path, arrays, [expected], "it") == (0, [expected.tobytes()])
+
+
+def test_outputs_may_repeat_or_be_an_input_or_a_constant(command, tmp_path):
+    source = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        odd (float16[2] x, bool[past] empty, float scalar)
+            => (float y, float y, float16[2] x, bool[past] empty, int64[1] size) {
+            y = Neg(scalar)
+            size = Shape(x)
+        }""")
+    onnx.save(source, tmp_path / "odd.onnx")
+    assert command("export", tmp_path / "odd.onnx", "--shape", "past=0", "-o", tmp_path)[0] == 0
+    run("make", STRICT, cwd=tmp_path)
+    run(tmp_path / "main")
+    inputs = [np.float16([1, 2]), np.empty(0, bool), np.array(3, "f4")]
+    expected = [-inputs[2], -inputs[2], *inputs[:2], np.int64([2])]
+    assert called(tmp_path, inputs, expected) == (0, [y.tobytes() for y in expected])
+
+
+def test_a_folder_may_start_from_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    ukern.export(ukern.plan(ukern.softmax, floats(2, 3)), "~/a folder")
+    assert (tmp_path / "a folder/model.h").exists()
 
 
 def test_a_bias_that_could_overflow_is_a_status(tmp_path):

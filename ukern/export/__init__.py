@@ -24,7 +24,7 @@ def export(plan: "Plan", folder: str | os.PathLike[str], *, name: str = "model")
         from .function import of_plan
         from .library import write_library
 
-    write_library(of_plan(plan), Path(folder), name)
+    write_library(of_plan(plan), Path(folder).expanduser(), name)
 
 
 class _Callable(ModuleType):

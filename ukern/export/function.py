@@ -25,8 +25,8 @@ Sizes = Mapping[str, Shape]  # by an input's name, or by that of a free size; ""
 
 class Function(NamedTuple):
     program: Program
-    inputs: dict[str, View]  # the parameters, by name; a view's slot is its place among the arrays
-    outputs: dict[str, View]
+    inputs: list[tuple[str, View]]  # the parameters; a view's slot is its place among the arrays
+    outputs: list[tuple[str, View]]  # a file may list one name twice
     built_in: dict[int, Array]  # the program's other inputs, by that slot
 
 
@@ -44,8 +44,8 @@ def _function(request: Request, chooser: Chooser, names: Sequence[str | None]) -
     results = [port.name for port in network.graph.outputs] if network else ["result"]
     return Function(
         program,
-        {name: view for name, view, _ in views if name is not None},
-        dict(zip(results, program.interface.outputs, strict=True)),
+        [(name, view) for name, view, _ in views if name is not None],
+        list(zip(results, program.interface.outputs, strict=True)),
         {view.slot: array for name, view, array in views if name is None},
     )
 
@@ -69,7 +69,9 @@ def _input_names(plan: Plan) -> list[str | None]:
 
 def of_plan(plan: Plan) -> Function:
     if not isinstance(plan, Plan):
-        raise TypeError(f"plan must be what ukern.plan returns, not {type(plan).__name__}")
+        raise TypeError(
+            f"plan must be what ukern.plan returns, as for ukern.plan(model, x), not {type(plan).__name__}"
+        )
     request, names = plan.request, _input_names(plan)
     pairs = zip(names, request.inputs, strict=True)
     inputs = tuple(x if name is None else _stand_in(x.shape, x.dtype) for name, x in pairs)

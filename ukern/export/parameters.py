@@ -57,7 +57,9 @@ class Parameter(NamedTuple):
 
 def parameters(f: Function) -> list[Parameter]:
     return [
-        Parameter(name, identifier, views[name], views is f.inputs)
-        for prefix, views in (("in_", f.inputs), ("out_", f.outputs))
-        for name, identifier in zip(views, identifiers(prefix, views), strict=True)
+        Parameter(name, identifier, view, named is f.inputs)
+        for prefix, named in (("in_", f.inputs), ("out_", f.outputs))
+        for (name, view), identifier in zip(
+            named, identifiers(prefix, [name for name, _ in named]), strict=True
+        )
     ]
