@@ -43,8 +43,8 @@ def _zero_class(low: int, high: int) -> tuple[int | None, bool, bool]:
 
 
 _LONE_CLASSES = {zero: (1, 1, *_zero_class(zero, zero)) for zero in range(-128, 256)}
-_REALS = frozenset({float, np.float32, np.float64})
 _WHOLES = frozenset({int, np.uint8, np.int8, np.int32, np.int64})
+_REALS = _WHOLES | {float, np.float32, np.float64}
 _pair, _set = Struct("=fi").pack, object.__setattr__
 
 

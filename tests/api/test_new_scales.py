@@ -83,3 +83,10 @@ def test_a_good_call_does_not_let_a_bad_one_through():
 def test_plain_numbers_make_the_same_quant_as_vectors(real):
     for scale in 0.1, 1e-37, 1.1e-37, 9e37, 3e38:
         assert Quant(real(scale), np.uint8(200)) == Quant([real(scale)], [200])
+
+
+@pytest.mark.parametrize("scale", [2, 2**24 + 1, np.uint8(3), np.int64(5)])
+def test_a_whole_scale_needs_no_arrays_to_be_checked(scale, monkeypatch):
+    expected = Quant([scale], [200])
+    monkeypatch.delattr("ukern.quant._checked")
+    assert Quant(scale, 200) == expected
