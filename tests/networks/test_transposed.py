@@ -44,6 +44,15 @@ def test_same_padding_gives_size_times_stride_to_what_follows(kernel, extra):
     assert_close(ukern.load(source)(x), scattered(attrs, x, weight) * gain)
 
 
+@pytest.mark.parametrize("sides", [[3, 3], [7, 4]])
+def test_an_output_shape_smaller_than_the_input_reaches_a_convolution(sides):
+    x, weight, mix = floats(*IMAGE), floats(4, 4, 3, 3), floats(2, 4, 1, 1)
+    attrs = {"output_shape": sides}
+    source = model(lambda w, name: w("Conv", w("ConvTranspose", name, weight, **attrs), mix))
+    expected = np.einsum("nchw,oc->nohw", scattered(attrs, x, weight), mix[:, :, 0, 0])
+    assert_close(ukern.load(source)(x), expected)
+
+
 def test_any_window_scatters_as_the_specification_says():
     for seed in range(120):
         d = Draw.seeded(seed)

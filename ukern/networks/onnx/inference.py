@@ -1,6 +1,7 @@
 """Has onnx check a model's types and shapes, and tell those of its outputs."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,15 @@ def _spell_out_auto_pad(node: onnx.NodeProto, constants: Mapping[Name, Constant]
             node.attribute.extend(helper.make_attribute(*item) for item in spelled.items())
 
 
+def _with_small_input(node: onnx.NodeProto) -> list[onnx.NodeProto]:
+    """onnx gives a ConvTranspose the wrong rank if its output_shape is smaller than its input."""
+    if node.op_type != "ConvTranspose" or "output_shape" not in [a.name for a in node.attribute[:]]:
+        return [node]
+    changed, pixel = copy(node), f"one pixel for {node.output[0]}"
+    changed.input[0] = pixel
+    return [helper.make_node("GlobalMaxPool", node.input[:1], [pixel], node.name), changed]
+
+
 def output_shapes(
     nodes: Sequence[onnx.NodeProto],
     inputs: Sequence[onnx.ValueInfoProto],
@@ -65,7 +75,7 @@ def output_shapes(
     """Works on a skeleton, in which weights are inputs. Outputs that it cannot tell are left out."""
     skeleton = onnx.ModelProto(ir_version=onnx.IR_VERSION)
     graph = skeleton.graph
-    graph.node.extend(nodes)
+    graph.node.extend(part for node in nodes for part in _with_small_input(node))
     for node in graph.node:
         _spell_out_ceil_mode(node)
         _spell_out_auto_pad(node, constants)
