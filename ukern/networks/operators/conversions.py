@@ -113,6 +113,8 @@ def _as_tensors(s: Scope, o: Operation, dtype: DType, x: Name) -> list[Name]:
 
 
 class QuantizeLinear(OnnxOperator, reads="QuantizeLinear"):
+    limits = "8-bit data and float32 scales; no blocks, except in a MatMul's weights"
+
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name:
         o.expect("precision", 0, FLOAT)
@@ -139,6 +141,8 @@ class QuantizeLinear(OnnxOperator, reads="QuantizeLinear"):
 
 
 class DequantizeLinear(OnnxOperator, reads="DequantizeLinear"):
+    limits = QuantizeLinear.limits
+
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name:
         o.expect("output_dtype", 0, FLOAT)

@@ -148,6 +148,7 @@ class IntegerDense(IntegerLayer):
 class ConvInteger(IntegerLayer, reads="ConvInteger"):
     window: Window = Window()
     channel_axis = -3
+    limits = "1 or 2 dimensions; constant weights"
 
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name:

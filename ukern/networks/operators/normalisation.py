@@ -24,6 +24,7 @@ class ChannelAffine(OnnxOperator, reads="BatchNormalization"):
     scale: Array  # along axis 1
     shift: Array
     keeps_rank = True
+    limits = "at inference, constant scale, bias and statistics"
 
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name:

@@ -45,6 +45,7 @@ class Pool(OnnxOperator):
     quants: Quants = None
     takes, itemwise = IMAGES, True
     kind: ClassVar[str]
+    limits = "1 to 3 dimensions; no ceil_mode with auto_pad=VALID"
 
     def specialise(self, node: Node, known: Known) -> Iterator[Node]:
         window = settled(self.window, node, known)
@@ -67,6 +68,7 @@ class Pool(OnnxOperator):
 
 class MaxPool(Pool, reads="MaxPool"):
     kind, moves_elements = "max", True  # quantising is monotonic, so it picks the same ones
+    limits = f"{Pool.limits}; no indices"
 
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name:
@@ -78,6 +80,7 @@ class MaxPool(Pool, reads="MaxPool"):
 
 class AveragePool(Pool, reads="AveragePool"):
     kind = "average"
+    limits = f"{Pool.limits}, nor in 3 dimensions with count_include_pad"
 
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name:
@@ -108,7 +111,7 @@ def _p_norm(s: Scope, o: Operation, total: Callable[[Name], Name]) -> Name:
 
 
 class LpPool(OnnxOperator, reads="LpPool"):
-    limits = "1 or 2 dimensions"
+    limits = Pool.limits
 
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name:

@@ -16,7 +16,7 @@ from ..nodes import IMAGES, Known, Node
 from ..scope import Operation, Scope
 from ..tensors import Constant, Name, QuantisedTensor, dequantised
 from .conversions import as_tensor
-from .weighted import Weighted, read_weights
+from .weighted import Conv, Weighted, read_weights
 from .windows import add_windowed, read_window
 
 
@@ -61,7 +61,7 @@ class ConvTranspose(Weighted, reads="ConvTranspose"):
     output_padding: Pair = (0, 0)
     output_shape: Pair | None = None
     channel_axis, takes = -3, IMAGES
-    limits = "1 or 2 dimensions; constant weights"
+    limits = Conv.limits
 
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name:

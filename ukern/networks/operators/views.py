@@ -37,6 +37,7 @@ class Identity(OnnxOperator, reads="Identity"):
 class Dropout(OnnxOperator, reads="Dropout"):
     ratio: float = 0.5  # these concern training alone
     seed: int = 0
+    limits = "no training"
 
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name:

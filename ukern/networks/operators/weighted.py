@@ -108,6 +108,7 @@ class Weighted(OnnxOperator):
 
 class Conv(Weighted, reads="Conv"):
     channel_axis, takes = -3, IMAGES
+    limits = "1 or 2 dimensions; constant weights"
 
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name:
