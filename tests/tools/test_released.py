@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from calls import save_model
 from test_docs import run_examples
 
 from ukern.core import cpu
@@ -57,4 +58,5 @@ def test_its_benchmark_compares_whole_with_a_new_one(command, tmp_path):
 
 @pytest.mark.parametrize("page", sorted(RELEASED.glob("*.md")), ids=lambda page: page.name)
 def test_the_examples_of_its_manual_run(page, python, tmp_path):
+    save_model(tmp_path / "model.onnx", resolution=224)  # its README took one for granted
     run_examples(page, python, tmp_path)
