@@ -87,11 +87,11 @@ def _fixed_shapes(ports: Sequence[Port], given: Sizes) -> list[Shape]:
     sizes: dict[Any, Any] = {}
     for port in (port for port in ports if port.name in given):
         sizes |= zip(port.shape or (), given[port.name], strict=False)
-    for name, shape in given.items():
-        if name not in names and not (name in free and len(shape) == 1):
+    for name, numbers in given.items():
+        if name not in names and not (name in free and len(numbers) == 1):
             also = f", or give one of the free sizes {sorted(free)} a number" * bool(free)
             raise ValueError(f"--shape must name one of the inputs {names}{also}, not {name!r}")
-        sizes |= {} if name in names else {name: shape[0]}
+        sizes |= {} if name in names else {name: numbers[0]}
     shapes, missing = [], []
     for port in ports:
         shape: Any = tuple(sizes.get(n, n) if isinstance(n, str) else n for n in port.shape or ())
