@@ -45,6 +45,12 @@ def test_a_sum_of_large_values_does_not_overflow(queries):
     assert of_equal_scores(queries, [2.0**127] * 256) == {2.0**127}
 
 
+@pytest.mark.parametrize("queries", [1, 70])
+def test_a_peak_that_grows_from_block_to_block_scales_the_earlier_keys_down(queries):
+    rising = np.linspace(0, 4, 1500, dtype="f4")[:, None]
+    check(np.ones((queries, 1), "f4"), rising, rising + 1)
+
+
 def test_no_keys_give_zeros():
     result = ukern.attention(floats(2, 3, 4), floats(2, 0, 4), floats(2, 0, 5))
     assert result.tolist() == np.zeros((2, 3, 5)).tolist()

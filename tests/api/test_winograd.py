@@ -58,6 +58,14 @@ def test_an_outlier_reaches_only_the_windows_that_hold_it(value, place):
     np.testing.assert_allclose(y[~mask], expected[~mask], rtol=3e-5)
 
 
+@pytest.mark.parametrize("channel", [0, 150, 299])
+def test_an_outlier_is_noticed_in_any_of_many_channels(channel):
+    x, weight = np.ones((1, 300, 12, 12), "f4"), np.ones((16, 300, 3, 3), "f4")
+    x[0, channel, 5, 6] = 1e10
+    y = ukern.Conv2d(weight, padding=1, algorithm="winograd")(x)
+    np.testing.assert_allclose(y, exact(x, weight), rtol=3e-4)
+
+
 def test_a_loud_channel_with_small_weights_hides_no_outlier():
     x, weight = X.copy(), WEIGHT.copy()
     x[:, 0] *= 1e6
@@ -68,11 +76,12 @@ def test_a_loud_channel_with_small_weights_hides_no_outlier():
     assert abs(y - expected)[mask].max() < 3e-5 * abs(expected[mask]).max()
 
 
-def test_a_window_of_zeros_gives_the_bias_exactly():
+@pytest.mark.parametrize(("rows", "columns"), [(7, 15), (3, 3)])
+def test_a_window_of_zeros_gives_the_bias_exactly(rows, columns):
     x = X.copy()
-    x[..., 5:12, 2:17] = 0
+    x[..., 5 : 5 + rows, 2 : 2 + columns] = 0
     y = ukern.Conv2d(WEIGHT, BIAS, padding=1)(x)
-    assert (y[..., 6:11, 3:16] == BIAS[:, None, None]).all()
+    assert (y[..., 6 : 4 + rows, 3 : 1 + columns] == BIAS[:, None, None]).all()
 
 
 @pytest.mark.parametrize("scale", [1e-41, 1e-36, 3e35])

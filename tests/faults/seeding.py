@@ -1,6 +1,7 @@
 """Shows that the tests can fail: each fault of faults.toml must make them. `make test-faults` runs this.
 
 A faulty library is one recompiled file linked ahead of the objects of the native build.
+A fault in Python is made in a copy of its subpackage.
 """
 
 import os
@@ -10,14 +11,19 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from importlib import import_module
+from itertools import chain
 from pathlib import Path
 
+import jinja2
 import pytest
 
 from ukern.core import cpu
 
 ROOT = Path(__file__).parents[2]
 NATIVE = ROOT / "build/native"
+sys.path.append(str(ROOT))  # the generator is in no package
+render = import_module("generator.render")
 FAULTS = tomllib.loads(Path(__file__).with_name("faults.toml").read_text())
 
 
@@ -25,28 +31,59 @@ def output(*command, folder=ROOT):
     return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def build_with(fault, tree):
-    for folder in ("generator", "templates", "runtime"):
-        shutil.copytree(ROOT / folder, tree / folder)
-    path = tree / fault["file"]
-    assert path.read_text().count(fault["old"]) == 1, "the fault no longer fits its file"
+def seed(fault, path):
     path.write_text(path.read_text().replace(fault["old"], fault["new"]))
 
+
+def render_unit(unit, isa, tree):
+    """Only the files that the unit reads, since the whole generator takes longer than most tests."""
+    templates = render.environment().overlay(loader=jinja2.FileSystemLoader(tree / "templates"))
+    listing = (ROOT / f"generated/units/{unit}.c").read_text()
+    files = {f"units/{unit}.c": listing}
+    for header in (tree / "templates").glob("*.h"):
+        files[f"src/{header.name}"] = templates.get_template(header.name).render()
+    for v in chain(*render.collect().values()):
+        if f"/{v.name}.c" in listing:
+            text = templates.get_template(v.template_file).render(v=v, isa=v.isa, **v.context)
+            files[f"src/{v.name}.c"], described = text, v.isa
+    vocabulary = templates.get_template(f"isa/{described.vocabulary}.h.j2")
+    files[f"src/isa_{isa}.h"] = vocabulary.render(isa=described)
+    render.write(tree / "generated", files)
+
+
+def compile_with(fault, tree):
+    for folder in ("templates", "runtime"):
+        shutil.copytree(ROOT / folder, tree / folder)
+    seed(fault, tree / fault["file"])
     if unit := fault.get("unit"):
-        isa = cpu.isas()[unit.rpartition("_")[2]]
-        if not isa.usable:
-            pytest.skip(f"needs {isa.name}")
-        output(sys.executable, "-m", "generator", folder=tree)
-        source = [f"generated/units/{unit}.c", "-Igenerated/src", *isa.flags.split()]
+        isa = cpu.isas().get(name := unit.rpartition("_")[2])
+        if not (isa and isa.usable):
+            pytest.skip(f"needs {name}")
+        render_unit(unit, name, tree)
+        source = [f"generated/units/{unit}.c", *isa.flags.split()]
     else:
-        source = [fault["file"], "-D_GNU_SOURCE", "-Iruntime", f"-I{ROOT}/generated/src"]
+        source = [fault["file"], "-D_GNU_SOURCE", "-Iruntime"]
     inputs = output("ninja", "-t", "inputs", "_native.abi3.so", folder=NATIVE).splitlines()
     output(
         "cc", "-O1", "-ffp-contract=off", "-fPIC", "-shared", "-o", "_native.abi3.so", *source,
-        *[NATIVE / name for name in inputs if name.endswith(".o")],
+        f"-I{ROOT}/generated/src", *[NATIVE / name for name in inputs if name.endswith(".o")],
         "-pthread", "-Wl,-Bsymbolic,--allow-multiple-definition", folder=tree,
     )  # fmt: skip
+
+
+def build_with(fault, tree):
+    assert (ROOT / fault["file"]).read_text().count(fault["old"]) == 1, "the fault no longer fits"
+    if not fault["file"].startswith("ukern/"):
+        compile_with(fault, tree)
+        output("make/stage.sh", tree)
+        return
+    shutil.copy(NATIVE / "_native.abi3.so", tree)
     output("make/stage.sh", tree)
+    # The staged package is made of links, through which the fault would reach the checkout.
+    package = Path(*Path(fault["file"]).parts[:2])
+    (tree / "site" / package).unlink()
+    shutil.copytree(ROOT / package, tree / "site" / package)
+    seed(fault, tree / "site" / fault["file"])
 
 
 def run_module(tree, *arguments):
@@ -74,7 +111,7 @@ def test_the_fault_is_caught(name, tmp_path):
     assert failed or crashed, done.stdout
 
 
-@pytest.mark.parametrize("kind", ["templates", "runtime"])
+@pytest.mark.parametrize("kind", ["templates", "runtime", "ukern"])
 def test_a_library_built_the_same_way_without_a_fault_passes(kind, tmp_path):
     fault = next(fault for fault in FAULTS.values() if fault["file"].startswith(kind))
     build_with(fault | {"new": fault["old"]}, tmp_path)

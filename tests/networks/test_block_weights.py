@@ -172,3 +172,11 @@ def test_a_table_in_blocks(dtype, bits, has_zeros):
     assert loaded.nbytes < 50 * (96 * bits / 8 + 15) + 2100
     with pytest.raises(ValueError, match="index outside"):
         loaded(np.array([[0], [50]]))
+
+
+def test_a_second_bias_adds_to_the_first():
+    def build(w, x):
+        y = matmul_nbits(w, x, nines(32, 2, 32))
+        return w("Add", w("Add", y, [1.0, 2.0]), [10.0, 20.0])
+
+    assert ukern.load(model(build, (1, 32)))(np.ones((1, 32), "f4")).tolist() == [[43, 54]]

@@ -122,6 +122,16 @@ def test_a_layer_is_its_products_and_their_quantising():
     ]
 
 
+def test_a_second_bias_adds_to_the_first():
+    def build(w, x):
+        return w(
+            "Add", w("Add", dense(w, x, integers((48, 5)), 0.01), floats(5)), floats(5, seed=1)
+        )
+
+    proto, x = model(build, (3, 48)), floats(3, 48)
+    np.testing.assert_allclose(ukern.load(proto)(x), answer(proto, x), atol=1e-5)
+
+
 def test_a_normalisation_finds_the_range_and_all_readers_share_it():
     def build(w, x):
         y = w("LayerNormalization", x, floats(48), floats(48, seed=1))
