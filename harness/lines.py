@@ -1,5 +1,7 @@
 """What the trials of the kernels that work on whole lines share."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ukern.core.arrays import Array
@@ -43,3 +45,9 @@ STANDARD_SHAPES = (
     (1, 1000), (64, 16), (16, 384), (128, 128), (197, 192), (591, 197), (128, 768), (1, 128256),
     (3136, 96), (8400, 80), (1500, 384), (1500, 1500), (2048, 4096), (98304, 100),
 )  # fmt: skip
+
+
+def swept_lines(d: Draw, usual: Sequence[int]) -> Shape:
+    """Lines of a usual length or of any, up to 16 MB of them."""
+    length = d.choice(usual) if d.integer(0, 3) else round(2 ** (d.integer(20, 130) / 10))
+    return min(round(2 ** (d.integer(0, 130) / 10)), 2**22 // length), length

@@ -1,9 +1,10 @@
 """Times cases that nobody chose, beside the best installed peer, to find the slow corners."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rich.console import RenderableType
 
@@ -16,6 +17,7 @@ from ..trial import Case, Trial
 from . import measuring, timing
 from .measuring import ONE_SHOT, OWN, Pass, Race, Row, matching, with_rivals
 from .peers import NO_REORDERS
+from .plain import plain_call, plain_trial, thread_limit
 from .ratios import medians, peer_medians, races
 from .summary import noise
 from .tables import duration, failures, mean_and_lowest, table, text
@@ -24,8 +26,9 @@ from .timing import Timer
 DEFAULT_CASES = 300
 CONTENDING = 1.5  # a peer that starts this far behind the fastest one is not timed further
 # A slow corner is a case this long that is this far behind.
-LONG_SECONDS, SLOW_RATIO = 20e-6, 0.8
-WAYS, THREADS = {OWN: "plan", ONE_SHOT: "one-shot"}, ("1 thread", "default threads")
+LONG_SECONDS, SLOW_RATIO = 20e-6, 0.9
+WAYS, PLAIN_WAYS = {OWN: "plan", ONE_SHOT: "one-shot"}, {OWN: "plain"}
+Threads = Sequence[int | None]  # None is the default number
 
 
 def drawn(seed: int, count: int) -> list[Case]:
@@ -50,27 +53,36 @@ def _contenders(timers: Mapping[str, Timer]) -> dict[str, Timer]:
     return {name: timer for name, timer in timers.items() if paces[name] <= bound}
 
 
-def _race_on(case: Case, trial: Trial, threads: int | None, visit: Pass) -> list[Row]:
+def _race_on(case: Case, trial: Trial, threads: int | None, plain: bool, visit: Pass) -> list[Row]:
     name, count = f"{case.name}/threads:{threads or 'default'}", threads or default_threads()
     plan = trial.plan(threads=threads)
-    own = measuring.own_row(name, case.group, trial, plan)
-    if visit.first and (error := measuring.error_of(trial, plan)):
-        return [replace(own, error=error)]
-    call = partial(trial.operator, *trial.args, **trial.kwargs, threads=threads)
-    rivals = measuring.peer_timers(trial, count)
-    rivals.pop(NO_REORDERS, None)
-    timers = {OWN: timing.in_python(plan), ONE_SHOT: timing.in_python(call), **_contenders(rivals)}
-    return measuring.timed(trial, with_rivals(own, timers), timers, count, visit)
+    own = replace(measuring.own_row(name, case.group, trial, plan), plain=plain)
+    calls: dict[str, Callable[[], Any]] = {OWN: plan}
+    if plain:
+        calls[OWN] = plain_call(trial)
+    else:
+        calls[ONE_SHOT] = partial(trial.operator, *trial.args, **trial.kwargs, threads=threads)
+    with thread_limit(count) if plain else nullcontext():
+        if visit.first and (error := measuring.error_of(trial, calls[OWN])):
+            return [replace(own, error=error)]
+        rivals = measuring.peer_timers(trial, count)
+        rivals.pop(NO_REORDERS, None)
+        timers = {way: timing.in_python(call) for way, call in calls.items()} | _contenders(rivals)
+        return measuring.timed(trial, with_rivals(own, timers), timers, count, visit)
 
 
-def _race(case: Case, visit: Pass) -> list[Row]:
+def _race(case: Case, threads: Threads, plain: bool, visit: Pass) -> list[Row]:
     trial = case.build()
+    trial = (plain_trial(trial) if plain else None) or trial
     trial = replace(trial, reference=cache(trial.reference))
-    return _race_on(case, trial, 1, visit) + _race_on(case, trial, None, visit)
+    return [row for count in threads for row in _race_on(case, trial, count, plain, visit)]
 
 
-def sweep_races(seed: int, count: int, pattern: str | None) -> list[Race]:
-    return [partial(_race, case) for case in drawn(seed, count) if matching(pattern, [case.name])]
+def sweep_races(
+    seed: int, count: int, pattern: str | None, threads: Threads | None = None, plain: bool = False
+) -> list[Race]:
+    cases = (case for case in drawn(seed, count) if matching(pattern, [case.name]))
+    return [partial(_race, case, threads or (1, None), plain) for case in cases]
 
 
 class Result(NamedTuple):
@@ -94,8 +106,8 @@ def results(rows: Sequence[Row]) -> list[Result]:
     for race in races(rows):
         times, rivals = medians(race), peer_medians(race)
         case, _, threads = race[0].race.rpartition("/threads:")
-        threads = THREADS[threads != "1"]
-        for entrant, way in WAYS.items() if rivals else ():
+        threads = "1 thread" if threads == "1" else f"{threads} threads"
+        for entrant, way in (PLAIN_WAYS if race[0].plain else WAYS).items() if rivals else ():
             peer = min(rivals, key=rivals.__getitem__)
             own = case, race[0].group, f"{way}, {threads}", times[entrant]
             found.append(Result(*own, peer, rivals[peer]))
@@ -104,7 +116,8 @@ def results(rows: Sequence[Row]) -> list[Result]:
 
 def report(rows: Sequence[Row]) -> Iterator[RenderableType]:
     found = results(rows)
-    ways = [f"{way}, {threads}" for threads in THREADS for way in WAYS.values()]
+    # By the threads, and then with plans first.
+    ways = sorted({r.way for r in found}, key=lambda way: (way.split()[1], "plan" not in way))
     cases = grouped(found, lambda result: result.case)
     made = table("× the best peer, worst first", "case", "peer", "ukern", "peer", *ways, left=2)
     for case, own in cases.items():

@@ -53,6 +53,7 @@ def configure(parser: ArgumentParser) -> None:
     group.add_argument("--precision", choices=PRECISIONS, help="as for ukern.load; for peers too")
     add = parser.add_argument_group("random cases").add_argument
     add("--sweep", action="store_true", help="time drawn cases beside the best installed peer")
+    add("--plain", action="store_true", help="in a sweep, race plain calls, which allocate results")
     add("--seed", type=partial(whole_number, 0), metavar="N", help="default: a fresh one")
     add(
         "--cases", type=partial(whole_number, 1), metavar="N",
@@ -61,10 +62,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _check(args: Namespace) -> None:
-    if args.sweep and (args.model or args.threads or args.layers):
-        raise ValueError("--sweep draws its own cases and threads: drop MODEL, --threads, --layers")
-    if not args.sweep and (args.seed is not None or args.cases):
-        raise ValueError("--seed and --cases go with --sweep")
+    if args.sweep and (args.model or args.layers):
+        raise ValueError("--sweep draws its own cases: drop MODEL and --layers")
+    if not args.sweep and (args.seed is not None or args.cases or args.plain):
+        raise ValueError("--seed, --cases and --plain go with --sweep")
     if not args.model and (args.inputs or args.shape or args.algorithm or args.precision):
         raise ValueError("--inputs, --shape, --algorithm and --precision go with MODEL.onnx")
     read = chain(files.model_files(args.model), filter(None, [args.inputs]))
@@ -75,7 +76,8 @@ def _check(args: Namespace) -> None:
 
 def _races(args: Namespace) -> list[measuring.Race]:
     if args.sweep:
-        return sweep.sweep_races(args.seed, args.cases or sweep.DEFAULT_CASES, args.filter)
+        count = args.cases or sweep.DEFAULT_CASES
+        return sweep.sweep_races(args.seed, count, args.filter, args.threads, args.plain)
     if args.model:
         method = Method(args.algorithm or "auto", args.precision or "float32")
         case = file_case(args.model, Given(args.inputs, tuple(args.shape or ())), method)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from math import prod
+from math import isqrt, prod
 from typing import Any
 
 import numpy as np
@@ -123,9 +123,11 @@ def draw_call(d: Draw) -> Trial:
     return _drawn(d, 0)
 
 
-def _timed(heads: int, shared: int, queries: int, keys: int, depth: int, **options: Any) -> Trial:
+def _timed(
+    heads: int, shared: int, queries: int, keys: int, depth: int, batch: int = 1, **options: Any
+) -> Trial:
     shapes = (heads, queries), (shared, keys), (shared, keys), (heads, queries)
-    q, k, v, out = (random_array((1, *shape, depth), FLOAT32) for shape in shapes)
+    q, k, v, out = (random_array((batch, *s, depth), FLOAT32, i) for i, s in enumerate(shapes))
     return trial(q, k, v, out, **options)
 
 
@@ -144,3 +146,36 @@ def standard() -> Iterator[Case]:
     for name, sizes in STANDARD.items():
         build = partial(_timed, *sizes, causal=name == "prompt", new_result=True)
         yield Case(f"attention/{name}/{sizes[2]}x{sizes[3]}", build, "attention", routine=False)
+
+
+MOST_SWEPT_SCORES, MOST_SWEPT_KEYS = 2**22, 2**15  # over all heads
+
+
+def _swept(sizes: tuple[int, int, int, int, int, int], masking: str) -> Trial:
+    heads, _, queries, keys, _, batch = sizes
+    if masking == "padded":  # each text of the batch has its own length
+        lengths = np.linspace(keys * 7 // 8, keys // 3, batch).reshape(-1, 1, 1, 1)
+        return _timed(*sizes, mask=np.arange(keys) <= lengths)
+    if masking == "causal_mask":  # as exported decoders have it
+        seen = _triangle((queries, keys), keys - queries)
+        return _timed(*sizes, mask=np.where(seen, 0, LOWEST).astype(FLOAT32))
+    if masking == "biased":  # by relative position, as in T5 and Swin
+        return _timed(*sizes, mask=random_array((1, heads, queries, keys), FLOAT32))
+    return _timed(*sizes, causal=masking == "causal")
+
+
+def sweep(d: Draw) -> Case:
+    heads, shared = d.choice(((3, 3), (6, 6), (8, 8), (12, 12), (16, 16), (9, 3), (14, 2), (32, 8)))
+    depth, batch = d.choice((64, 64, 64, 32, 40, 80, 128)), d.choice((1, 1, 1, 2, 4, 16))
+    keys = min(round(2 ** (d.integer(30, 120) / 10)), MOST_SWEPT_KEYS // (batch * heads))
+    kind = d.choice(("self", "self", "decoding", "cross"))
+    most = MOST_SWEPT_SCORES // (batch * heads)
+    if kind == "self":
+        queries = keys = min(keys, isqrt(most))
+        masking = d.choice(("unmasked", "causal", "causal_mask", "padded", "biased"))
+    else:
+        queries = d.choice((1, 1, 1, 4)) if kind == "decoding" else d.integer(2, 500)
+        queries, masking = min(queries, most // keys), d.choice(("unmasked", "padded"))
+    name = f"attention/{masking}/{batch}x{heads}over{shared}/{queries}x{keys}x{depth}"
+    sizes = heads, shared, queries, keys, depth, batch
+    return Case(name, partial(_swept, sizes, masking), "attention")

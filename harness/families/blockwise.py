@@ -141,3 +141,17 @@ def standard() -> Iterator[Case]:
         yield Case(
             f"{group}/{m}x{k}x{n}", partial(timed, m, k, n, 4, rounded), group, routine=False
         )
+
+
+# The widths of language models' layers, from MiniLM's to a 7B's.
+SWEPT_SIDES = 384, 576, 768, 896, 1024, 1536, 2048, 2560, 3072, 4096, 4864, 8192, 11008
+MOST_SWEPT_WEIGHTS, MOST_SWEPT_PRODUCTS = 2**23, 2**29
+
+
+def sweep(d: Draw) -> Case:
+    k = d.choice(SWEPT_SIDES)
+    n = d.choice([n for n in SWEPT_SIDES if k * n <= MOST_SWEPT_WEIGHTS])
+    m = min(d.choice((1, 1, d.integer(2, 8), d.integer(9, 300))), MOST_SWEPT_PRODUCTS // (k * n))
+    bits, block, rounded = d.choice((4, 4, 8)), d.choice((32, 32, 64, 128)), d.flag()
+    name = f"matmul/{bits}bit/{'int8' if rounded else 'float'}/block{block}/{m}x{k}x{n}"
+    return Case(name, partial(timed, m, k, n, bits, rounded, block), "matmul, block weights")

@@ -14,7 +14,15 @@ from ukern.core.views import Shape, View
 from ukern.steps.norms import Norm, normalise
 
 from ..draws import Draw
-from ..lines import EPSILON, STANDARD_SHAPES, draw_layout, draw_matrix, draw_output, timed_axis
+from ..lines import (
+    EPSILON,
+    STANDARD_SHAPES,
+    draw_layout,
+    draw_matrix,
+    draw_output,
+    swept_lines,
+    timed_axis,
+)
 from ..memory import random_array
 from ..trial import Case, Trial
 
@@ -112,11 +120,17 @@ def cases(kernel: Kernel) -> list[Case]:
     return [Case("x".join(map(str, shape)), build)]
 
 
-def standard() -> Iterator[Case]:
-    def build(shape: Shape) -> Trial:
-        x, out, affine = _arrays(shape, shape[1:])
-        return layer_trial(x, out, 1e-5, True, **affine)
+def _timed(shape: Shape, new_result: bool = False) -> Trial:
+    x, out, affine = _arrays(shape, shape[1:])
+    return layer_trial(x, out, 1e-5, new_result, **affine)
 
+
+def standard() -> Iterator[Case]:
     for shape in STANDARD_SHAPES:
         name = "layer_norm/" + "x".join(map(str, shape))
-        yield Case(name, partial(build, shape), "layer_norm", routine=False)
+        yield Case(name, partial(_timed, shape, True), "layer_norm", routine=False)
+
+
+def sweep(d: Draw) -> Case:
+    shape = swept_lines(d, (64, 96, 192, 320, 384, 512, 768, 1024, 1280, 2048, 4096))
+    return Case("layer_norm/" + "x".join(map(str, shape)), partial(_timed, shape), "layer_norm")

@@ -14,7 +14,15 @@ from ukern.core.views import Shape, View
 from ukern.steps import lines as steps
 
 from ..draws import Draw
-from ..lines import EPSILON, STANDARD_SHAPES, draw_layout, draw_matrix, draw_output, timed_axis
+from ..lines import (
+    EPSILON,
+    STANDARD_SHAPES,
+    draw_layout,
+    draw_matrix,
+    draw_output,
+    swept_lines,
+    timed_axis,
+)
 from ..memory import random_array
 from ..trial import Case, Trial
 
@@ -77,3 +85,12 @@ def standard() -> Iterator[Case]:
     for shape, axis in *[(shape, -1) for shape in STANDARD_SHAPES], *strided:
         name = "softmax/" + "x".join(map(str, shape)) + f"/axis{axis}" * (axis >= 0)
         yield Case(name, partial(_timed, shape, axis, new_result=True), "softmax", routine=False)
+
+
+def sweep(d: Draw) -> Case:
+    shape, axis = swept_lines(d, (10, 21, 80, 128, 197, 512, 1000, 1500, 32000, 50257)), -1
+    if d.integer(0, 3) == 3:  # over the channels of planar images
+        side = d.integer(10, 160)
+        shape, axis = (d.choice((1, 1, 4)), d.choice((2, 16, 19, 21)), side, side), 1
+    name = "softmax/" + "x".join(map(str, shape)) + f"/axis{axis}" * (axis >= 0)
+    return Case(name, partial(_timed, shape, axis), "softmax")

@@ -10,6 +10,7 @@ from ukern.core.arrays import Array
 EPSILON, TINY = 2.0**-23, 2.0**-126
 STEEPEST = 1.5  # hard-swish at 3; no other function here has a larger slope
 GELU_TAIL = 1e-6
+SWEPT = "relu", "relu6", "hardswish", "silu", "gelu"  # the usual ones, which every peer has
 
 
 def _sigmoid(x: Array) -> Array:

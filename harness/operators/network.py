@@ -37,7 +37,10 @@ from .networks.reference import FLOAT_ERROR, evaluate
 from .networks.sketch import as_graph
 from .networks.stacks import draw_stack
 
-SWEEP_COST = 64  # the most for one case, in images of 224² through a MobileNet
+# The most for one swept case, in images of 224² through a MobileNet, and in tokens.
+SWEEP_COST, SWEEP_TOKENS = 12, 256
+RESOLUTIONS = 224, 96, 128, 160, 192, 256, 299, 320, 384, 448, 512
+UPSAMPLINGS = "transposed", "linear", "nearest"
 # Of the largest result, for a network whose products round their operands to bfloat16.
 BFLOAT16_ERROR = 0.1
 # And for one whose products round their inputs to 8 bits, by ranges that depend on the data.
@@ -197,27 +200,77 @@ def standard() -> Iterator[Case]:
             yield _text_case(kind, storage, length, past)
 
 
-def sweep(d: Draw) -> Case:
-    if d.integer(0, 3) == 3 and find_spec("onnx"):
-        kind, length = d.choice(text.KINDS), d.integer(1, d.choice((8, 64, 256)))
-        past = d.choice((0, d.integer(1, 1000))) if kind == "decoder" else 0
-        return _text_case(kind, d.choice(text.STORAGES), length, past, d.choice((1, 1, 2, 4)))
-    name, int8 = d.choice(tuple(ARCHITECTURES)), d.flag()
+def timed_vision(kind: str, form: str, width: int, resolution: int, batch: int = 1) -> Trial:
+    """`form` is a segmenter's upsampling, or a transformer's storage. ONNX Runtime is the reference."""
+    from ukern.networks.onnx.importer import read
+
+    from .networks import vision
+
+    proto = exact = {
+        "detector": partial(vision.detector, width, resolution),
+        "segmenter": partial(vision.segmenter, width, form, resolution),
+        "vit": partial(vision.vision_transformer, form, resolution),
+    }[kind]
+    if rounds := kind == "vit" and form != "float32":
+        exact = partial(vision.vision_transformer, "float32", resolution)
+    graph = read(proto(), DEFAULT_MAX_BYTES)
+    inputs = [random_array((batch, 3, resolution, resolution), FLOAT32)]
+
+    def reference() -> Expected:
+        y, tolerance = _by_onnx_runtime(exact().SerializeToString(), graph, inputs)
+        return y, DYNAMIC_ERROR * largest_finite(y) if rounds else tolerance
+
+    return _trial(graph, inputs, reference, proto, DEFAULT_METHOD)
+
+
+def _swept_text(d: Draw) -> Case:
+    kind, length = d.choice(text.KINDS), d.integer(1, d.choice((8, 64, 256)))
+    past = d.choice((0, d.integer(1, 1000))) if kind == "decoder" else 0
+    batch = max(1, min(d.choice((1, 1, 2, 4)), SWEEP_TOKENS // length))
+    return _text_case(kind, d.choice(text.STORAGES), length, past, batch)
+
+
+def _swept_vision(d: Draw) -> Case:
+    kind, form, width, resolution = d.choice((
+        ("detector", "float32", d.choice((16, 16, 8, 24)), 32 * d.integer(5, 13)),
+        ("segmenter", d.choice(UPSAMPLINGS), d.choice((8, 16, 24, 32)), 8 * d.integer(8, 24)),
+        ("vit", d.choice(text.STORAGES), 192, d.choice((224, 224, 128, 160, 256, 384))),
+    ))  # fmt: skip
+    batch = d.choice((1, 1, 2)) if resolution <= 224 else 1
+    name = f"network/{kind}_{width}/{form}/{batch}x3x{resolution}x{resolution}"
+    return Case(
+        name, partial(timed_vision, kind, form, width, resolution, batch), "vision networks"
+    )
+
+
+def _swept_classifier(d: Draw) -> Case:
+    name, type = d.choice(tuple(ARCHITECTURES)), d.choice(("float32", "int8") * 3 + ("bfloat16",))
     width = d.choice((1, 0.35, 0.5, 0.75, 1.4)) if name in MOBILENETS else 1
-    resolution = d.choice((224, 96, 128, 160, 192, 256, 299, 320, 384, 448, 512))
-    cost = (width * resolution / 224) ** 2 * (8 if name.startswith("resnet") else 1)
-    batch = max(1, min(d.choice((1, 1, 1, 2, 3, 4, 8, 16, 32, 64)), int(SWEEP_COST / cost)))
-    title = f"network/{name}_{width:g}/{'int8' if int8 else 'float32'}/{batch}x3x{resolution}x{resolution}"
-    return Case(title, partial(timed, name, int8, width, resolution, batch), "networks")
+    each_pixel = (width / 224) ** 2 * (8 if name.startswith("resnet") else 1)
+    each_pixel *= 2 if type == "int8" else 1  # its reference runs up to three times
+    resolution = d.choice([n for n in RESOLUTIONS if each_pixel * n**2 <= SWEEP_COST])
+    batch = min(
+        d.choice((1, 1, 1, 2, 3, 4, 8, 16, 32)), int(SWEEP_COST / each_pixel / resolution**2)
+    )
+    method = Method(precision=type) if type == "bfloat16" else DEFAULT_METHOD
+    title = f"network/{name}_{width:g}/{type}/{batch}x3x{resolution}x{resolution}"
+    make = partial(timed, name, type == "int8", width, resolution, batch, method)
+    return Case(title, make, "networks")
 
 
-def _by_onnx_runtime(path: str, graph: Graph, inputs: Sequence[Array]) -> Expected:
+def sweep(d: Draw) -> Case:
+    kind = d.choice((_swept_classifier, _swept_text, _swept_vision))
+    needs = {_swept_text: ["onnx"], _swept_vision: ["onnx", "onnxruntime"]}.get(kind, [])
+    return kind(d) if all(map(find_spec, needs)) else _swept_classifier(d)
+
+
+def _by_onnx_runtime(file: str | bytes, graph: Graph, inputs: Sequence[Array]) -> Expected:
     """With none of its rewrites, so that it computes what the file says."""
     from onnxruntime import GraphOptimizationLevel
 
     from ..bench.peers.libraries import onnx_session
 
-    session = onnx_session(path, 1, graph_optimization_level=GraphOptimizationLevel.ORT_DISABLE_ALL)
+    session = onnx_session(file, 1, graph_optimization_level=GraphOptimizationLevel.ORT_DISABLE_ALL)
     y = _joined(session.run(None, {p.name: x for p, x in zip(graph.inputs, inputs, strict=True)}))
     return y, FLOAT_ERROR * largest_finite(y)
 

@@ -1,4 +1,4 @@
-"""Transposes as users bring them, from 1 KB to 1 GB."""
+"""Transposes as users bring them, from 1 KB to 128 MB."""
 
 from math import prod
 
@@ -12,7 +12,7 @@ from ..memory import random_array
 from ..trial import Case, Trial
 
 DTYPES = ("uint8", "uint8", "uint16", "float16", "float32", "float32", "float64", "int32")
-FEWEST_BITS, MOST_BITS = 10, 30  # of the size in bytes
+FEWEST_BITS, MOST_BITS = 10, 27  # of the size in bytes
 
 Axes = tuple[int, ...]
 

@@ -294,6 +294,17 @@ def test_a_sweep_times_both_calls_on_both_thread_counts(command, monkeypatch, tm
     }
 
 
+def test_a_sweep_of_plain_calls_keeps_to_the_given_threads(command, monkeypatch, tmp_path):
+    monkeypatch.setattr("ukern.harness.bench.peers.installed", lambda: ["NumPy"])
+    small = r"/transpose/\w+/\d\d?x\d\d/"
+    name = next(case.name for case in sweep.drawn(5, 1000) if re.search(small, case.name))
+    arguments = "--seed", 5, "--cases", 1000, "--filter", name, "--json", tmp_path / "r"
+    status, output, _ = command("bench", "--sweep", "--plain", "--threads", 1, *arguments)
+    assert status == 0 and "plain, 1 thread" in output
+    timed = {e["run_name"] for e in json.loads((tmp_path / "r").read_text())["benchmarks"]}
+    assert timed == {f"{name}/threads:1", f"{name}/threads:1/NumPy"}
+
+
 def test_a_sweep_lists_the_worst_first_and_counts_the_slow_corners():
     times = {"good": (10, 10, 40, 80), "tiny": (1, 4, 2, 2), "slow": (100, 100, 900, 25)}
     rows = [

@@ -5,7 +5,10 @@ import pytest
 
 from ukern.harness.bench import measuring, peers
 from ukern.harness.bench.plain import plain_call, plain_trial
+from ukern.harness.operators import network
+from ukern.harness.operators.activations import SWEPT
 from ukern.harness.operators.convolutions import cases as convolutions
+from ukern.harness.operators.products import cases as products
 from ukern.harness.trial import compare
 
 pytestmark = pytest.mark.host
@@ -33,6 +36,44 @@ def test_every_side_of_a_plain_race_gives_a_new_right_result(name, monkeypatch):
         first, second = as_array(run()), as_array(run())
         assert not np.may_share_memory(first, second)
         compare(first, *trial.reference())
+
+
+@pytest.mark.parametrize("activation", SWEPT)
+@pytest.mark.parametrize("packs", [False, True])
+def test_the_peers_add_the_bias_and_activate(activation, packs, monkeypatch):
+    monkeypatch.setattr("ukern.harness.bench.peers.matmul.fastest", lambda runs: runs[-packs])
+    monkeypatch.setattr("ukern.harness.bench.peers.conv2d.fastest", lambda runs: runs[-packs])
+    form = products.Form(products.F32, packed="right", activation=activation)
+    layer = convolutions.timed(LAYERS[0], "NCHW", "f32", activation)
+    for trial in map(plain_trial, (products.timed(form, (9, 300, 20)), layer)):
+        expected, _ = trial.reference()
+        for run in plain_call(trial), *peers.peers(trial, 1).values():
+            result = run()
+            compare(as_array(result[0] if hasattr(result, "keys") else result), expected, 1e-4)
+
+
+@pytest.mark.parametrize("turned", ["a", "b", "abc"])
+def test_onnx_runtime_multiplies_column_major_bytes(turned):
+    pytest.importorskip("onnxruntime")
+    trial = products.timed(products.U8_TO_INT32._replace(turned=turned), (2, 5, 7, 9))
+    (run := peers.peers(trial, 1)["ONNX Runtime"])()
+    result = run.arrays[1]["out"]
+    compare(result.mT if "c" in turned else result, *trial.reference())
+
+
+@pytest.mark.parametrize(
+    ("kind", "form"),
+    [
+        ("detector", "float32"),
+        ("segmenter", "transposed"),
+        ("segmenter", "linear"),
+        ("vit", "4bit"),
+    ],
+)
+def test_the_swept_vision_networks_give_onnx_runtimes_results(kind, form):
+    pytest.importorskip("onnxruntime")
+    trial = network.timed_vision(kind, form, 8, 64, 2)
+    trial.check(trial.call)
 
 
 def last_is_fastest(timers, repetitions):

@@ -7,6 +7,7 @@ import numpy as np
 from ...memory import aligned
 from ...operators.convolutions.references import ConvTrial
 from . import NO_REORDERS, PeerCall
+from .activations import POST_OPS, in_onnx, then_in_torch
 from .libraries import fastest, onnx_model, onnx_runtime, onnx_session, openvino, torch_on
 
 
@@ -20,12 +21,13 @@ def _torch(trial: ConvTrial, threads: int) -> PeerCall | None:
         x, weight = x.permute(0, 3, 1, 2), weight.contiguous(memory_format=torch.channels_last)
     stride, padding = layer["stride"], layer["padding"][:2]
     rest = layer["dilation"], layer["groups"]
-    runs: list[PeerCall] = [partial(torch.conv2d, x, weight, bias, stride, padding, *rest)]
+    run = partial(torch.conv2d, x, weight, bias, stride, padding, *rest)
+    runs = [then_in_torch(torch, run, layer["activation"])]
     if torch.backends.mkldnn.is_available():  # as `torch.compile` runs frozen weights
         geometry, mkldnn = (padding, stride, *rest), torch.ops.mkldnn
         packed = mkldnn._reorder_convolution_weight(weight, *geometry, x.shape)
         convolve = mkldnn._convolution_pointwise.default
-        run = partial(convolve, x, packed, bias, *geometry, "none", [], "")
+        run = partial(convolve, x, packed, bias, *geometry, *POST_OPS[layer["activation"]])
         # On packed weights, its result always has the channels last.
         runs.append(run if layer["layout"] == "NHWC" else lambda: run().contiguous())
     return fastest(runs)
@@ -51,13 +53,14 @@ def _model(trial: ConvTrial) -> bytes:
         "strides": layer["stride"], "dilations": layer["dilation"], "pads": layer["padding"],
         "group": layer["groups"],
     }  # fmt: skip
-    nodes = [helper.make_node(operator, ["x", *names], ["out"], **attributes)]
+    first, last = ("planar", "convolved") if layer["layout"] == "NHWC" else ("x", "out")
+    nodes = [helper.make_node(operator, [first, *names], [last], **attributes)]
+    if layer["activation"]:
+        nodes[0].output[0] = "sums"
+        nodes += in_onnx(layer["activation"], "sums", last)
     if layer["layout"] == "NHWC":  # it folds these into its own changes of layout
-        nodes = [
-            helper.make_node("Transpose", ["x"], ["planar"], perm=(0, 3, 1, 2)),
-            helper.make_node(operator, ["planar", *names], ["convolved"], **attributes),
-            helper.make_node("Transpose", ["convolved"], ["out"], perm=(0, 2, 3, 1)),
-        ]
+        nodes.insert(0, helper.make_node("Transpose", ["x"], [first], perm=(0, 3, 1, 2)))
+        nodes.append(helper.make_node("Transpose", [last], ["out"], perm=(0, 2, 3, 1)))
     return onnx_model(nodes, {"x": x}, constants, out)
 
 
@@ -70,7 +73,7 @@ def _without_reorders(trial: ConvTrial, threads: int) -> PeerCall | None:
     """The layer as ONNX Runtime runs it inside a network, which changes layout only at its ends."""
     import onnx
 
-    if trial.new_result:
+    if trial.new_result or trial.layer["activation"]:
         return None
     with NamedTemporaryFile(suffix=".onnx") as file:
         onnx_session(_model(trial), threads, optimized_model_filepath=file.name)

@@ -8,7 +8,7 @@ from ...operators.products.references import plain
 from ...trial import Trial
 from . import PeerCall
 from .libraries import torch_on
-from .matmul import on_constant_weights, row_major
+from .matmul import on_constant_weights
 
 
 def _torch(trial: Trial, threads: int) -> PeerCall | None:
@@ -24,7 +24,7 @@ def _onnx_runtime(trial: Trial, threads: int) -> PeerCall | None:
     from onnx import helper
 
     a, b, *quants = trial.args
-    if isinstance(quants[2], FixedPoint) or not row_major(trial):
+    if isinstance(quants[2], FixedPoint):
         return None
     if (a.dtype, b.dtype) == (np.int8, np.uint8):
         return None  # it has no kernel for this pair
@@ -39,7 +39,7 @@ def _onnx_runtime(trial: Trial, threads: int) -> PeerCall | None:
     if quants[2]:
         names = ["a", "a_scale", "a_zero", "b", "b_scale", "b_zero", "y_scale", "y_zero"]
         node = helper.make_node("QLinearMatMul", names, ["out"])
-    return on_constant_weights(trial, node, [plain(a), plain(b)], constants, threads)
+    return on_constant_weights(trial, [node], [plain(a), plain(b)], constants, threads)
 
 
 PEERS = {"PyTorch": _torch, "ONNX Runtime": _onnx_runtime}

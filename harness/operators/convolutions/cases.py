@@ -14,6 +14,7 @@ from ukern.steps.window import Window
 from ...draws import Draw
 from ...memory import random_array
 from ...trial import Case, Trial
+from ..activations import SWEPT
 from ..networks.architectures import ARCHITECTURES, MOBILENETS
 from ..networks.sketch import Sketch, Tensor
 from .references import trial
@@ -59,7 +60,7 @@ WIDE_DILATIONS = [Layer(n, 256, side, 3, dilation=dilation) for n, side, dilatio
 )]  # fmt: skip
 
 
-def timed(layer: Layer, layout: str, type: str = "f32") -> Trial:
+def timed(layer: Layer, layout: str, type: str = "f32", activation: str | None = None) -> Trial:
     window, dtype = layer.window, "f4" if type == "f32" else "u1"
     sides = (layer.side,) * 2, window.output(layer.side, layer.side)
     x, out = (
@@ -69,7 +70,7 @@ def timed(layer: Layer, layout: str, type: str = "f32") -> Trial:
     shape = layer.outputs, layer.channels // layer.groups, *window.kernel
     if type == "f32":
         weight, bias = random_array(shape, "f4", 1), random_array(shape[:1], "f4", 2)
-        return trial(x, weight, bias, layer.groups, window, layout, out)
+        return trial(x, weight, bias, layer.groups, window, layout, out, activation=activation)
     weight, bias = random_array(shape, "i1", 1), random_array(shape[:1], "i4", 2) >> 18
     out_quant = Quant(0.03 * np.sqrt(weight[0].size), 128)
     quants = Quant(0.02, 120), Quant(np.full(len(weight), 0.01)), out_quant
@@ -132,14 +133,15 @@ def standard() -> Iterator[Case]:
             yield replace(case(layer, layout, f"{name}_{layout.lower()}"), routine=False)
 
 
-MOST_SWEPT_PRODUCTS = 2e9
+SWEPT_KINDS = "dense", "3x3", "pointwise", "depthwise", "depthwise", "grouped", "dilated", "first"
+MOST_SWEPT_PRODUCTS = 1e9
 
 
 def swept(d: Draw) -> Case:
     def channels() -> int:
         return d.choice((8 << d.integer(0, 6), 8 * d.integer(1, 40), d.integer(3, 200)))
 
-    kind = d.choice(("dense", "dense", "pointwise", "depthwise", "depthwise", "grouped", "first"))
+    kind = d.choice(SWEPT_KINDS)
     inputs, outputs, groups = channels(), channels(), 1
     if kind == "depthwise":
         groups, outputs = inputs, inputs * d.choice((1, 1, 1, 1, 2))
@@ -152,10 +154,14 @@ def swept(d: Draw) -> Case:
     dilation = d.choice((1, 1, 1, 1, 1, 2, 4, 12, 24)) if kernel == 3 else 1
     side = d.choice((7 << d.integer(0, 5), 8 << d.integer(0, 7), d.integer(5, 300)))
     stride, images = d.choice((1, 1, 2)), d.choice((1, 1, 1, 2, 8))
+    if kind in ("3x3", "dilated"):  # a backbone's, which Winograd serves, and a segmenter's pyramid
+        inputs, outputs = (16 * d.integer(2, 16) for _ in range(2))
+        kernel, stride, dilation = 3, 1, d.choice((2, 4, 6, 12, 18, 24)) if kind == "dilated" else 1
     layer = Layer(inputs, outputs, side, kernel, stride, groups, dilation, images)
-    each_pixel = max(outputs * inputs // groups * kernel**2 / stride**2, 100 * max(inputs, outputs))
+    each_pixel = max(outputs * inputs // groups * kernel**2 / stride**2, 400 * max(inputs, outputs))
     while layer.images * layer.side**2 * each_pixel > MOST_SWEPT_PRODUCTS and layer.side > 7:
         layer = layer._replace(side=layer.side * 2 // 3)
     layout, type = d.choice(("NCHW", "NHWC")), d.choice(("f32", "f32", "f32", "u8"))
-    drawn = case(layer, layout, f"{type}/{layout.lower()}", type)
-    return Case(drawn.name, drawn.build, "Conv2d")
+    activation = d.choice(SWEPT) if type == "f32" and d.flag() else None
+    name = "/".join(filter(None, ("conv", type, layout.lower(), layer.name, activation)))
+    return Case(name, partial(timed, layer, layout, type, activation), "Conv2d")

@@ -98,9 +98,16 @@ class Layers(Writer):
     def attention(self, q: str, k: str, v: str, mask: str, bias: bool = False) -> str:
         s = self.sizes
         scores = self("MatMul", q, self("Transpose", k, perm=[0, 1, 3, 2]))
-        odds = self("Softmax", self("Add", self("Mul", scores, s.head_size**-0.5), mask), axis=-1)
+        scores = self("Mul", scores, s.head_size**-0.5)
+        odds = self("Softmax", self("Add", scores, mask) if mask else scores, axis=-1)
         y = self("Transpose", self("MatMul", odds, v), perm=[0, 2, 1, 3])
         return self.dense(self("Reshape", y, [0, 0, s.width]), s.width, s.width, bias)
+
+    def feed_forward(self, x: str) -> str:
+        s = self.sizes
+        y = self.dense(x, s.width, s.hidden, True)
+        y = self("Mul", y, self("Add", self("Erf", self("Div", y, 2**0.5)), 1.0))
+        return self.dense(self("Mul", y, 0.5), s.hidden, s.width, True)
 
 
 def _encoder(w: Layers) -> tuple[list[Port], list[Port]]:
@@ -114,9 +121,7 @@ def _encoder(w: Layers) -> tuple[list[Port], list[Port]]:
     for _ in range(s.layers):
         q, k, v = (w.heads(x, s.heads, True) for _ in range(3))
         x = w.layer_norm(w("Add", w.attention(q, k, v, mask, True), x))
-        y = w.dense(x, s.width, s.hidden, True)
-        y = w("Mul", w("Mul", y, w("Add", w("Erf", w("Div", y, 2**0.5)), 1.0)), 0.5)
-        x = w.layer_norm(w("Add", w.dense(y, s.hidden, s.width, True), x))
+        x = w.layer_norm(w("Add", w.feed_forward(x), x))
     w("Identity", x, output="last_hidden_state")
     inputs = [Port(name, ("batch", "length"), INT64) for name in ("input_ids", "attention_mask")]
     return inputs, [Port("last_hidden_state", ("batch", "length", s.width), FLOAT32)]

@@ -14,6 +14,7 @@ from ...bfloat16 import BF16
 from ...draws import Draw
 from ...memory import random_array
 from ...trial import Case, Trial
+from ..activations import SWEPT
 from .references import trial
 
 # (M, K, N). In these the weights are the left side.
@@ -43,6 +44,7 @@ class Form(NamedTuple):
     packed: str = ""  # which side
     turned: str = ""  # those of a, b and c that are column-major
     may_round: bool = False
+    activation: str | None = None  # it follows a bias, as in a layer
 
     def on_the_left(self) -> "Form":
         quants = self.quants and (self.quants[1], self.quants[0], self.quants[2])
@@ -83,7 +85,9 @@ def timed(form: Form, shape: Shape, shared_b: bool = False) -> Trial:
     if form.packed:
         side = form.packed == "right"
         arrays[side] = ukern.pack(arrays[side], form.packed)
-    return trial(arrays[0], arrays[1], arrays[2], form.quants, may_round=form.may_round)
+    a, b, out = arrays
+    bias = random_array((n,), out.dtype, 3) if form.activation else None
+    return trial(a, b, out, form.quants, bias, None, form.may_round, form.activation)
 
 
 def case(form: Form, shape: Shape, group: str, shared_b: bool = False) -> Case:
@@ -114,28 +118,37 @@ PRIMES = (5, 7, 13, 31, 61, 127, 251, 509, 1021, 2039, 4093)
 SWEPT_FORMS = {
     **{name: form for name, form in FORMS.items() if not name.startswith("gemmlowp")},
     "f32_again": Form(F32),
+    "f32_layer": Form(F32, packed="right"),
+    "f32_as_bf16": Form(F32, packed="right", may_round=True),
+    "bf16": ALL_BF16,
     "f64": Form(("f8", "f8", "f8")),
     "f16": Form(("f2", "f2", "f2")),
     "u8u8": Form(("u1", "u1", "i4"), (3, 128, None)),
 }
-MOST_SWEPT_PRODUCTS = 3e9
+MOST_SWEPT_PRODUCTS, MOST_SWEPT_ELEMENTS = 1e9, 2**23
 
 
 def swept(d: Draw) -> Case:
     name = d.choice(tuple(SWEPT_FORMS))
     form = SWEPT_FORMS[name]._replace(turned=d.choice(("", "", "", "a", "b", "b", "ab", "abc")))
+    if name == "f32_layer":
+        form = form._replace(turned="", activation=d.choice(SWEPT))
+        name += f"_{form.activation}"
 
     def side() -> int:
         any_size = round(2 ** (d.integer(20, 120) / 10))
         return d.choice((any_size, d.choice(PRIMES), 4 << d.integer(0, 10)))
 
     kind = d.choice(("single", "single", "single", "vector", "batch", "shared", "tiny"))
+    kind = "shared" if form.activation and kind in ("batch", "tiny") else kind
     shape = [d.integer(2, 24) for _ in range(3)] if kind == "tiny" else [side() for _ in range(3)]
     if kind == "vector":
         shape[d.choice((0, 2))] = 1
     elif kind != "single":
         shape.insert(0, 1 << d.integer(*((6, 14) if kind == "tiny" else (1, 6))))
-    while np.prod(shape) > MOST_SWEPT_PRODUCTS or np.prod(shape) / min(shape[-3:]) > 2**25:
+    # Without the instructions for them, the peers multiply 16-bit floats many times more slowly.
+    most = MOST_SWEPT_PRODUCTS / (10 if form.types[2] in ("f2", BF16) else 1)
+    while np.prod(shape) > min(most, MOST_SWEPT_ELEMENTS * min(shape[-3:])):
         shape[int(np.argmax(shape))] //= 2
     words = name.removesuffix("_again"), kind, form.turned and f"turned_{form.turned}"
     drawn = case(form, tuple(shape), "/".join(filter(None, words)), kind == "shared")

@@ -14,6 +14,7 @@ from ukern.core.target import host
 
 from ...bfloat16 import EPS, numbers
 from ...trial import Trial
+from ..activations import activated
 
 
 def plain(operand: Any) -> Array:
@@ -90,7 +91,7 @@ def integer_product(a: Array, b: Array, quants: Any, bias: Any, clamp: Any, dtyp
 
 def trial(
     a: Any, b: Any, out: Array, quants: Any = None, bias: Any = None, clamp: Any = None,
-    may_round: bool = False,
+    may_round: bool = False, activation: str | None = None,
 ) -> Trial:  # fmt: skip
     """Of qmatmul if there are `quants`: those of a, b and the result."""
     dtype = native(out.dtype)
@@ -98,7 +99,8 @@ def trial(
     def reference() -> tuple[Array, Array | None]:
         if quants:
             return integer_product(plain(a), plain(b), quants, bias, clamp, dtype), None
-        return float_product(plain(a), plain(b), bias, clamp, dtype, may_round)
+        sums = float_product(plain(a), plain(b), bias, clamp, dtype, may_round)
+        return activated(activation, *sums) if activation else sums
 
     moved = sum(prod(x.shape) * x.dtype.itemsize for x in (a, b, out))
     products = out.size * a.shape[-1]
@@ -106,6 +108,7 @@ def trial(
     if (may_round or (is_bfloat16(a.dtype) and is_bfloat16(b.dtype))) and host().gains_by_bfloat16:
         arithmetic = "bf16bf16"
     leave = {"precision": "bfloat16"} if may_round else {}
+    leave |= {"activation": activation} if activation else {}
     return Trial(
         ukern.qmatmul if quants else ukern.matmul, (a, b, *(quants or ())),
         {"bias": bias, "clamp": clamp, "out": out, **leave}, reference, out.size,
