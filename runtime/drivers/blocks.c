@@ -4,19 +4,12 @@
 
 enum { MAX_DEPTH = 66 }; // NumPy's 64 axes, and two that the planner may add
 
-typedef struct {
-  char *at[3];
-  size_t rows, columns;
-} block;
-
-typedef void visit_fn(const void *job, const block *b);
-
 static inline size_t length(const uk_side *side, size_t index) {
   return index + 1 < side->blocks ? side->block : side->extent - index * side->block;
 }
 
 static inline __attribute__((always_inline)) void walk(const uk_blocks *g, const uk_frame *frame,
-                                                       size_t first, size_t last, visit_fn *visit) {
+                                                       size_t first, size_t last, uk_visit_fn *visit) {
   size_t index[MAX_DEPTH], column = 0, row = 0, rest = first;
   char *base[3];
   if (first) {
@@ -31,7 +24,7 @@ static inline __attribute__((always_inline)) void walk(const uk_blocks *g, const
 
   for (size_t task = first;;) {
     const size_t y = row * g->rows.block, x = column * g->columns.block;
-    block b = {.rows = length(&g->rows, row), .columns = length(&g->columns, column)};
+    uk_block b = {.rows = length(&g->rows, row), .columns = length(&g->columns, column), .frame = frame};
     for (int o = 0; o < 3; o++)
       b.at[o] = base[o] + (ptrdiff_t)y * g->rows.stride[o] + (ptrdiff_t)x * g->columns.stride[o];
     visit(g, &b);
@@ -51,13 +44,17 @@ static inline __attribute__((always_inline)) void walk(const uk_blocks *g, const
   }
 }
 
-static inline void transpose(const void *job, const block *b) {
+void uk_walk_blocks(const uk_blocks *job, const uk_frame *frame, size_t first, size_t last, uk_visit_fn *visit) {
+  walk(job, frame, first, last, visit);
+}
+
+static inline void transpose(const void *job, const uk_block *b) {
   const uk_transpose_job *j = job;
   const ptrdiff_t in_stride = j->blocks.rows.stride[1], out_stride = j->blocks.columns.stride[0];
   j->kernel(b->at[1], b->at[0], in_stride, out_stride, b->columns, b->rows);
 }
 
-static inline void shuffle(const void *job, const block *b) {
+static inline void shuffle(const void *job, const uk_block *b) {
   const uk_shuffle_job *j = job;
   const ptrdiff_t *row = j->blocks.rows.stride, *column = j->blocks.columns.stride;
   const size_t whole = b->columns / j->elements;
@@ -71,7 +68,7 @@ static inline void shuffle(const void *job, const block *b) {
   }
 }
 
-static inline void copy(const void *job, const block *b) {
+static inline void copy(const void *job, const uk_block *b) {
   const uk_copy_job *j = job;
   const ptrdiff_t *row = j->blocks.rows.stride, *column = j->blocks.columns.stride;
   const uk_copy_strides strides = {row[1], column[1], row[0], column[0]};
@@ -81,7 +78,7 @@ static inline void copy(const void *job, const block *b) {
               j->size ? j->size : b->columns, &strides);
 }
 
-static inline void map(const void *job, const block *b) {
+static inline void map(const void *job, const uk_block *b) {
   const uk_map_job *j = job;
   const ptrdiff_t *stride = j->blocks.rows.stride;
   j->kernel(b->rows, b->columns, b->at[1], stride[1], b->at[2], stride[2], b->at[0], stride[0],
@@ -95,17 +92,16 @@ typedef struct {
   uk_lines_args *args;
   const char *weight, *bias;
   const uk_range *range;
-  const uk_frame *frame;
 } lines_call;
 
-static inline void lines(const void *call, const block *b) {
+static inline void lines(const void *call, const uk_block *b) {
   const lines_call *c = call;
   uk_lines_args *args = c->args;
   args->lines = b->rows, args->output = b->at[0], args->input = b->at[1];
   if (c->weight) args->weight = b->at[2];
   if (c->bias) args->bias = c->bias + (b->at[2] - (c->weight ? c->weight : c->bias));
   c->kernel(args);
-  if (c->range->least) uk_widen_range(c->range, c->frame, b->at[0], args->output_strides.line, b->rows, args->count);
+  if (c->range->least) uk_widen_range(c->range, b->frame, b->at[0], args->output_strides.line, b->rows, args->count);
 }
 
 void uk_drive_transpose(const void *job, const uk_frame *frame, size_t first, size_t last) {
@@ -127,6 +123,6 @@ void uk_drive_map(const void *job, const uk_frame *frame, size_t first, size_t l
 void uk_drive_lines(const void *job, const uk_frame *frame, size_t first, size_t last) {
   const uk_lines_job *j = job;
   uk_lines_args args = j->args;
-  const lines_call call = {j->blocks, j->kernel, &args, uk_at(frame, j->weight), uk_at(frame, j->bias), &j->range, frame};
+  const lines_call call = {j->blocks, j->kernel, &args, uk_at(frame, j->weight), uk_at(frame, j->bias), &j->range};
   walk(&call.blocks, frame, first, last, lines);
 }

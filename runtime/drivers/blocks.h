@@ -18,6 +18,19 @@ typedef struct {
   size_t depth;
 } uk_blocks;
 
+#ifndef UK_CDEF
+typedef struct {
+  char *at[3];
+  size_t rows, columns;
+  const uk_frame *frame;
+} uk_block;
+
+typedef void uk_visit_fn(const void *job, const uk_block *b);
+
+// Visits the blocks of these tasks in order, for any job that starts with its uk_blocks.
+void uk_walk_blocks(const uk_blocks *job, const uk_frame *frame, size_t first, size_t last, uk_visit_fn *visit);
+#endif
+
 // Rows and columns are the input's.
 typedef struct {
   uk_blocks blocks;

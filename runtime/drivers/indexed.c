@@ -2,31 +2,6 @@
 
 #include <string.h>
 
-typedef struct {
-  char *at[3];
-  size_t rows, columns;
-  const uk_frame *frame;
-} block;
-
-// Moves to the block that the task has along one side, and returns its length.
-static inline size_t enter(block *b, const uk_side *side, size_t *task) {
-  const size_t index = uk_split(task, side->blocks), start = index * side->block;
-  for (int o = 0; o < 3; o++) b->at[o] += (ptrdiff_t)start * side->stride[o];
-  return index + 1 < side->blocks ? side->block : side->extent - start;
-}
-
-static inline block block_of(const uk_blocks *g, const uk_frame *frame, size_t task) {
-  block b = {.frame = frame};
-  for (int o = 0; o < 3; o++) b.at[o] = uk_at(frame, g->operands[o]);
-  b.columns = enter(&b, &g->columns, &task);
-  b.rows = enter(&b, &g->rows, &task);
-  for (size_t d = 0; d < g->depth; d++) {
-    const ptrdiff_t index = (ptrdiff_t)uk_split(&task, g->loops[d].count);
-    for (int o = 0; o < 3; o++) b.at[o] += index * g->loops[d].stride[o];
-  }
-  return b;
-}
-
 enum { LOCATED_ROWS = 128 };
 
 static inline int64_t load_index(const char *at, size_t size) {
@@ -37,7 +12,7 @@ static inline int64_t load_index(const char *at, size_t size) {
 
 // Finds `count` rows of a block, as offsets from its table; or fails the run and returns 0.
 // Each index is read once, so the check holds even if another thread is writing them.
-static inline int locate(const uk_indexed *j, const block *b, size_t first, size_t count, ptrdiff_t *offsets) {
+static inline int locate(const uk_indexed *j, const uk_block *b, size_t first, size_t count, ptrdiff_t *offsets) {
   const ptrdiff_t table_step = j->blocks.rows.stride[1], index_step = j->blocks.rows.stride[2];
   const size_t size = j->index_size;
   for (size_t r = 0; r < count; r++) offsets[r] = (ptrdiff_t)(first + r) * table_step;
@@ -54,7 +29,8 @@ static inline int locate(const uk_indexed *j, const block *b, size_t first, size
   return 1;
 }
 
-static void gather(const uk_gather_job *j, const block *b) {
+static void gather(const void *job, const uk_block *b) {
+  const uk_gather_job *j = job;
   const ptrdiff_t stride = j->indexed.blocks.rows.stride[0];
   ptrdiff_t offsets[LOCATED_ROWS];
   for (size_t row = 0; row < b->rows; row += LOCATED_ROWS) {
@@ -65,7 +41,8 @@ static void gather(const uk_gather_job *j, const block *b) {
   }
 }
 
-static void scatter(const uk_scatter_job *j, const block *b) {
+static void scatter(const void *job, const uk_block *b) {
+  const uk_scatter_job *j = job;
   const uk_blocks *g = &j->indexed.blocks;
   ptrdiff_t offset;
   for (size_t row = 0; row < b->rows && locate(&j->indexed, b, row, 1, &offset); row++) {
@@ -76,17 +53,9 @@ static void scatter(const uk_scatter_job *j, const block *b) {
 }
 
 void uk_drive_gather(const void *job, const uk_frame *frame, size_t first, size_t last) {
-  const uk_gather_job *j = job;
-  for (size_t task = first; task < last; task++) {
-    const block b = block_of(&j->indexed.blocks, frame, task);
-    gather(j, &b);
-  }
+  uk_walk_blocks(job, frame, first, last, gather);
 }
 
 void uk_drive_scatter(const void *job, const uk_frame *frame, size_t first, size_t last) {
-  const uk_scatter_job *j = job;
-  for (size_t task = first; task < last; task++) {
-    const block b = block_of(&j->indexed.blocks, frame, task);
-    scatter(j, &b);
-  }
+  uk_walk_blocks(job, frame, first, last, scatter);
 }
