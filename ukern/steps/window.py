@@ -21,6 +21,15 @@ class Band(NamedTuple):
     taps: range
 
 
+class Span(NamedTuple):
+    """What one layer reads along one axis for a range of its outputs."""
+
+    start: int
+    stop: int
+    before: int  # pixels of padding
+    after: int
+
+
 class Window(NamedTuple):
     kernel: Pair = (1, 1)
     stride: Pair = (1, 1)
@@ -44,6 +53,14 @@ class Window(NamedTuple):
     def span(self, axis: int, outputs: int) -> int:
         """The pixels that one tap passes over for this many outputs."""
         return (outputs - 1) * self.stride[axis] + 1
+
+    def reads(self, axis: int, extent: int, first: int, end: int) -> Span:
+        """For the outputs from `first` to `end`, along an image of this many pixels."""
+        low = first * self.stride[axis] - self.padding[axis]
+        high = low + self.span(axis, end - first) + self.reach(axis) - 1
+        start, stop = min(max(low, 0), extent), min(max(high, 0), extent)
+        before = min(max(-low, 0), high - low)
+        return Span(start, stop, before, high - low - before - (stop - start))
 
     def gathered(self, axis: int, outputs: int) -> int:
         """The pixels that all taps pass over, without the gaps that a wide dilation leaves."""

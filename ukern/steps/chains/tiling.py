@@ -9,17 +9,9 @@ from ...core.builder import Builder
 from ...core.program import Fields, Job, Step, Work
 from ...core.views import FIRST_ARRAY, View, ceil_div
 from ..layers import Layer, Patch
+from ..window import Span
 from .lowering import lower
 from .schedule import nanoseconds
-
-
-class Span(NamedTuple):
-    """What one layer reads along one axis of a tile."""
-
-    start: int
-    stop: int
-    before: int  # pixels of padding
-    after: int
 
 
 class TileRange(NamedTuple):
@@ -39,12 +31,8 @@ def _spans(layers: Sequence[Layer], axis: int, start: int, stop: int) -> list[Sp
             start, stop = start // made * given, ceil_div(stop, made) * given
             spans.append(Span(start, stop, 0, 0))
             continue
-        window, extent = layer.window, layer.input[axis]
-        low = start * window.stride[axis] - window.padding[axis]
-        high = low + (stop - start - 1) * window.stride[axis] + window.reach(axis)
-        start, stop = min(max(low, 0), extent), min(max(high, 0), extent)
-        before = min(max(-low, 0), high - low)
-        spans.append(Span(start, stop, before, high - low - before - (stop - start)))
+        spans.append(layer.window.reads(axis, layer.input[axis], start, stop))
+        start, stop = spans[-1][:2]
     return spans[::-1]
 
 

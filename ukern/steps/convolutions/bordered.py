@@ -50,11 +50,8 @@ def _add_part(b: Builder, layer: Layer, x: View, y: View, sides: tuple[range, ra
     """These rows and columns of the output."""
     window, residual, pads = layer.window, layer.epilogue.residual, []
     for axis, side in enumerate(sides):
-        low = side.start * window.stride[axis] - window.padding[axis]
-        high = low + window.span(axis, len(side)) + window.reach(axis) - 1
-        start, stop = (min(max(end, 0), layer.input[axis]) for end in (low, high))
-        before = min(max(-low, 0), high - low)
-        pads.append((before, high - low - before - (stop - start)))
+        start, stop, before, after = window.reads(axis, layer.input[axis], side.start, side.stop)
+        pads.append((before, after))
         x, y = x.sliced(axis + 1, start, stop), y.sliced(axis + 1, side.start, side.stop)
         residual = residual and residual.sliced(axis + 1, side.start, side.stop)
     (top, bottom), (left, right) = pads
