@@ -13,9 +13,12 @@ from . import commands
 def run(argv: Sequence[str] | None = None) -> int:
     parser = ArgumentParser(prog="ukern", description="Generated, tuned CPU microkernels.")
     choices = parser.add_subparsers(required=True, metavar="COMMAND")
-    for found in pkgutil.iter_modules(commands.__path__):
-        command = importlib.import_module(f"{commands.__name__}.{found.name}")
-        own = choices.add_parser(found.name, help=command.__doc__, description=command.__doc__)
+    argv = sys.argv[1:] if argv is None else argv
+    names = [found.name for found in pkgutil.iter_modules(commands.__path__)]
+    # Only the one that is named, since some import the networks and all their references.
+    for name in [argv[0]] if argv and argv[0] in names else names:
+        command = importlib.import_module(f"{commands.__name__}.{name}")
+        own = choices.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.configure(own)
         own.set_defaults(run=command.run)
     args = parser.parse_args(argv)

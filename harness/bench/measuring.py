@@ -1,7 +1,6 @@
 """Checks, then times, every variant and the operators' standard cases."""
 
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import NamedTuple
@@ -18,6 +17,7 @@ from ukern.profiling import Layer
 from ukern.steps.phases import KERNEL
 
 from .. import families
+from ..filters import matching
 from ..memory import aligned
 from ..operators import network
 from ..trial import Case, Mismatch, Trial, uses_winograd
@@ -69,24 +69,8 @@ class Pass(NamedTuple):
 Race = Callable[[Pass], list[Row]]
 
 
-def matching(pattern: str | None, names: Iterable[str]) -> list[str]:
-    try:
-        expression = re.compile(pattern or "")
-    except re.error as error:
-        raise ValueError(f"--filter {pattern!r} is not a regular expression: {error}") from None
-    return [name for name in names if expression.search(name)]
-
-
 def standard_cases() -> list[Case]:
     return [case for standard in families.defining("standard").values() for case in standard()]
-
-
-def selected_variants(pattern: str | None) -> list[Kernel]:
-    variants = kernels.variants()
-    names = matching(pattern, variants)
-    if not names:
-        raise ValueError(f"--filter {pattern!r} matches no variant")
-    return [variants[name] for name in names]
 
 
 def timed(

@@ -13,9 +13,10 @@ from ukern.core.threads import default_threads
 
 from .. import families
 from ..draws import Draw
+from ..filters import matching
 from ..trial import Case, Trial
 from . import measuring, timing
-from .measuring import ONE_SHOT, OWN, Pass, Race, Row, matching, with_rivals
+from .measuring import ONE_SHOT, OWN, Pass, Race, Row, with_rivals
 from .peers import NO_REORDERS
 from .plain import plain_call, plain_trial, thread_limit
 from .ratios import medians, peer_medians, races

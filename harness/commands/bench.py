@@ -16,6 +16,7 @@ from ukern.core.methods import ALGORITHMS, PRECISIONS, Method
 from .. import files, terminal
 from ..arguments import named_shape, whole_number, whole_numbers
 from ..bench import measuring, passes, peers, results, summary, sweep, tables
+from ..filters import matching
 from ..operators.network import file_case
 from ..operators.networks.inputs import Given
 
@@ -83,7 +84,7 @@ def _races(args: Namespace) -> list[measuring.Race]:
         case = file_case(args.model, Given(args.inputs, tuple(args.shape or ())), method)
         counts = args.threads or measuring.network_threads()
         races = [partial(measuring.race_operator, case, n, args.peers, True) for n in counts]
-        return [*races] if measuring.matching(args.filter, [case.name]) else []
+        return [*races] if matching(args.filter, [case.name]) else []
     operators = measuring.operator_races(args.filter, args.threads, args.peers, args.layers)
     return measuring.variant_races(args.filter) + operators
 

@@ -12,7 +12,7 @@ from ukern.core.text import printable
 
 from .. import families
 from ..arguments import named_shape
-from ..bench.measuring import selected_variants
+from ..filters import selected_variants
 
 
 def chosen_by_library(variants: Sequence[Kernel]) -> dict[str, list[str]]:

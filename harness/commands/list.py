@@ -3,7 +3,7 @@
 import json
 from argparse import ArgumentParser, Namespace
 
-from ..bench.measuring import selected_variants
+from ..filters import selected_variants
 
 FIELDS = (
     "name", "family", "isa", "supported", "type", "strategy", "element_size", "rows", "columns",

@@ -8,7 +8,8 @@ from ukern.core.choices import Decision
 from ukern.core.groups import grouped
 
 from .. import families, files, terminal
-from ..bench.measuring import matching, standard_cases
+from ..bench.measuring import standard_cases
+from ..filters import matching
 from ..operators.network import file_case
 from ..trial import Case
 from ..tuner import DEFAULT_BUDGET

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from ukern.core import cpu, kernels
 
 from .. import families
-from ..bench.measuring import matching
 from ..draws import Draw
+from ..filters import matching
 from .checks import Note, check_operator, check_variant
 from .walks import WALKS, check_walk
 

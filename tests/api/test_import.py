@@ -45,3 +45,15 @@ def test_importing_changes_no_process_state(python):
 
 def test_the_package_says_that_it_is_typed():
     assert files("ukern").joinpath("py.typed").is_file()
+
+
+@pytest.mark.host
+def test_a_command_imports_no_other_commands_networks(python):
+    script = """
+    import sys
+    from ukern.harness import cli
+
+    cli.run(["list"])
+    print("ukern.harness.operators.network" in sys.modules)
+    """
+    assert python(script).endswith("False")

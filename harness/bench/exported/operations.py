@@ -16,11 +16,12 @@ from ukern.export.kit.selection import select
 
 from ...draws import Draw
 from ...families.transpose import ELEMENTS, timed
+from ...filters import selected_variants
 from ...memory import random_array
 from ...operators.products.references import trial
 from ...trial import Trial
 from ..figures import Figure
-from ..measuring import OWN, selected_variants
+from ..measuring import OWN
 from ..timing import in_c, race
 from .building import make, output_of
 from .models import LIBRARY
