@@ -200,9 +200,15 @@ def _add_job(m: int, b: Builder, layer: Layer, x: View, y: View) -> None:
     b.add(Step("winograd", job, tasks * fields["ranges"], threads, used, work, CONVOLUTION))
 
 
+def _in_place(target: Target, layer: Layer, view: View) -> bool:
+    """The driver transposes dilated planes float by float, so a copy that fits the cache pays."""
+    slow = layer.window.dilation[1] > 1 and not has_dense_channels(view)
+    return view.dtype.isnative and not (slow and view.nbytes <= target.caches.l3 // 6)
+
+
 def lower(m: int, b: Builder, layer: Layer, source: View, target: View) -> None:
-    x = source if source.dtype.isnative else staged(b, source)
-    y = target if target.dtype.isnative else b.temporary(target.shape, FLOAT32)
+    x = source if _in_place(b.target, layer, source) else staged(b, source)
+    y = target if _in_place(b.target, layer, target) else b.temporary(target.shape, FLOAT32)
     _add_job(m, b, layer, x, y)
     if x is not source:
         b.release(x)

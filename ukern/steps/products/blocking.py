@@ -46,7 +46,7 @@ def _depth(choose: Chooser, p: GemmPlan) -> int:
         # From memory, B must come as a few long streams. From a cache, any order will do,
         # unless a panel is so narrow that going down it defeats the prefetchers.
         size, default = held(p.w.view).nbytes, STREAMED_DEPTHS[-1]
-        if size > l3 // 8:
+        if size > l3 // (3 if narrow and p.m > 4 else 8):
             default = costs.far_streams[p.m > 2 or group > 1]
         elif narrow and size > l2 // 2:
             default = costs.narrow_streams[p.m > 2]
@@ -92,7 +92,9 @@ def _strip(choose: Chooser, p: GemmPlan, depth: int, columns: int) -> int:
         p.k * p.segments <= choose.target.costs.shallow_steps * p.format.group
         and p.c.nbytes > l3 // 8
     ):
-        tiles = 8 if p.stages_a else 1  # memory takes C best row by row
+        # Memory takes C best row by row, unless its rows are only a few lines long.
+        short = columns * size <= 256
+        tiles = 8 if p.stages_a or short else 1
     return min(strip, tile * choose.pick(p.key, "strip_tiles", tiles, STRIP_TILES))
 
 
