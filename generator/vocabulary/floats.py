@@ -37,8 +37,6 @@ STEPS = [
          "each(i, N) r.f32[i] = a.f32[i] > b.f32[i] || isnan(a.f32[i]) ? a.f32[i] : b.f32[i];", ulps=0),
     Step("vi vi_min32(vi a, vi b)", "The lesser int32, which orders floats of one sign by size.",
          "each(i, N) r.s32[i] = a.s32[i] < b.s32[i] ? a.s32[i] : b.s32[i];"),
-    Step("vf vf_hard_swish(vf v)", "ONNX's HardSwish.",
-         "each(i, N) r.f32[i] = v.f32[i] * CLAMP(MULADD(v.f32[i], 1.0f / 6, 0.5f), 0, 1);"),
     Step("vf vf_exp_negative(vf x)", "The exponential of what is not above zero.",
          "each(i, N) r.f32[i] = exp((double)x.f32[i]);",
          given="each(i, N) x.f32[i] = -fabs(x.f32[i]);", ulps=1),

@@ -33,7 +33,8 @@ class Costs(NamedTuple):
     # Bytes. At multiples of these strides, rows compete for too few of L1's sets.
     narrow_aliasing_stride: int = 512  # rows of a tile of elements of one or two bytes
     aliasing_stride: int = 1024  # other tiles, and the pixels of a product
-    window_aliasing_stride: int = 2048  # the pixels under a depthwise filter
+    crowded_pixel_stride: int = 512  # the pixels under a depthwise filter
+    window_aliasing_stride: int = 4096  # the same, so badly that a spread copy pays
     largest_shared_cache: int = 64 << 20  # bytes; of a larger L3, one job gets no more
 
     # Elementwise rows, in elements.
@@ -115,7 +116,7 @@ ARM_COSTS = Costs(
     # L1 is 64 KiB in four ways, so the same number of rows collide at twice the stride.
     narrow_aliasing_stride=1024,
     aliasing_stride=2048,
-    window_aliasing_stride=4096,
+    window_aliasing_stride=8192,
 )
 
 

@@ -35,7 +35,7 @@ def _is_cache_aliased(target: Target, layer: Layer, x: View) -> bool:
     """Whether a tile's pixels would share one or two sets of L1, so that a spread copy pays."""
     if not (layer.filter and layer.dtype == FLOAT32 and layer.window.kernel[0] > 1):
         return False
-    # From beyond L2 the kernel's own prefetches are worth more.
+    # A copy that does not stay in L2 costs more than it saves.
     near = (
         typical(prod(layer.input[:2])) >= 25
         and 4 * typical(prod(layer.input)) <= target.caches.l2 // 2

@@ -51,8 +51,10 @@ def filter_strategy(window: Window) -> str:
 
 
 @cache
-def _kernels(target: Target, type: str, strategy: str, width: int, channels: int) -> list[Kernel]:
-    """Those that can serve, best first."""
+def _kernels(
+    target: Target, type: str, strategy: str, width: int, channels: int, crowded: bool
+) -> list[Kernel]:
+    """Those that can serve, best first. `crowded` pixels do not stay in L1 from tile to tile."""
     unrolled = target.usable("depthwise", type, strategy) if strategy else ()
     fitting = [k for k in unrolled if k.rows <= width and k.columns <= channels]
     order, has_dot = [isa.name for isa in target.isas], target.best("gemm", "u8s8")[0].isa
@@ -64,6 +66,8 @@ def _kernels(target: Target, type: str, strategy: str, width: int, channels: int
         # A tile costs about one pixel more than it holds, at its ends.
         pixels = ceil_div(width, k.rows) * (max(k.rows, 4) + 1)
         cycles = ceil_div(channels, k.columns) * pixels * each * (1 + slow)
+        if type == "f32" and k.vector_bytes == 32 < 4 * k.columns:  # it reads each line at once
+            cycles *= 1 if crowded else 2
         return not k.default, cycles, -order.index(k.isa)
 
     return sorted([*fitting, *target.usable("depthwise", type, "any")], key=cost)
@@ -87,7 +91,9 @@ def _lower(b: Builder, layer: Layer, x: View, y: View) -> None:
         args = {"input_zero": f.quants.input.zero_point}
     type, strategy = "u8" if f.quants else "f32", filter_strategy(window) if unrolled else ""
     width, channels = typical(layer.shape[1] // spacing), layer.shape[2]
-    fitting = _kernels(b.target, type, strategy, min(width, 256), min(channels, 4 * WIDEST_TILE))
+    crowded = x.strides[2] * spacing % b.target.costs.crowded_pixel_stride == 0
+    sizes = min(width, 256), min(channels, 4 * WIDEST_TILE)
+    fitting = _kernels(b.target, type, strategy, *sizes, crowded)
     if is_free(free := layer.shape[1] // spacing):  # it may be under its typical value
         rows = next(k.rows for k in fitting if k.strategy == "any" or k.rows <= free)
         fitting = [k for k in fitting if k.strategy == "any" or k.rows <= rows <= free]
