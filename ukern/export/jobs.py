@@ -25,7 +25,10 @@ def _number(ctype: Any, value: Any) -> str:
         return "NAN" if math.isnan(value) else "-INFINITY" if value < 0 else "INFINITY"
     if repr(value) == "0.0":
         return ZERO
-    return repr(value) if ctype.cname == "double" else f"{np.float32(value)!s}f"
+    if ctype.cname == "double":
+        return repr(value)
+    # Unlike str, this keeps every digit that is needed under any print options.
+    return f"{float(np.format_float_scientific(np.float32(value)))!r}f"
 
 
 class Printer:
