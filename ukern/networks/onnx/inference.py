@@ -57,8 +57,8 @@ def _spell_out_auto_pad(node: onnx.NodeProto, constants: Mapping[Name, Constant]
 
 
 def _with_small_input(node: onnx.NodeProto) -> list[onnx.NodeProto]:
-    """onnx gives a ConvTranspose the wrong rank if its output_shape is smaller than its input."""
-    if node.op_type != "ConvTranspose" or "output_shape" not in [a.name for a in node.attribute[:]]:
+    kind = operators().get(node.op_type)
+    if not (kind and kind.is_inferred_from_a_pixel([a.name for a in node.attribute[:]])):
         return [node]
     changed, pixel = copy(node), f"one pixel for {node.output[0]}"
     changed.input[0] = pixel

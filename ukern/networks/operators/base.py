@@ -75,6 +75,11 @@ class OnnxOperator(Operator):
         """Other attributes for the same size, if onnx infers a wrong one. It gets constant inputs' shapes."""
         return None
 
+    @staticmethod
+    def is_inferred_from_a_pixel(attributes: Collection[str]) -> bool:
+        """Whether, with these, onnx infers the right shape only for an input of one pixel."""
+        return False
+
     @classmethod
     def read(cls, s: Scope, o: Operation) -> Name | list[Name]:
         """Adds its nodes, and returns the results. By default that is one node, all of one type."""

@@ -1,6 +1,6 @@
 """ConvTranspose. Its weights take a convolution's order, so that the same passes serve both."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY
 from typing import Any
 
@@ -81,6 +81,11 @@ class ConvTranspose(Weighted, reads="ConvTranspose"):
             output_padding=_sides(o, "output_padding", len(kernel), 0) or (0, 0),
         )  # fmt: skip
         return add_windowed(s, o, op, x, len(kernel))
+
+    @staticmethod
+    def is_inferred_from_a_pixel(attributes: Collection[str]) -> bool:
+        """onnx gives the wrong rank if output_shape is smaller than the input."""
+        return "output_shape" in attributes
 
     @staticmethod
     def without_auto_pad(
