@@ -211,9 +211,13 @@ typedef struct {
   // Unless 0, how far ahead the next strip of rows begins. Both images are then dense and prefetched.
   ptrdiff_t input_ahead, output_ahead;
   ptrdiff_t input_plane, output_plane; // from channel to channel
-  // A group's channels in the input and the output. Only grouped kernels take a depth above 1, and
-  // only they and the planar ones a multiplier.
+  // A group's channels in the input and the output. Only grouped and qwinograd kernels take a depth above 1,
+  // and only they and the planar ones a multiplier.
   ptrdiff_t depth, multiplier;
+  // For qwinograd, whose template explains them.
+  char *scratch;
+  size_t tiles;
+  ptrdiff_t point_stride;
 } uk_window_args;
 
 typedef void uk_window_fn(const uk_window_args *args);

@@ -39,8 +39,14 @@ STEPS = [
     Step("vi vi_pair_sums(vi u, vi s)", "Each int16 is the saturated sum of two uint8 times int8.",
          "each(i, V / 2) r.s16[i] = MAX(-32768, MIN(32767,\n"
          "    u.u8[2 * i] * s.s8[2 * i] + u.u8[2 * i + 1] * s.s8[2 * i + 1]));", having("byte_pairs")),
-    Step("vi vi_add16(vi a, vi b)", "Adds int16, and wraps.",
-         "each(i, V / 2) r.s16[i] = (int16_t)(a.s16[i] + b.s16[i]);", having("byte_pairs")),
+    Step("vi vi_load_halves(const void *p)", "Half a vector of uint8, as int16.",
+         "each(i, V / 2) r.s16[i] = p->u8[i];", having("halves_dot"), touches="V / 2"),
+    *(Step(f"vi vi_{name}16(vi a, vi b)", f"{verb} int16, and wraps.",
+           f"each(i, V / 2) r.s16[i] = (int16_t)(a.s16[i] {sign} b.s16[i]);", having("halves_dot"))
+      for name, verb, sign in (("add", "Adds", "+"), ("sub", "Subtracts", "-"))),
+    Step("vi vi_shl16(vi v, int n)", "Shifts int16 left.",
+         "each(i, V / 2) r.s16[i] = (int16_t)(v.s16[i] * (1 << n));", having("halves_dot"),
+         given="n = between(0, 15);"),
     Step("vi vi_add_halves(vi sum, vi v)", "Adds two int16 to each int32.",
          "each(i, N) r.u32[i] = sum.u32[i] + (uint32_t)(v.s16[2 * i] + v.s16[2 * i + 1]);",
          having("byte_pairs")),

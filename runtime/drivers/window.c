@@ -31,6 +31,7 @@ static void run_interleaved(const uk_window_job *j, const uk_window_args *whole)
 void uk_drive_window(const void *job, const uk_frame *frame, size_t first, size_t last) {
   const uk_window_job *j = job;
   uk_window_args args = j->args;
+  args.scratch = frame->scratch;
   for (size_t task = first; task < last; task++) {
     size_t rest = task;
     const size_t block = uk_split(&rest, j->channel_blocks), strip = uk_split(&rest, j->strips);
@@ -41,7 +42,7 @@ void uk_drive_window(const void *job, const uk_frame *frame, size_t first, size_
     args.y.padding = j->args.y.padding - y * args.y.step;
     args.input = shifted(frame, j->input, image * j->input_stride + source * args.input_plane);
     args.output = shifted(frame, j->output, image * j->output_stride + y * args.y.output_stride + c * args.output_plane);
-    args.weights = shifted(frame, j->weights, 4 * c), args.weight_zeros = shifted(frame, j->weight_zeros, 4 * c);
+    args.weights = shifted(frame, j->weights, j->weight_step * c), args.weight_zeros = shifted(frame, j->weight_zeros, 4 * c);
     args.bias = shifted(frame, j->bias, 4 * c), args.scales = shifted(frame, j->scales, 4 * c);
     if (j->args.input_ahead) args.input_ahead = j->args.input_ahead + y * args.y.step * args.y.input_stride;
     if (j->y_spacing > 1) run_interleaved(j, &args);

@@ -1,4 +1,4 @@
-// The driver of depthwise convolutions, those in narrow groups, and pooling.
+// The driver of depthwise convolutions, those in narrow groups, 8-bit ones by Winograd's algorithm, and pooling.
 #ifndef UK_WINDOW_H
 #define UK_WINDOW_H
 
@@ -10,6 +10,7 @@ typedef struct {
   uk_window_args args; // for a whole image, without the pointers
   uk_ref input, output, weights, bias, scales, weight_zeros;
   ptrdiff_t input_stride, output_stride; // from image to image
+  ptrdiff_t weight_step;                 // from channel to channel
   size_t strip, strips, channel_block, channel_blocks;
   // A dilated filter of stride 1 is a plain one on each of several interleaved images. Then `args` has
   // the plain filter's window, and a strip's height is a multiple of the spacing.

@@ -10,6 +10,7 @@ from ..core.arrays import FLOAT32, INT8, UINT8, Array, native
 from ..core.bfloat16 import planned_dtype
 from ..core.choices import Decision
 from ..core.formats import Format, format_for
+from ..core.kernels import Kernel
 from ..core.methods import DEFAULT_METHOD, Method
 from ..core.target import Target
 from ..core.views import DType, Shape
@@ -63,6 +64,17 @@ class Points(NamedTuple):
         return self.gains.nbytes + (0 if self.kept is None else self.kept.nbytes)
 
 
+class IntegerPoints(NamedTuple):
+    """The same for 8-bit weights."""
+
+    kernel: Kernel  # that they are laid out for
+    data: Array
+
+    @property
+    def nbytes(self) -> int:
+        return self.data.nbytes
+
+
 class Packing(NamedTuple):
     """What an algorithm's `pack` makes."""
 
@@ -70,7 +82,7 @@ class Packing(NamedTuple):
     layout: Layout | None = None  # if it is a product's operand
     parts: int = 1  # 8-bit weights, less their zero point, are the sum of this many int8 values
     whole_rows: bool = False  # a run of K is a row of taps, and not one tap's channels
-    points: Points | None = None
+    points: Points | IntegerPoints | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ..core.arrays import FLOAT32, native
 from ..core.builder import Builder
 from ..core.kernels import Kernel
-from ..core.program import Fields, Job, Step
+from ..core.program import Fields, Job, Step, Work
 from ..core.sizes import larger, smaller, typical
 from ..core.target import Target
 from ..core.views import View, ceil_div, dense_strides, even
@@ -67,6 +67,14 @@ def _repeated(b: Builder, layer: Layer, x: View) -> tuple[Layer, View]:
 SLIDING = Algorithm("", _cycles, lambda *_: None, _reads_in_place, _repeated, has_dense_channels)
 
 
+def spacing_of(layer: Layer) -> int:
+    """The dilation, if the filter is a plain one on images that take every so many pixels; else 1."""
+    window, (down, across) = layer.window, layer.window.dilation
+    even_out = down == across and not any(side % down for side in window.padding)
+    roomy = down > 1 and min(*layer.input[:2], layer.shape[1] // 2) >= down
+    return down if window.stride == (1, 1) and even_out and roomy else 1
+
+
 def threads_for(b: Builder, kernel: Kernel, layer: Layer, y: View) -> int:
     taps = prod(y.shape) * prod(layer.window.kernel)
     return b.threads_for(kernel.family, taps / b.target.costs.window_taps_per_ns)
@@ -96,8 +104,9 @@ def add_strips(
 
 
 def add_step(
-    b: Builder, layer: Layer, kernel: Kernel, given: Fields, tasks: Tasks, x: View, y: View
-) -> None:
+    b: Builder, layer: Layer, kernel: Kernel, given: Fields, tasks: Tasks, x: View, y: View,
+    work: Work | None = None,
+) -> None:  # fmt: skip
     """`given` are those of the kernel's arguments that the layer and the views do not tell."""
     window, e, (images, channels) = layer.window, layer.epilogue, y.shape[::3]
     args: Fields = {
@@ -125,9 +134,11 @@ def add_step(
         "input_stride": x.strides[0], "output_stride": y.strides[0], "strip": tasks.strip,
         "strips": tasks.strips, "channel_block": tasks.block, "channel_blocks": blocks,
         "y_spacing": tasks.spacing[0], "x_spacing": tasks.spacing[1],
+        "weight_step": layer.weights.strides[-1] if layer.is_product and layer.weights else 4,
         **{name: view.ref for name, view in views.items() if view},
         **e.table_fields(b, y.nbytes, used),
     }  # fmt: skip
-    work = window.work(x.shape, channels, x.dtype.itemsize, args["depth"] * bool(layer.filter))
+    depth = args["depth"] * bool(layer.filter)
+    work = work or window.work(x.shape, channels, x.dtype.itemsize, depth)
     count = images * tasks.strips * blocks
     b.add(Step(kernel.family, Job("window", fields), count, tasks.threads, used, work))

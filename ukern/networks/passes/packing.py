@@ -53,9 +53,11 @@ def pack_weights(
 ) -> Graph:
     """The filters lie in one block, in the order of their layers. Tied weights share a filter."""
     weights = [dequantised(node.op.weight) for node in graph.nodes if isinstance(node.op, Weighted)]
-    size = sum({_identity(weight): weight.nbytes for weight in weights}.values())
+    distinct = {_identity(weight): weight for weight in weights}.values()
+    size = sum([weight.nbytes for weight in distinct])
     layers = [node.op for node in graph.nodes if isinstance(node.op, IntegerLayer)]
-    may_grow = 10 * size <= max_bytes  # fivefold, and as much again for a call
+    grown = sum([(9 if weight.itemsize == 1 else 5) * weight.nbytes for weight in distinct])
+    may_grow = 2 * grown <= max_bytes  # as much again is for a call
     size += sum([op.weights.values.nbytes for op in layers if op.weights])
     block = Block(size + _block_bytes(graph))
     made: dict[Hashable, Filter] = {}

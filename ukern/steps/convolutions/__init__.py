@@ -13,13 +13,25 @@ from ..filters import Filter, Packing, Weights
 from ..layers import Image, Layer
 from ..requantising import totals
 from ..window import Window
-from . import bordered, depthwise, dilated, gemm, grouped, joined, planar, transposed, winograd
+from . import (
+    bordered,
+    depthwise,
+    dilated,
+    gemm,
+    grouped,
+    joined,
+    planar,
+    qwinograd,
+    transposed,
+    winograd,
+)
 
 # The first that applies packs the weights.
 TABLE = {
     row.algorithm.name: row
     for row in (
         winograd.WINOGRAD,
+        qwinograd.QWINOGRAD,
         grouped.GROUPED,
         joined.JOINED,
         depthwise.DEPTHWISE,

@@ -15,7 +15,7 @@ from ...quant import Quant
 from ..filters import Filter, Packing, Weights
 from ..layers import Convolution, Layer
 from ..products.staging import line_stride
-from ..sliding import SLIDING, WIDEST_TILE, add_strips
+from ..sliding import SLIDING, WIDEST_TILE, add_strips, spacing_of
 from ..window import Window
 
 
@@ -73,16 +73,8 @@ def _kernels(
     return sorted([*fitting, *target.usable("depthwise", type, "any")], key=cost)
 
 
-def _spacing(layer: Layer) -> int:
-    """The dilation, if the filter is a plain one on images that take every so many pixels; else 1."""
-    window, (down, across) = layer.window, layer.window.dilation
-    even_out = down == across and not any(side % down for side in window.padding)
-    roomy = down > 1 and min(*layer.input[:2], layer.shape[1] // 2) >= down
-    return down if window.stride == (1, 1) and even_out and roomy else 1
-
-
 def _lower(b: Builder, layer: Layer, x: View, y: View) -> None:
-    f, window, spacing, args = layer.filter, layer.window, _spacing(layer), {}
+    f, window, spacing, args = layer.filter, layer.window, spacing_of(layer), {}
     assert f
     unrolled = window.kernel[0] == window.kernel[1] > max(window.padding) // spacing
     unrolled = unrolled and window.dilation == (spacing, spacing) and all(layer.input[:2])

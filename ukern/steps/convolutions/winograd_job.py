@@ -14,6 +14,7 @@ from ...core.kernels import Kernel
 from ...core.program import Fields, Job, Step, Work
 from ...core.target import Target
 from ...core.views import Shape, View, ceil_div, even, round_up
+from ..filters import Points
 from ..layers import Layer, has_dense_channels
 from ..phases import CONVOLUTION
 from ..products.operands import Operand, Panels, format_of
@@ -41,7 +42,7 @@ def tiles_along(layer: Layer, axis: int, m: int) -> int:
 
 
 def kept_points(layer: Layer, m: int) -> Array | None:
-    assert layer.filter and layer.filter.packing.points
+    assert layer.filter and isinstance(layer.filter.packing.points, Points)
     return layer.filter.packing.points.kept if m == SIDES[0] else None
 
 
@@ -133,7 +134,7 @@ def _staging(scratch: Stager, view: View, step: int, shape: Shape, out: bool) ->
 
 def _add_job(m: int, b: Builder, layer: Layer, x: View, y: View) -> None:
     f, e, window, costs = layer.filter, layer.epilogue, layer.window, b.target.costs
-    assert f and f.packing.points and layer.weights and e.bias
+    assert f and isinstance(f.packing.points, Points) and layer.weights and e.bias
     (channels, outputs), points, scratch = layer.group, (m + 2) ** 2, Stager(b, f.format)
     used, (_, gains, least, most) = scratch.kernels, f.packing.points
     weights, key = Operand(layer.weights.mT, layer.panels), layer_key(outputs, channels)

@@ -1,0 +1,10 @@
+// Generated from templates/build/list.h.j2. Do not edit.
+// UK_KERNEL(isa, CPU features, symbol, family, type, strategy, signature, element size, tile rows, tile columns, default)
+UK_KERNEL(sse41, UK_CPU_SSE41, uk_u8_qwinograd_6x8__sse41_side2, qwinograd, u8, side2, window, 1, 6, 8, 1)
+UK_KERNEL(sse41, UK_CPU_SSE41, uk_u8_qwinograd_6x8__sse41_side4, qwinograd, u8, side4, window, 1, 6, 8, 1)
+UK_KERNEL(avx2, UK_CPU_AVX2, uk_u8_qwinograd_6x16__avx2_side2, qwinograd, u8, side2, window, 1, 6, 16, 1)
+UK_KERNEL(avx2, UK_CPU_AVX2, uk_u8_qwinograd_6x16__avx2_side4, qwinograd, u8, side4, window, 1, 6, 16, 1)
+UK_KERNEL(avx512, UK_CPU_AVX512, uk_u8_qwinograd_6x32__avx512_side2, qwinograd, u8, side2, window, 1, 6, 32, 1)
+UK_KERNEL(avx512, UK_CPU_AVX512, uk_u8_qwinograd_6x32__avx512_side4, qwinograd, u8, side4, window, 1, 6, 32, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_u8_qwinograd_4x8__wasm_side2, qwinograd, u8, side2, window, 1, 4, 8, 1)
+UK_KERNEL(wasm, UK_CPU_SIMD128, uk_u8_qwinograd_4x8__wasm_side4, qwinograd, u8, side4, window, 1, 4, 8, 1)
