@@ -1,11 +1,10 @@
 import subprocess
+import sys
 from functools import lru_cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-
-import numpy as np
 
 import ukern
 from ukern.core.arrays import FLOAT32, Array
@@ -13,7 +12,7 @@ from ukern.core.arrays import FLOAT32, Array
 from ...operators.gelu import GeluTrial
 from ...operators.network import NetworkTrial
 from ...trial import Mismatch
-from . import PeerCall
+from . import PeerCall, ncnn_network
 from .libraries import onnx_runtime, onnx_session, openvino, openvino_request, torch_on
 from .runtimes import with_sizes
 
@@ -65,28 +64,20 @@ def _converted(model: bytes) -> TemporaryDirectory[str] | None:
 
 
 def _ncnn(trial: NetworkTrial, threads: int) -> PeerCall | None:
-    """In float32 throughout, with Winograd. It has no way to write into a given result."""
     in_floats = trial.work.arithmetic == "f32" and trial.method.precision == "float32"
     if not in_floats or any(x.dtype != FLOAT32 or x.shape[:1] != (1,) for x in trial.args):
         return None
     if not (folder := _converted(_fixed(trial))):
         return None
-    import ncnn
-
-    net, stem = ncnn.Net(), f"{folder.name}/model.ncnn"
-    net.opt.num_threads, net.opt.use_winograd_convolution = threads, True
-    net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
-    net.opt.use_bf16_storage = False
-    if net.load_param(f"{stem}.param") or net.load_model(f"{stem}.bin"):
+    stem, shapes = f"{folder.name}/model.ncnn", [y.shape for y in trial.plan().outputs]
+    given = ("x".join(map(str, x.shape)) for x in trial.args)
+    probe = [sys.executable, "-P", ncnn_network.__file__, stem, str(len(shapes)), *given]
+    if subprocess.run(probe, capture_output=True, check=False).returncode:
         return None
-    shapes = [y.shape for y in trial.plan().outputs]
+    results = ncnn_network.runner(stem, trial.args, len(shapes), threads)
 
     def run() -> list[Array]:
-        with net.create_extractor() as extractor:
-            for i, x in enumerate(trial.args):  # a copy has the alignment that its kernels assume
-                extractor.input(f"in{i}", ncnn.Mat(x[0]).clone())
-            results = (extractor.extract(f"out{i}")[1] for i in range(len(shapes)))
-            return [np.array(y).reshape(shape) for y, shape in zip(results, shapes, strict=True)]
+        return [y.reshape(shape) for y, shape in zip(results(), shapes, strict=True)]
 
     try:
         trial.check(run)

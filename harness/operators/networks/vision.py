@@ -59,7 +59,8 @@ class Convolutions(Writer):
 def _cross_stage(w: Convolutions, x: str, outputs: int, blocks: int = 1, adds: bool = False) -> str:
     """YOLOv8's C2f."""
     half = outputs // 2
-    parts = [w.having(half, y) for y in w.several(2, "Split", w.conv(x, outputs), axis=1)]
+    halves = w.several(2, "Split", w.conv(x, outputs), [half, half], axis=1)
+    parts = [w.having(half, y) for y in halves]
     for _ in range(blocks):
         y = w.conv(w.conv(parts[-1], half, 3), half, 3)
         parts.append(w.having(half, w("Add", parts[-1], y)) if adds else y)
