@@ -34,7 +34,6 @@ class Piece(NamedTuple):
 class _Costs:
     def __init__(self, b: Builder, layers: Sequence[Layer], source: View, target: View) -> None:
         self.layers, self.images, self.l2 = layers, source.shape[0], b.target.caches.l2
-        self.l3 = b.target.caches.l3
         self.costs, self.vector_bytes = b.target.costs, b.target.vector_bytes
         self.cycles = [layer.algorithm.cost(b.target, layer) for layer in layers]
         self.weights = [layer.weights.nbytes if layer.weights else 0 for layer in layers]
@@ -63,7 +62,7 @@ class _Costs:
             return each * rate
         return each * max(rate, self.costs.shared_byte_cycles) + self.costs.barrier_cycles
 
-    def whole(self, first: int, last: int, room: int) -> float:
+    def whole(self, first: int, last: int) -> float:
         total, copied = 0.0, 0
         for i in range(first, last):
             layer = self.layers[i]
@@ -76,7 +75,7 @@ class _Costs:
         if self.copied[last - 1]:
             size = self._bytes(self.layers[last - 1].shape, last - 1)
             total, copied = total + self._stored(size), copied + size
-        return total if self.images * copied <= room else inf
+        return total if self.images * copied <= self.l2 else inf
 
     def _footprint(self, first: int, last: int, tile: Tile) -> int:
         """The most bytes that a tile's tensors hold at once."""
@@ -101,6 +100,9 @@ class _Costs:
 
     def _room(self, first: int, last: int) -> int:
         """Unless channels mix there is little to repeat, and a smaller tile stays closer."""
+        head = self.layers[first]
+        if self.copies[first] and not head.is_product and max(head.window.dilation) > 1:
+            return 3 * self.l2 // 2  # or its copies would be mostly borders
         mixes = any(layer.is_product or layer.group[0] > 1 for layer in self.layers[first:last])
         return self.room // (1 if mixes else 4)
 
@@ -165,12 +167,7 @@ class _Costs:
         if len(layers) > 1 and any(layer.algorithm.patches for layer in heavy):
             return
         if len(heavy) <= 1:
-            # Tiles under a dilated window would be mostly borders, so whole images may leave L2.
-            sparse = bool(heavy) and not heavy[0].is_product and max(heavy[0].window.dilation) > 1
-            cost = self.whole(first, last, self.l3 // 4 if sparse else self.l2)
-            yield cost, None
-            if sparse and cost < inf:
-                return
+            yield self.whole(first, last), None
             if len(layers) == 1 and not (self.copies[first] or self.copied[first]):
                 return
         if not all(layer.algorithm.tiles for layer in heavy):
