@@ -37,7 +37,9 @@ def save_mixed_model(path):
     codes = w(
         "DequantizeLinear", rng.integers(-127, 128, (56, 24, 1, 1), "i1"), 1 / 512, np.int8(0)
     )
-    w("GlobalAveragePool", rounded(w("Conv", rounded(x), codes)), output="__proto__")
+    taps = w("DequantizeLinear", rng.integers(-9, 9, (20, 56, 3, 3), "i1"), 1 / 512, np.int8(0))
+    x = rounded(w("Conv", rounded(w("Conv", rounded(x), codes)), taps, pads=[1] * 4))
+    w("GlobalAveragePool", x, output="__proto__")
     rows = w("Gather", floats(50, 2, 16), HOSTILE, output=f"lookup {HOSTILE}")
     heads = w("Transpose", rows, perm=[0, 2, 1, 3])
     w("Attention", heads, heads, heads, output="INT")

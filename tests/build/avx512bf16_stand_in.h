@@ -32,6 +32,7 @@
 #define _mm512_extractf32x8_ps(v, half) ((__m256)_mm512_extracti64x4_epi64((__m512i)(v), half))
 #define _mm512_cvtepi8_epi32(v) CONVERTED(__m512i, int8_t, int32_t, 16, v)
 #define _mm512_cvtepu8_epi32(v) CONVERTED(__m512i, uint8_t, int32_t, 16, v)
+#define _mm512_cvtepu8_epi16(v) CONVERTED(__m512i, uint8_t, int16_t, 32, v)
 #define _mm512_cvtepu16_epi32(v) CONVERTED(__m512i, uint16_t, int32_t, 16, v)
 #define _mm512_cvtepi32_epi16(v) CONVERTED(__m256i, int32_t, int16_t, 16, v)
 #define _mm512_cvtepi32_ps(v) CONVERTED(__m512, int32_t, float, 16, v)

@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from small_models import answer, conv, floats, model
+from small_models import answer, conv, floats, model, quantised_conv, rounded
 
 import ukern
 
@@ -42,3 +42,16 @@ def test_kept_points_count_and_give_way_to_max_bytes():
 def test_a_pickle_keeps_the_algorithm():
     net = pickle.loads(pickle.dumps(ukern.load(PROTO, algorithm="direct")))
     assert not any("winograd" in name for name in ukern.plan(net, X).kernels)
+
+
+def test_8_bit_layers_have_the_direct_bits_at_every_size():
+    def build(w, x):
+        y = rounded(w, quantised_conv(w, rounded(w, x), 40, 24))
+        return rounded(w, quantised_conv(w, rounded(w, w("Tanh", y)), 20, 40))
+
+    proto = model(build, (None, 24, None, None))
+    net, direct = ukern.load(proto), ukern.load(proto, algorithm="direct")
+    for images, height, width in [(1, 40 - n, 20 + 3 * n) for n in range(12)] + [(3, 1, 9)]:
+        x = floats(images, 24, height, width) * 4
+        assert (net(x) == direct(x)).all() and len(np.unique(direct(x))) > 50
+    assert ukern.load(proto, max_bytes=17 * (40 * 24 + 20 * 40) * 9).nbytes == direct.nbytes

@@ -64,30 +64,22 @@ def _shape(kernel: Kernel, outputs: int, channels: int) -> tuple[int, int, int, 
     return ceil_div(outputs, kernel.columns), span, span, round_up(channels, 2) * kernel.columns
 
 
+def _total(factors: tuple[int, ...], terms: Array) -> Array:
+    return np.asarray(sum(f * term for f, term in zip(factors, terms, strict=True) if f))
+
+
 def _points(kernel: Kernel, weights: Array) -> Array:
     """As the kernel reads them."""
     (outputs, channels, *_), factors = weights.shape, FILTERS[side_of(kernel)][0]
     points = aligned_empty(_shape(kernel, outputs, channels), INT16)
     whole = np.pad(weights, [(0, -outputs % kernel.columns), (0, channels % 2), (0, 0), (0, 0)])
-
-    def total(row: tuple[int, ...], terms: Array) -> Array:
-        return np.asarray(
-            sum(factor * term for factor, term in zip(row, terms, strict=True) if factor)
-        )
-
-    # A few panels at a time, which stay in the cache.
-    panels, step = (
-        whole.reshape(len(points), kernel.columns, -1, 2, 9),
-        ceil_div(2**14, points.shape[3]),
-    )
+    panels, length = whole.reshape(len(points), kernel.columns, -1, 2, 9), points.shape[3]
+    step = ceil_div(2**14, length)  # a few panels at a time, which stay in the cache
     for first in range(0, len(points), step):
-        taps = (
-            panels[first : first + step].transpose(4, 0, 2, 1, 3).reshape(3, 3, -1, points.shape[3])
-        )
-        taps = np.ascontiguousarray(taps)
-        for r, down in enumerate(total(row, taps) for row in factors):
+        taps = np.ascontiguousarray(panels[first : first + step].transpose(4, 0, 2, 1, 3))
+        for r, down in enumerate(_total(row, taps.reshape(3, 3, -1, length)) for row in factors):
             for s, row in enumerate(factors):
-                points[first : first + step, r, s] = total(row, down)
+                points[first : first + step, r, s] = _total(row, down)
     points.flags.writeable = False
     return points
 
