@@ -41,7 +41,8 @@ def choices(matching: Sequence[Kernel], isas: Sequence[str], tuned: bool) -> Cho
         features = reduce(or_, (isa.features for isa in target.isas))
 
         def matches(family: str, type: str, target: Target = target) -> bool:
-            return all(k.name in names for k in target.best(family, type))
+            defaults = target.best(family, type)  # `make generate ONLY=` may leave none
+            return bool(defaults) and all(k.name in names for k in defaults)
 
         for size, type in TRANSPOSE_TYPES.items():
             if matches("transpose", type):
