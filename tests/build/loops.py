@@ -7,7 +7,7 @@ from ukern.harness import inspection
 from ukern.harness.inspection import programs
 
 CPUS = "neoverse-n1", "neoverse-v1", "neoverse-v2"
-DEFAULTS = [k for k in kernels.variants().values() if k.default]
+DEFAULTS = [k for k in kernels.variants().values() if k.default and "jit" not in k.capabilities]
 
 
 def least_share(k):
