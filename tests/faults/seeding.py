@@ -120,7 +120,9 @@ def test_a_library_built_the_same_way_without_a_fault_passes(kind, tmp_path):
 
 
 def test_the_fuzzer_names_a_variant_that_crashes(tmp_path):
-    build_with(FAULTS["shuffle-runs-past-its-last-block"], tmp_path)
+    include = '#include "isa_{{ isa.name }}.h"'
+    wild = {"old": include, "new": include + "\n#define vi_store(p, v) vi_store((char *)64, v)"}
+    build_with(FAULTS["shuffle-runs-past-its-last-block"] | wild, tmp_path)
     done = run_module(tmp_path, "ukern.harness", "fuzz", "--filter", "shuffle", "--seed", "1")
     assert done.returncode == 1
     assert re.search(
