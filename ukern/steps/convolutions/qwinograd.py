@@ -99,14 +99,15 @@ def _pack(w: Weights, chooser: Chooser, allocate: Allocate) -> Packing:
     return packing
 
 
-def _tiles(kernel: Kernel, layer: Layer) -> int:
-    """Of one of the images that a dilation interleaves."""
+def _grid(kernel: Kernel, layer: Layer) -> list[int]:
+    """The tiles down and across one of the images that a dilation interleaves."""
     unit = side_of(kernel) * layer.window.dilation[0]
-    return prod(ceil_div(typical(side), unit) for side in layer.shape[:2])
+    return [ceil_div(side, unit) for side in layer.shape[:2]]
 
 
 def _cycles(kernel: Kernel, target: Target, layer: Layer) -> float:
-    (channels, outputs), tiles, costs = layer.group, _tiles(kernel, layer), target.costs
+    (channels, outputs), costs = layer.group, target.costs
+    tiles = prod(map(typical, _grid(kernel, layer)))
     given, made = ceil_div(channels, kernel.columns), 2 * ceil_div(outputs, kernel.columns)
     # Few tiles wait for their weights as long as six would.
     products = made * channels / 4 * (max(tiles, 6) + costs.filter_point_cycles[0])
@@ -118,15 +119,14 @@ def _tasks(b: Builder, kernel: Kernel, layer: Layer, images: int) -> Tasks:
     (height, width, outputs), apart = layer.shape, layer.window.dilation[0]
     cycles = images * height * width * _cycles(kernel, b.target, layer)
     threads = b.threads_for("qwinograd", cycles / b.target.costs.cycles_per_ns)
-    unit, block = side_of(kernel) * apart, outputs
-    rows, across = ceil_div(typical(height), unit), ceil_div(typical(width), unit)
+    (rows, across), block = map(typical, _grid(kernel, layer)), outputs
     wanted = ceil_div(threads, typical(images))
     strips = ceil_div(rows * across, STRIP_TILES)
     if strips < wanted and outputs >= wanted * WIDEST_TILE:  # each would read all of the weights
         block = outputs // wanted // WIDEST_TILE * WIDEST_TILE
     else:
         strips = round_up(strips, wanted)
-    strip = unit * ceil_div(rows, strips)
+    strip = side_of(kernel) * apart * ceil_div(rows, strips)
     return Tasks(threads, strip, ceil_div(height, strip), block, (apart, apart))
 
 
@@ -142,8 +142,8 @@ def _lower(kernel: Kernel, b: Builder, layer: Layer, x: View, y: View) -> None:
         "depth": channels, "multiplier": outputs, "tiles": tiles, "point_stride": stride,
         "input_zero": layer.filter.quants.input.zero_point,
     }  # fmt: skip
-    unit, read = side_of(kernel) * layer.window.dilation[0], x.nbytes + layer.weights.nbytes
-    count = prod(ceil_div(side, unit) for side in layer.shape[:2]) * prod(layer.window.dilation)
+    read = x.nbytes + layer.weights.nbytes
+    count = prod(_grid(kernel, layer)) * prod(layer.window.dilation)
     work = layer.window.work(x.shape, outputs, 1, channels)._replace(
         bytes=read + y.nbytes,
         read=read,
