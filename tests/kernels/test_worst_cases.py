@@ -42,18 +42,24 @@ def test_a_sum_and_a_bias_may_pass_int32_together(kernel, sign):
 @pytest.mark.parametrize("kernel", FLOAT_PRODUCTS, ids=lambda kernel: kernel.name)
 def test_nan_infinity_and_subnormals_reach_their_own_results_and_no_others(kernel):
     wide = np.float64 if kernel.type == "f64" else np.float32
-    a = np.ones((kernel.rows + 4, 21), wide)
-    right = (
-        pytest.importorskip("ml_dtypes").bfloat16
-        if "bf" in kernel.type
-        else kernel.type.replace("f", "float")
+    types = pytest.importorskip("ml_dtypes") if "bf" in kernel.type else np
+    right = types.bfloat16 if "bf" in kernel.type else kernel.type.replace("f", "float")
+    left = right if kernel.type == "bf16bf16" else wide
+    packed = kernel.type == "bf16x2"  # it reads nothing but panels of its own width
+    a = np.ones((kernel.rows + 4, 21), left)
+    b = np.ones(
+        (21, kernel.columns + 3 - 6 * packed), right, "F" if kernel.family == "dot" else "C"
     )
-    b = np.ones((21, kernel.columns + 3), right, "F" if kernel.family == "dot" else "C")
-    a[0, -1], a[1, 0], a[2] = np.nan, np.inf, np.finfo(wide).smallest_subnormal
+    a[0, -1], a[1, 0] = np.nan, np.inf
     b[-1, 0], b[0, -1] = -np.inf, np.nan
+    if (kernel.family, kernel.type) != ("dot", "bf16bf16"):  # that one needs leave to flush them
+        a[2] = types.finfo(left).smallest_subnormal
     with np.errstate(invalid="ignore"):
-        expected = np.minimum((a[:, :, None] * b).sum(axis=1), 100)
-    plan = ukern.plan(ukern.matmul, a, b, clamp=(None, 100), kernel=kernel.name)
+        expected = np.minimum((a.astype(wide)[:, :, None] * b).sum(axis=1), 100)
+    options = {"clamp": (None, 100), "out": np.empty_like(expected), "kernel": kernel.name}
+    if (kernel.family, kernel.type) == ("dot", "bf16bf16"):
+        options["precision"] = "bfloat16"
+    plan = ukern.plan(ukern.matmul, a, ukern.pack(b) if packed else b, **options)
     assert_array_equal(plan(), expected)
 
 

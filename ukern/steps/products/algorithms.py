@@ -169,8 +169,9 @@ def in_pairs_if_faster(
     if any(o.panels and o.panels.group == 1 for o in sides) or (right.has_tiny and not may_round):
         return sides
     a, b = (o._replace(rounded=True, guarded=not may_round) for o in sides)
-    if forced and (forced.signature == "gemm" or forced.strategy == "pairs"):
-        return (a, b) if forced.type == rounded_format().name or forced.family == "pack" else sides
+    if forced and (forced.signature == "gemm" or forced.strategy in ("panels", "pairs")):
+        paired = forced.type == rounded_format().name or forced.strategy == "pairs"
+        return (a, b) if paired else sides
     if not choose.target.gains_by_bfloat16:
         return sides
     if right.panels:  # whatever the sizes, since a chain's tiles follow the threads
