@@ -13,7 +13,7 @@ UK_KERNEL(avx512, UK_CPU_AVX512, uk_u8s8_stream_4x64__avx512, stream, u8s8, , ge
 UK_KERNEL(avx512vnni, UK_CPU_AVX512 | UK_CPU_AVX512VNNI, uk_u8s8_stream_2x64__avx512vnni, stream, u8s8, , gemm, 1, 2, 64, 1)
 UK_KERNEL(avx512vnni, UK_CPU_AVX512 | UK_CPU_AVX512VNNI, uk_u8s8_stream_3x64__avx512vnni, stream, u8s8, , gemm, 1, 3, 64, 1)
 UK_KERNEL(avx512vnni, UK_CPU_AVX512 | UK_CPU_AVX512VNNI, uk_u8s8_stream_4x64__avx512vnni, stream, u8s8, , gemm, 1, 4, 64, 1)
-UK_KERNEL(avx512vnni, UK_CPU_AVX512 | UK_CPU_AVX512VNNI, uk_u8s8_stream_5x64__avx512vnni, stream, u8s8, , gemm, 1, 5, 64, 0)
+UK_KERNEL(avx512vnni, UK_CPU_AVX512 | UK_CPU_AVX512VNNI, uk_u8s8_stream_5x64__avx512vnni, stream, u8s8, , gemm, 1, 5, 64, 1)
 UK_KERNEL(neon, UK_CPU_NEON, uk_u8s8_stream_1x16__neon, stream, u8s8, , gemm, 1, 1, 16, 1)
 UK_KERNEL(neon, UK_CPU_NEON, uk_u8s8_stream_2x16__neon, stream, u8s8, , gemm, 1, 2, 16, 1)
 UK_KERNEL(neon, UK_CPU_NEON, uk_u8s8_stream_3x16__neon, stream, u8s8, , gemm, 1, 3, 16, 1)

@@ -1,4 +1,4 @@
-"""Winograd's F(side × side, 3 × 3) in integers, for ISAs whose 8-bit products go through int16 anyway.
+"""Winograd's F(side × side, 3 × 3) in integers, for ISAs that multiply pairs of int16.
 
 A variant's tile is Winograd's tiles by two vectors of output channels. The polynomials are evaluated at
 0, ±1, infinity and, for a side of 4, ±2. ukern/steps/convolutions/qwinograd.py transforms the filter.

@@ -9,8 +9,7 @@ from ..variant import Variant
 # Rows. Each takes four sums and an operand; B's rows, as they are interleaved, about six more.
 # Planners take the last default.
 TILES = {
-    "32 registers": Tiles(defaults=(2, 3, 4), candidates=(5,)),
-    "32 registers by lane": Tiles(defaults=(2, 3, 4, 5)),
+    "32 registers": Tiles(defaults=(2, 3, 4, 5)),
     "32 registers widening": Tiles(defaults=(1, 2, 3), candidates=(4,)),
     "16 registers": Tiles(defaults=(1, 2)),
 }

@@ -8,16 +8,14 @@ import pytest
 import ukern
 from ukern import Quant
 from ukern.core.target import host
-from ukern.steps.convolutions.qwinograd import side_of
+from ukern.steps.convolutions.qwinograd import pays_on, side_of
 
 RNG = np.random.default_rng(5)
 KERNELS = host().usable("qwinograd", "u8")
 WEIGHT = RNG.integers(-127, 128, (200, 40, 3, 3), "i1")
 
 pytestmark = pytest.mark.skipif(not KERNELS, reason="no ISA here multiplies pairs of int16")
-by_default = pytest.mark.skipif(
-    any("dot" in isa.capabilities for isa in host().isas), reason="a dot product serves instead"
-)
+by_default = pytest.mark.skipif(not pays_on(host()), reason="a dot product serves instead")
 
 
 def layers(weight, step, zero=0, **options):

@@ -15,9 +15,10 @@ from numpy.lib.array_utils import byte_bounds
 import ukern
 from ukern import _native
 from ukern.core.choices import Chooser
+from ukern.core.costs import ARM_COSTS, ZEN_5_COSTS, Costs, costs_of
 from ukern.core.cpu import Caches, in_use
 from ukern.core.linking import link
-from ukern.core.target import ARM_COSTS, Costs, Target, host
+from ukern.core.target import Target, host
 from ukern.harness.operators import network
 
 
@@ -99,6 +100,19 @@ def test_a_changes_its_sign_only_where_the_instruction_needs_that(isa, dtype, ce
 def test_an_architecture_has_its_own_costs():
     costs = [Target.named(["scalar", isa], Caches()).costs for isa in ("avx2", "neon")]
     assert costs == [Costs(), ARM_COSTS] and Costs() != ARM_COSTS
+
+
+@pytest.mark.parametrize(
+    ("name", "isa", "costs"),
+    [
+        ("AMD EPYC (family 26, model 2)", "avx512", ZEN_5_COSTS),
+        ("AMD EPYC (family 26, model 2)", "avx2", Costs()),
+        ("AMD EPYC (family 25, model 17)", "avx512", Costs(splits_vectors=True)),
+        ("Intel(R) Xeon(R) (family 6, model 26)", "avx512", Costs(pair_dot_gains=False)),
+    ],
+)
+def test_a_generation_has_its_own_costs(name, isa, costs):
+    assert costs_of(Target.named(["scalar", isa], Caches()).isas, name) == costs
 
 
 def test_the_targets_costs_decide():

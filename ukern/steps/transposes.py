@@ -75,10 +75,15 @@ def _cheapest_tile(target: Target, size: int, rows: int, columns: int) -> Kernel
     return best
 
 
+def _is_far(target: Target, total: int, size: int) -> bool:
+    return beyond_caches(target, total * (target.costs.streamed_byte_weight if size == 1 else 1))
+
+
 def _gains_by_buffer(target: Target, total: int, size: int, rows: Axis, columns: Axis) -> bool:
     """Whether a tile's rows would push each other out of L2. The narrower its elements, the more it has."""
     l2, pitch = target.caches.l2, columns[1]
-    if size == 3 or (size >= 4 and beyond_caches(target, total)):
+    streams_well = size >= 4 or target.vector_bytes >= 64
+    if size == 3 or (streams_well and _is_far(target, total, size)):
         return False
     if _is_skewed(target, pitch, size):
         return total > l2 * (1 + (size >= 4) * size // 4) // 2
@@ -93,9 +98,11 @@ def _order(target: Target, total: int, size: int, rows: Axis, columns: Axis, ali
     l2, pitch = target.caches.l2, columns[1]
     if _gains_by_buffer(target, total, size, rows, columns):
         return "buffered"
-    if beyond_caches(target, total) and (rows[0] * size >= 512 or pitch == rows[0] * size):
+    if _is_far(target, total, size) and (rows[0] * size >= 512 or pitch == rows[0] * size):
         return "stream"
-    near = l2 // 2 if target.vector_bytes >= 64 or size == 3 else 4 * l2
+    near = l2 * (
+        0.5 if size == 3 else target.costs.diagonal_l2s if target.vector_bytes >= 64 else 4
+    )
     if beyond_caches(target, total * (2 if size == 1 else 1)) or (aliased and total > near):
         return "prefetch"
     return "diagonal" if aliased and size != 3 and columns[0] >= 128 else ""

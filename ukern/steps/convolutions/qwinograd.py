@@ -1,7 +1,7 @@
 """8-bit 3×3 layers at stride 1 by Winograd's algorithm in integers, through templates/qwinograd.c.j2.
 
 Its results are those of the direct way, which small images and unusual quants still take. It pays where
-the CPU has no 8-bit dot product, since the direct way then multiplies int16 too.
+the CPU has no 8-bit dot product, since the direct way then multiplies int16 too, and on some that have one.
 """
 
 from functools import partial
@@ -23,6 +23,7 @@ from ..products.staging import line_stride
 from ..relayout import staged
 from ..sliding import WIDEST_TILE, Tasks, add_step, spacing_of
 from .gemm import IMPLICIT_GEMM
+from .winograd_job import tiles_along
 
 INT16 = np.dtype(np.int16)
 # By a tile's side: the factors of three taps in each point, and the bits that then hold a result.
@@ -37,6 +38,11 @@ STRIP_TILES = 96
 
 def side_of(kernel: Kernel) -> int:
     return int(kernel.strategy.removeprefix("side"))
+
+
+def pays_on(target: Target) -> bool:
+    has_dot = any("dot" in isa.capabilities for isa in target.isas)
+    return not has_dot or target.costs.integer_winograd_beats_dot
 
 
 def _applies(w: Weights) -> bool:
@@ -89,7 +95,7 @@ def _pack(w: Weights, chooser: Chooser, allocate: Allocate) -> Packing:
     packing, target = IMPLICIT_GEMM.pack(w, chooser, allocate), chooser.target
     kernels = target.usable("qwinograd", "u8")
     wanted = w.may_grow and isinstance(w.quants.out, Quant) and len(w.values) >= FEWEST_CHANNELS
-    if not (wanted and kernels) or any("dot" in isa.capabilities for isa in target.isas):
+    if not (wanted and kernels) or not pays_on(target):
         return packing
     weights = _centred(*w.signed())
     for kernel in sorted(kernels, key=lambda k: (-k.vector_bytes, -side_of(k))):
@@ -99,34 +105,34 @@ def _pack(w: Weights, chooser: Chooser, allocate: Allocate) -> Packing:
     return packing
 
 
-def _grid(kernel: Kernel, layer: Layer) -> list[int]:
-    """The tiles down and across one of the images that a dilation interleaves."""
-    unit = side_of(kernel) * layer.window.dilation[0]
-    return [ceil_div(side, unit) for side in layer.shape[:2]]
+def _tiles(kernel: Kernel, layer: Layer) -> int:
+    return prod(tiles_along(layer, axis, side_of(kernel)) for axis in (0, 1))
 
 
 def _cycles(kernel: Kernel, target: Target, layer: Layer) -> float:
     (channels, outputs), costs = layer.group, target.costs
-    tiles = prod(map(typical, _grid(kernel, layer)))
+    images = prod(layer.window.dilation)  # that it interleaves
+    tiles = typical(_tiles(kernel, layer)) / images
     given, made = ceil_div(channels, kernel.columns), 2 * ceil_div(outputs, kernel.columns)
     # Few tiles wait for their weights as long as six would.
     products = made * channels / 4 * (max(tiles, 6) + costs.filter_point_cycles[0])
     each = (side_of(kernel) + 2) ** 2 * (products + tiles * (given + made) * costs.point_cycles / 2)
-    return each * prod(layer.window.dilation) / typical(prod(layer.shape[:2]))
+    return each * images / typical(prod(layer.shape[:2]))
 
 
 def _tasks(b: Builder, kernel: Kernel, layer: Layer, images: int) -> Tasks:
     (height, width, outputs), apart = layer.shape, layer.window.dilation[0]
     cycles = images * height * width * _cycles(kernel, b.target, layer)
     threads = b.threads_for("qwinograd", cycles / b.target.costs.cycles_per_ns)
-    (rows, across), block = map(typical, _grid(kernel, layer)), outputs
+    unit, block = side_of(kernel) * apart, outputs
+    rows, across = (typical(ceil_div(side, unit)) for side in (height, width))
     wanted = ceil_div(threads, typical(images))
     strips = ceil_div(rows * across, STRIP_TILES)
     if strips < wanted and outputs >= wanted * WIDEST_TILE:  # each would read all of the weights
         block = outputs // wanted // WIDEST_TILE * WIDEST_TILE
     else:
         strips = round_up(strips, wanted)
-    strip = side_of(kernel) * apart * ceil_div(rows, strips)
+    strip = unit * ceil_div(rows, strips)
     return Tasks(threads, strip, ceil_div(height, strip), block, (apart, apart))
 
 
@@ -143,11 +149,10 @@ def _lower(kernel: Kernel, b: Builder, layer: Layer, x: View, y: View) -> None:
         "input_zero": layer.filter.quants.input.zero_point,
     }  # fmt: skip
     read = x.nbytes + layer.weights.nbytes
-    count = prod(_grid(kernel, layer)) * prod(layer.window.dilation)
     work = layer.window.work(x.shape, outputs, 1, channels)._replace(
         bytes=read + y.nbytes,
         read=read,
-        multiply_adds=x.shape[0] * count * points * channels * outputs,
+        multiply_adds=x.shape[0] * _tiles(kernel, layer) * points * channels * outputs,
     )
     add_step(b, layer, kernel, args, _tasks(b, kernel, layer, x.shape[0]), x, y, work)
 

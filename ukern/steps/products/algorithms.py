@@ -85,7 +85,7 @@ class _Estimate:
             return total
         if not b.runs_across_k:
             total += self._transposing(n, self.steps, size * group)
-            return total + 2 * integer * self._passing(n, k, 1)
+            return total + (2 if integer else k % group) * self._passing(n, k, 1)
         passes = 2 if group > 1 else packs(self.target, m, b)
         return total + passes * self._passing(k, n, size)
 
@@ -106,11 +106,13 @@ class _Estimate:
         return total + (self._passing(m, k, 1) if a.to_signed or k % self.format.group else 0)
 
     def axpy(self) -> float:
-        """As gemm, but long rows of B come faster than narrow panels do. A ragged end needs no staging."""
+        """As gemm, but long rows of B come faster than panels do. A ragged end needs no staging."""
         m, n, _ = self.sizes
         whole, ragged = (vectors * self.lanes for vectors in self.costs.axpy_vectors)
-        long = n >= whole or (n >= ragged and n % self.lanes != 0)
-        gains = long and m == 1 and has_narrow_panels(self.target)
+        if has_narrow_panels(self.target):
+            gains = n >= whole or (n >= ragged and n % self.lanes != 0)
+        else:
+            gains = n >= 2 * whole * m * m
         return self.gemm() * (0.9 if gains else 1.1)
 
     def serves(self, family: str, forced: bool) -> bool:
@@ -119,8 +121,10 @@ class _Estimate:
             return family == "gemm" or not self.a.guarded  # only that has an exact twin
         if not (self.b.runs_across_k and self.target.usable(family, self.format.name)):
             return False
+        far = self.b.matrix_bytes > 2 * self.target.caches.l2
+        rows = self.costs.far_axpy_rows if far else 1
         plain = not self.a.image and self.b.view.dtype == self.format.right
-        return family == "stream" or (plain and (self.sizes[0] == 1 or forced))
+        return family == "stream" or (plain and (forced or self.sizes[0] <= rows))
 
     def cycles(self, family: str) -> float:
         """The kernel's, and those of bringing the operands into its form."""
@@ -134,7 +138,7 @@ class _Estimate:
             total += self._passing(m, k, format.left.itemsize)
         if a.guarded:  # the driver scans what is not packed, 16 bytes at a time
             scanned = m * k + (0 if self.b.panels else n * k)
-            total += self.costs.pass_start_cycles + self.costs.scan_value_cycles * scanned
+            total += 2 * self.costs.pass_start_cycles + self.costs.scan_value_cycles * scanned
         if not format.is_integer and self.b.view.dtype != format.right:
             total += self._passing(n, k, format.right.itemsize)
         if format.is_integer or c.dtype.itemsize < format.accumulator.itemsize:

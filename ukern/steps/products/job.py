@@ -8,6 +8,7 @@ from ...core.builder import Builder
 from ...core.formats import format_for
 from ...core.program import ENDLESS, Fields, Job, Step, Work
 from ...core.sizes import smaller, typical
+from ...core.target import Target
 from ...core.views import View, ceil_div, held
 from ..blocks import loop
 from ..phases import Phases
@@ -38,6 +39,12 @@ def _args(p: GemmPlan) -> Fields:
     return args
 
 
+def _is_far(target: Target, p: GemmPlan) -> bool:
+    """Whether a dot product's B gains by being read as long streams."""
+    (l1, l2, l3), size = target.caches, typical(p.w.view.nbytes)
+    return size > l3 // 8 or (target.costs.spreads_in_l2 and typical(p.m) == 1 and l1 < size <= l2)
+
+
 def _parts(stager: Stager, p: GemmPlan, blocks: Blocks) -> list[Fields]:
     w, k = p.w, smaller(blocks.kc, p.k)
     column, depth = w.view.strides[-2:]
@@ -58,7 +65,7 @@ def _parts(stager: Stager, p: GemmPlan, blocks: Blocks) -> list[Fields]:
         elif kernel.family == "dot":
             part["b"] = stager.rows(w, count, k, p.format.right, 0, False, sums)
             written = [move["stride"] for move in part["b"]["moves"] if move["scratch"] >= 0]
-            far = typical(w.view.nbytes) > stager.b.target.caches.l3 // 8 and not written
+            far = not written and _is_far(stager.b.target, p)
             part["b_stride"] = written[-1] if written else column
             part["b_panel"] = stager.b.choose.pick(p.key, "spreads", int(far), (0, 1))
         elif kernel.family in ("stream", "axpy"):
