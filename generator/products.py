@@ -57,6 +57,10 @@ class Arithmetic(NamedTuple):
         tallest = 4 if isa.has("jit") else 6
         return [Tile(height, 2, size, widened=True) for height in range(tallest // 2, tallest + 1)]
 
+    def prefetches(self, tile: Tile) -> bool:
+        """Whether it fetches a part of the next panel. A flat tile of whole lines waits for its own loads."""
+        return tile.panels == 1 and (self.isa.vector_bytes < 64 or tile.height > 4)
+
     @property
     def by_lane(self) -> bool:
         return self.isa.has("by_lane") and self.operand_registers == 1
@@ -102,6 +106,7 @@ class Arithmetic(NamedTuple):
             "format": format, "lanes": self.lanes,
             "operand_registers": self.operand_registers, "tiles_up_to": self.tiles_up_to,
             "spanning": self.spanning, "widened": self.widened, "method_of": self.method_of,
+            "prefetches": self.prefetches,
         }  # fmt: skip
         size = format.bits // 8
         return Variant(

@@ -118,11 +118,13 @@ static uk_gemm_args *centre(const uk_gemm_args *p, uk_gemm_args *plain, char *to
 static int has_tiny(block b, uint32_t signs, uint32_t least) {
   typedef uint32_t vector __attribute__((vector_size(16), aligned(1), may_alias));
   vector found = {0};
+  if ((size_t)b.stride == b.columns) b.columns *= b.rows, b.rows = 1;
   for (size_t y = 0; b.at && y < b.rows; y++) {
     const char *row = b.at + (ptrdiff_t)y * b.stride;
     const size_t whole = b.columns & ~(size_t)15;
     vector rest = {0};
-    if (whole < b.columns) memcpy(&rest, row + whole, b.columns - whole);
+    if (whole) rest = *(const vector *)(row + b.columns - 16);
+    else memcpy(&rest, row, b.columns);
     // Adding carries into the sign bit: for any size but zero, and for one of at least `least`.
 #define TINY(v) ((((v) & ~signs) + ~signs) & ~(((v) & ~signs) + (signs - least)))
     for (size_t x = 0; x < whole; x += 16) found |= TINY(*(const vector *)(row + x));
