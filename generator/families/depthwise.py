@@ -20,7 +20,7 @@ PIXELS = {
     "any filter": Tiles(defaults=(2, 4, 7, 8)),
     "scalar": Tiles(defaults=(4,)),
 }
-WHOLE_LINES = ((4, 2),)  # of floats, for pixels that crowd the cache
+TWO_VECTORS = {32: (4, 2), 64: (7, 2)}  # of floats, by their bytes: for pixels that crowd the cache
 # Arm's floats, by filter size: pixels by vectors. Four multiply ports want a dozen sums or more.
 _SHORT = ((4, 1), (7, 1), (8, 1), (14, 1))
 BY_LANE = {
@@ -35,8 +35,9 @@ def _unrolled_tiles(format: Format, isa: Isa, kernel: int) -> Tiles[tuple[int, i
         return BY_LANE[kernel]
     table = PIXELS["widening" if format.is_integer and not isa.has("dot") else isa.registers]
     defaults, candidates = (tuple((pixels, 1) for pixels in row) for row in table)
-    fills_lines = isa.vector_bytes == 32 and not format.is_integer and kernel < 7
-    return Tiles(defaults + WHOLE_LINES * fills_lines, candidates)
+    if isa.vector_bytes in TWO_VECTORS and not format.is_integer and kernel < 7:
+        defaults += (TWO_VECTORS[isa.vector_bytes],)
+    return Tiles(defaults, candidates)
 
 
 def _variant(

@@ -12,6 +12,7 @@ from ..core.target import Target
 from ..core.views import View, ceil_div, dense_strides, even
 from .layers import Algorithm, Layer, buffer_for, has_dense_channels
 from .relayout import relayout, staged
+from .window import Window
 
 WIDEST_TILE = 64  # channels
 
@@ -80,6 +81,15 @@ def threads_for(b: Builder, kernel: Kernel, layer: Layer, y: View) -> int:
     return b.threads_for(kernel.family, taps / b.target.costs.window_taps_per_ns)
 
 
+def _channels_for_l1(target: Target, window: Window, x: View, y: View) -> int:
+    """A float filter takes a block's channels innermost. L1 should keep their rows for the next pass."""
+    channels = y.shape[3]
+    if any(view.strides[2] % (2 * target.costs.crowded_pixel_stride) == 0 for view in (x, y)):
+        return channels  # a part of each pixel would get only its part of the sets
+    rows = 4 * (window.kernel[0] + 1) * typical(x.shape[2])  # bytes of each channel
+    return 64 if channels >= 192 and 64 * rows <= target.caches.l1 // 2 else 32
+
+
 def add_strips(
     b: Builder, layer: Layer, kernel: Kernel, args: Fields, spacing: int, x: View, y: View
 ) -> None:
@@ -96,6 +106,8 @@ def add_strips(
         strip = even(height, smaller(strip, ceil_div(height, wanted)), spacing)
     elif wanted > 1:
         block = min(channels, max(1, channels // wanted // WIDEST_TILE) * WIDEST_TILE)
+    if layer.filter and layer.dtype == FLOAT32 and kernel.vector_bytes == 64:
+        block = min(block, _channels_for_l1(b.target, window, x, y))
     if far and channels // block == 1:
         first_new = (strip - 1) * window.stride[0] + window.reach(0) - window.padding[0]
         args = dict(args, input_ahead=first_new * x.strides[1], output_ahead=strip * y.strides[1])

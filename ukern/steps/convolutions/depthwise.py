@@ -66,8 +66,8 @@ def _kernels(
         # A tile costs about one pixel more than it holds, at its ends.
         pixels = ceil_div(width, k.rows) * (max(k.rows, 4) + 1)
         cycles = ceil_div(channels, k.columns) * pixels * each * (1 + slow)
-        if type == "f32" and k.vector_bytes == 32 < 4 * k.columns:  # it reads each line at once
-            cycles *= 1 if crowded else 2
+        if type == "f32" and vectors > 1 and not crowded:  # then long tiles beat wide ones
+            cycles *= {32: 2, 64: 1.6}.get(k.vector_bytes, 1)
         return not k.default, cycles, -order.index(k.isa)
 
     return sorted([*fitting, *target.usable("depthwise", type, "any")], key=cost)
