@@ -85,6 +85,23 @@ static inline void map(const void *job, const uk_block *b) {
             &j->params);
 }
 
+static void map_by_table(const void *job, const uk_block *b) {
+  const uk_map_job *j = job;
+  const ptrdiff_t *stride = j->blocks.rows.stride;
+  const int fixed = j->params.a_repeats ? 1 : 2, varying = 3 - fixed;
+  _Alignas(64) uint8_t bytes[256], table[256];
+  for (int i = 0; i < 256; i++) bytes[i] = (uint8_t)i;
+  const uk_map_params looking = {.table = table};
+  const size_t rows = stride[fixed] ? 1 : b->rows; // that share a table
+  for (ptrdiff_t r = 0; r < (ptrdiff_t)b->rows; r += (ptrdiff_t)rows) {
+    const void *inputs[] = {NULL, bytes, bytes};
+    inputs[fixed] = b->at[fixed] + r * stride[fixed];
+    j->kernel(1, 256, inputs[1], 0, inputs[2], 0, table, 0, &j->params);
+    j->lookup(rows, b->columns, b->at[varying] + r * stride[varying], stride[varying], NULL, 0,
+              b->at[0] + r * stride[0], stride[0], &looking);
+  }
+}
+
 // A job as one call runs it.
 typedef struct {
   uk_blocks blocks;
@@ -117,7 +134,8 @@ void uk_drive_copy(const void *job, const uk_frame *frame, size_t first, size_t 
 }
 
 void uk_drive_map(const void *job, const uk_frame *frame, size_t first, size_t last) {
-  walk(job, frame, first, last, map);
+  if (((const uk_map_job *)job)->lookup) uk_walk_blocks(job, frame, first, last, map_by_table);
+  else walk(job, frame, first, last, map);
 }
 
 void uk_drive_lines(const void *job, const uk_frame *frame, size_t first, size_t last) {

@@ -56,6 +56,9 @@ typedef struct {
   uk_blocks blocks;
   uk_map_fn *kernel;
   uk_map_params params;
+  // Unless NULL, one of two inputs of bytes repeats along each row. The kernel then makes the row's 256
+  // possible results, and this looks them up.
+  uk_map_fn *lookup;
 } uk_map_job;
 
 // A block's rows are the lines. The third operand is the weight, or without one the bias.

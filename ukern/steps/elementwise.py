@@ -53,6 +53,7 @@ EACH: dict[tuple[str, str | None], dict[str, float]] = {
 # A look-up shuffles each piece of its table, and merges what that found.
 TABLE_PIECES = {"wide_table": 4, "permute": 2}  # by capability
 MOST_TABLE_PIECES = 16
+TABLE_STEPS = 2200  # the wait between making a table and using it, as that many steps of a formula
 PACKED_ROW = 32  # bytes; the ISAs with longer vectors have masks, which make a tail cheap
 
 
@@ -198,6 +199,20 @@ def _pack_rows(b: Builder, operation: Map, views: list[View]) -> bool:
     return True
 
 
+def _lookup_for(b: Builder, operation: Map, columns: Axis, moved: int) -> Kernel | None:
+    """Where a byte repeats along long rows, a table of its 256 results may cost less than computing each."""
+    if sorted(map(typical, columns[1:])) != [0, 1, 1] or operation.family not in ("qadd", "qmul"):
+        return None
+    count = typical(columns[0])
+
+    def steps(family: str, strategy: str, elements: int) -> float:
+        return dict(_operations(b.target, family, strategy, elements))["alu"]
+
+    own = operation.family, operation.strategy
+    gains = steps("lookup", "", count) + steps(*own, 256) + TABLE_STEPS < steps(*own, count)
+    return Map("lookup", "x8", "", {}).kernel(b, moved) if gains else None
+
+
 def _add_map(
     b: Builder, operation: Map, views: Sequence[View], offsets: list[int], axes: list[Axis]
 ) -> None:
@@ -211,8 +226,11 @@ def _add_map(
     params = operation.params
     if 0 in columns[2:]:
         params = {**params, "a_repeats": columns[2] == 0, "b_repeats": columns[-1] == 0}
-    job = Job("map", {"blocks": fields, "kernel": kernel.name, "params": params})
+    job, used = {"blocks": fields, "kernel": kernel.name, "params": params}, [kernel]
+    if lookup := _lookup_for(b, operation, columns, moved):
+        job["lookup"], used = lookup.name, [kernel, lookup]
     # Neither what a broadcast repeats counts twice, nor an operand that is also the result.
     touched = {(view.slot, typical(view.offset)): held(view).nbytes for view in views}
-    work = operation.work(b.target, prod(views[0].shape), sum(touched.values()))
-    b.add(Step(operation.family, job, tasks, threads, (kernel,), work))
+    counted = operation._replace(family="lookup", strategy="") if lookup else operation
+    work = counted.work(b.target, prod(views[0].shape), sum(touched.values()))
+    b.add(Step(operation.family, Job("map", job), tasks, threads, used, work))
