@@ -13,8 +13,10 @@ RNG = np.random.default_rng(0)
 
 
 def variants(*kind):
-    none = pytest.param("", marks=pytest.mark.skip(reason="no ISA in use has such a kernel"))
-    return pytest.mark.parametrize("kernel", [k.name for k in host().usable(*kind)] or [none])
+    names = [k.name for k in host().usable(*kind)]
+    if not names and host().vector_bytes < 16:
+        return pytest.mark.skip(reason="only vector ISAs have such kernels")
+    return pytest.mark.parametrize("kernel", names)
 
 
 def small_integers(*shapes):
@@ -97,3 +99,11 @@ def test_an_operand_that_repeats_along_long_rows_is_added_by_a_table(dtype, repe
     plan = ukern.plan(ukern.qadd, a, b, *quants, clamp=(3, 120), out=rows, threads=2)
     assert any("lookup" in name for name in plan.kernels)
     assert (plan() == expected).all()
+
+
+@variants("qadd", "u8", "fixed")
+@pytest.mark.parametrize("clamp", [(0, 254), (1, 255)])
+def test_a_clamp_of_one_step_is_applied(kernel, clamp):
+    x, one = np.arange(256, dtype="u1"), ukern.Quant(1)
+    plan = ukern.plan(ukern.qadd, x, x, one, one, one, clamp=clamp, kernel=kernel)
+    assert (plan() == (2 * x.astype(int)).clip(*clamp)).all()

@@ -146,7 +146,7 @@ def add_step(
         "input_stride": x.strides[0], "output_stride": y.strides[0], "strip": tasks.strip,
         "strips": tasks.strips, "channel_block": tasks.block, "channel_blocks": blocks,
         "y_spacing": tasks.spacing[0], "x_spacing": tasks.spacing[1],
-        "weight_step": layer.weights.strides[-1] if layer.is_product and layer.weights else 4,
+        "weight_step": layer.weights.strides[-1] if layer.weights else 0,
         **{name: view.ref for name, view in views.items() if view},
         **e.table_fields(b, y.nbytes, used),
     }  # fmt: skip
