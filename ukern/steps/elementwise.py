@@ -91,6 +91,9 @@ class Map(NamedTuple):
         )
 
 
+LOOKUP = Map("lookup", "x8", "", {})
+
+
 def elementwise(b: Builder, operation: Map, out: View, *inputs: View) -> None:
     """out = operation(inputs), where the inputs broadcast to the shape of `out`."""
     if not out.nbytes:
@@ -201,7 +204,7 @@ def _pack_rows(b: Builder, operation: Map, views: list[View]) -> bool:
 
 def _lookup_for(b: Builder, operation: Map, columns: Axis, moved: int) -> Kernel | None:
     """Where a byte repeats along long rows, a table of its 256 results may cost less than computing each."""
-    if sorted(map(typical, columns[1:])) != [0, 1, 1] or operation.family not in ("qadd", "qmul"):
+    if operation.family not in ("qadd", "qmul") or columns[2:].count(0) != 1:
         return None
     count = typical(columns[0])
 
@@ -210,7 +213,7 @@ def _lookup_for(b: Builder, operation: Map, columns: Axis, moved: int) -> Kernel
 
     own = operation.family, operation.strategy
     gains = steps("lookup", "", count) + steps(*own, 256) + TABLE_STEPS < steps(*own, count)
-    return Map("lookup", "x8", "", {}).kernel(b, moved) if gains else None
+    return LOOKUP.kernel(b, moved) if gains else None
 
 
 def _add_map(
@@ -219,18 +222,23 @@ def _add_map(
     *loops, columns = axes
     rows = loops.pop() if loops else (1, 0, 0, 0)
     moved = sum([view.nbytes for view in views])
-    kernel = operation.kernel(b, moved)
-    threads = b.threads_for(operation.family, moved / b.target.costs.mapped_bytes_per_ns)
+    kernel, lookup = operation.kernel(b, moved), _lookup_for(b, operation, columns, moved)
+    # Neither what a broadcast repeats counts twice, nor an operand that is also the result.
+    touched = {(view.slot, typical(view.offset)): held(view).nbytes for view in views}
+    work = (LOOKUP if lookup else operation).work(
+        b.target, prod(views[0].shape), sum(touched.values())
+    )
+    costs, lanes = b.target.costs, b.target.vector_bytes // 4
+    computing = dict(work.operations).get("alu", 0) / lanes / costs.cycles_per_ns
+    threads = b.threads_for(
+        operation.family, max(typical(moved) / costs.mapped_bytes_per_ns, computing)
+    )
     block = share(threads, loops, rows[0], columns[0], 256)
     fields, tasks = blocks(views, offsets, loops, rows, columns, block)
     params = operation.params
     if 0 in columns[2:]:
         params = {**params, "a_repeats": columns[2] == 0, "b_repeats": columns[-1] == 0}
     job, used = {"blocks": fields, "kernel": kernel.name, "params": params}, [kernel]
-    if lookup := _lookup_for(b, operation, columns, moved):
+    if lookup:
         job["lookup"], used = lookup.name, [kernel, lookup]
-    # Neither what a broadcast repeats counts twice, nor an operand that is also the result.
-    touched = {(view.slot, typical(view.offset)): held(view).nbytes for view in views}
-    counted = operation._replace(family="lookup", strategy="") if lookup else operation
-    work = counted.work(b.target, prod(views[0].shape), sum(touched.values()))
     b.add(Step(operation.family, Job("map", job), tasks, threads, used, work))
