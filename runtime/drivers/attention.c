@@ -272,6 +272,7 @@ void uk_drive_attention(const void *job, const uk_frame *frame, size_t first, si
       .peaks = (float *)(void *)(room + j->scratch.peaks), .totals = (float *)(void *)(room + j->scratch.totals),
   };
   const size_t panels = (j->queries + j->panel - 1) / j->panel;
+  first *= j->bundle, last *= j->bundle;
   for (size_t task = first, taken; task < last; task += taken) {
     size_t rest = task;
     const size_t panel = uk_split(&rest, panels), member = uk_split(&rest, j->group);

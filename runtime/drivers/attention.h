@@ -24,6 +24,7 @@ typedef struct {
   uk_head operands[UK_ATTENTION_OPERANDS];
   const uk_head_loop *loops; // innermost first
   size_t loop_count, group;
+  size_t bundle;                      // the program counts tasks in runs of this many
   size_t queries, keys, depth, width; // the last two are the columns of K and of V
   size_t panel, narrow_panel;         // the columns of `gemm` and of `narrow`
   size_t few;                         // with fewer queries than this, the keys lie across the lanes

@@ -10,6 +10,7 @@ from ..core.arrays import FLOAT32
 from ..core.builder import Builder
 from ..core.kernels import Kernel
 from ..core.program import Fields, Job, Step, Work
+from ..core.sizes import is_free, typical
 from ..core.views import Shape, View, broadcast_shape, ceil_div, round_up
 from .relayout import relayout
 from .transposes import transpose_kernel
@@ -111,6 +112,14 @@ def _in_groups(view: View, heads: Shape, groups: int) -> View:
     return view.as_strided(shape, (*view.strides[:-3], *steps, *view.strides[-2:]))
 
 
+def _bundle(group: int, queries: int, few: int, tasks: int, threads: int) -> int:
+    """The heads that a thread takes at once. With few queries, the work is to read their shared keys."""
+    if threads == 1 or is_free(group, queries) or queries >= few:
+        return 1
+    most = max(1, min(group, typical(tasks) // threads))
+    return max(count for count in range(1, most + 1) if group % count == 0)
+
+
 @planned_once
 def attend(
     b: Builder, how: Attention, out: View, q: View, k: View, v: View, mask: View | None = None
@@ -158,4 +167,6 @@ def attend(
     work = Work(moved, scores * (depth + width), operations=operations)
     nanoseconds = work.multiply_adds * NS_PER_MULTIPLY_ADD + moved * (NS_PER_VALUE / 4)
     tasks, threads = prod(heads) * ceil_div(queries, panel), b.threads_for("attention", nanoseconds)
-    b.add(Step("attention", Job("attention", fields), tasks, threads, [*kernels.values()], work))
+    fields["bundle"] = bundle = _bundle(fields["group"], queries, fields["few"], tasks, threads)
+    job = Job("attention", fields)
+    b.add(Step("attention", job, tasks // bundle, threads, [*kernels.values()], work))
