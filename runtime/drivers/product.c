@@ -12,7 +12,9 @@ typedef struct {
 
 // A staged block, which the next strip or task may need again.
 typedef struct {
-  block source, staged;
+  const char *source;
+  size_t count;
+  block staged;
 } memo;
 
 typedef struct {
@@ -31,16 +33,17 @@ static inline char *element(const task *t, int operand, size_t m, size_t n) {
 
 static inline const char *shifted(const char *p, size_t bytes) { return p ? p + bytes : NULL; }
 
-static block move(const uk_move *m, block in, char *to, ptrdiff_t stride, char *sums,
-                  int accumulate) {
+// Leaves in `b` where the block then lies. A block that is passed whole would wait for its fields' stores.
+static void move(const uk_move *m, block *b, char *to, ptrdiff_t stride, char *sums, int accumulate) {
+  const size_t rows = b->rows, columns = b->columns;
   if (m->convert) {
     static const uk_map_params none;
-    m->convert(in.rows, in.columns, in.at, in.stride, NULL, 0, to, stride, &none);
+    m->convert(rows, columns, b->at, b->stride, NULL, 0, to, stride, &none);
   } else if (m->pack) {
-    const uk_pack_args args = {in.rows,
-                               in.columns * m->unit,
-                               in.at,
-                               in.stride,
+    const uk_pack_args args = {rows,
+                               columns * m->unit,
+                               b->at,
+                               b->stride,
                                to,
                                m->panel ? m->panel_stride : stride,
                                m->panel * m->unit,
@@ -49,39 +52,36 @@ static block move(const uk_move *m, block in, char *to, ptrdiff_t stride, char *
                                m->sums ? sums : NULL,
                                accumulate};
     m->pack(&args);
-    if (!to) return in;
+    if (!to) return;
   } else {
-    const size_t width = m->unit > 1 ? (in.columns + m->unit - 1) / m->unit : in.columns,
-                 panel = m->panel ? m->panel : in.rows;
+    const size_t width = m->unit > 1 ? (columns + m->unit - 1) / m->unit : columns, panel = m->panel ? m->panel : rows;
     char *out = to;
-    for (size_t y = 0; y < in.rows; y += panel, out += m->panel_stride) {
-      if (y + panel > in.rows) memset(out, 0, width * (size_t)stride);
-      m->transpose(in.at + (ptrdiff_t)y * in.stride, out, in.stride, stride, width,
-                   uk_min(panel, in.rows - y));
+    for (size_t y = 0; y < rows; y += panel, out += m->panel_stride) {
+      if (y + panel > rows) memset(out, 0, width * (size_t)stride);
+      m->transpose(b->at + (ptrdiff_t)y * b->stride, out, b->stride, stride, width, uk_min(panel, rows - y));
     }
-    return (block){to, stride, in.columns, in.rows};
+    b->rows = columns, b->columns = rows;
   }
-  return (block){to, stride, in.rows, in.columns};
+  b->at = to, b->stride = stride;
 }
 
 // Stages `count` rows of A or columns of B, for the present block of K.
-static inline block stage(task *t, const uk_staging *s, memo *last, const char *at,
-                          ptrdiff_t stride, ptrdiff_t depth, size_t count, size_t first_sum,
-                          int accumulate) {
-  block b =
-      s->across ? (block){at, depth, t->args.k, count} : (block){at, stride, count, t->args.k};
+static inline const block *stage(task *t, const uk_staging *s, memo *last, const char *at, ptrdiff_t stride,
+                                 ptrdiff_t depth, size_t count, size_t first_sum, int accumulate) {
   // Staging also writes sums, at `first_sum` and for this block of K. So a staged block is reused only
   // if its sums come first and cover all of K.
-  const int reusable = !first_sum && t->args.k == t->job->args.k;
-  const block *known = &last->source;
-  if (reusable && known->at == at && known->rows == b.rows && known->columns == b.columns)
-    return last->staged;
-  last->source = reusable ? b : (block){0};
+  const size_t k = t->args.k;
+  const int reusable = !first_sum && k == t->job->args.k;
+  block *const b = &last->staged;
+  if (reusable && last->source == at && last->count == count) return b;
+  last->source = reusable ? at : NULL, last->count = count;
+  b->at = at, b->stride = s->across ? depth : stride;
+  b->rows = s->across ? k : count, b->columns = s->across ? count : k;
   char *const scratch = t->frame->scratch,
               *sums = s->sums < 0 ? NULL : scratch + s->sums + 4 * first_sum;
   for (const uk_move *m = s->moves; m < s->moves + s->count; m++)
-    b = move(m, b, m->scratch < 0 ? NULL : scratch + m->scratch, m->stride, sums, accumulate);
-  return last->staged = b;
+    move(m, b, m->scratch < 0 ? NULL : scratch + m->scratch, m->stride, sums, accumulate);
+  return b;
 }
 
 // Copies whole groups of four bytes, and flips their top bits. Returns the end of the copy.
@@ -194,7 +194,7 @@ static void write_out(const task *t, char *tile, size_t m, size_t n, size_t rows
   for (size_t i = 0; i < j->c.count; i++) {
     const uk_move *step = &j->c.moves[i];
     const int last = i + 1 == j->c.count;
-    b = move(step, b, last ? c : scratch + step->scratch, last ? c_stride : step->stride, NULL, 0);
+    move(step, &b, last ? c : scratch + step->scratch, last ? c_stride : step->stride, NULL, 0);
   }
   uk_lap(t->frame, UK_PHASE_C);
 }
@@ -237,10 +237,9 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
     // The parts share one array of sums. The part at the block's first column overwrites the others'
     // sums, so their staged blocks cannot be reused.
     for (size_t other = 0; part->b.sums >= 0 && !starts[p] && other < j->part_count; other++)
-      if (other != p) t->b[other].source.at = NULL;
+      if (other != p) t->b[other].source = NULL;
     b[p] = stage(t, &part->b, &t->b[p], b[p], j->operands[UK_B].column, part->b_depth, width,
-                 starts[p], !first)
-               .at;
+                 starts[p], !first)->at;
     if (j->widen.convert) {
       const size_t step = (size_t)part->b_stride, panels = (4 * width + step - 1) / step;
       tiny_b |= has_tiny_bf16((block){b[p], part->b_panel, panels, (args->k + 1) / 2 * step});
@@ -258,9 +257,8 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
     if (args->a_jump)
       args->a += (ptrdiff_t)(y / args->a_width) * args->a_jump, args->a_column = y % args->a_width;
     if (j->a.count) {
-      const block staged =
-          stage(t, &j->a, &t->a, args->a, a->row, a->depth, args->m, above, !first);
-      args->a = staged.at, args->a_stride = staged.stride;
+      const block *staged = stage(t, &j->a, &t->a, args->a, a->row, a->depth, args->m, above, !first);
+      args->a = staged->at, args->a_stride = staged->stride;
       uk_lap(t->frame, UK_PHASE_A);
     }
     if (j->centred_stride) {
@@ -280,9 +278,9 @@ static inline void multiply(task *t, size_t m, size_t n, size_t segment, size_t 
                        has_tiny_addend(biases, 0, 1, bias->column ? columns : args->m) ||
                        has_tiny_addend(start, args->start_stride, args->m, columns));
     if (exact) {
-      const block narrow = {args->a, args->a_stride, args->m, args->k};
-      args->a = move(&j->widen, narrow, t->frame->scratch + j->widen.scratch, j->widen.stride, NULL, 0).at;
-      args->a_stride = j->widen.stride;
+      block wide = {args->a, args->a_stride, args->m, args->k};
+      move(&j->widen, &wide, t->frame->scratch + j->widen.scratch, j->widen.stride, NULL, 0);
+      args->a = wide.at, args->a_stride = wide.stride;
     }
     for (size_t p = 0; p < j->part_count; p++) {
       const uk_part *part = &j->parts[p];
@@ -319,8 +317,8 @@ void uk_drive_product(const void *job, const uk_frame *frame, size_t first, size
   task t;
   t.job = j, t.frame = frame, t.args = j->args;
   if (j->out_zero.slot) t.args.zero = *(const int32_t *)uk_at(frame, j->out_zero);
-  t.a.source.at = NULL;
-  for (size_t p = 0; p < UK_PARTS; p++) t.b[p].source.at = NULL;
+  t.a.source = NULL;
+  for (size_t p = 0; p < UK_PARTS; p++) t.b[p].source = NULL;
   for (size_t index = first; index < last; index++) {
     size_t rest = index;
     const size_t m = uk_split(&rest, j->m_blocks) * j->m_block,

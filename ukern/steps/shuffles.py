@@ -15,10 +15,11 @@ from ..core.kernels import Kernel
 from ..core.program import Job, Step, Work
 from ..core.sizes import is_free, typical
 from ..core.target import Target
-from ..core.views import Axis
+from ..core.views import Axis, ceil_div
 from .blocks import ONE, Views, beyond_caches, blocks, nearness, share
 
 TARGET, SOURCE = 1, 2  # their places in an Axis
+CALL_STEPS = 20  # to start a kernel on a run
 
 
 class Shuffle(NamedTuple):
@@ -42,6 +43,13 @@ def _is_dense(run: Axis, group: list[Axis], size: int, side: int) -> bool:
             return False
         size *= axis[0]
     return abs(run[side]) == size
+
+
+def _beats_moves(shuffle: Shuffle) -> bool:
+    """Whether a run takes fewer steps than its elements would one by one. Two shuffles count as one."""
+    run = typical(shuffle.run[0])
+    steps = CALL_STEPS + ceil_div(run, shuffle.elements) * shuffle.kernel.rows**2 / 2
+    return bool(steps < 2 * run * prod(axis[0] for axis in shuffle.group))
 
 
 def find_shuffle(
@@ -69,7 +77,7 @@ def find_shuffle(
             if vectors == kernel.rows and not (planar and span % size):
                 loops = [axis for axis in axes if axis is not run and axis not in group]
                 shuffle = Shuffle(kernel, loops, run, group, size, planar)
-                if run[0] >= shuffle.elements:
+                if run[0] >= shuffle.elements and (forced or _beats_moves(shuffle)):
                     return shuffle
     return None
 
