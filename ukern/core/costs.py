@@ -76,6 +76,7 @@ class Costs(NamedTuple):
     block_tiles: tuple[int, int] = (24, 48)  # the fewest: with kept points, and with made ones
     made_points_depth: int = 128  # channels of the input
     winograd_slab: int = 64  # channels of the output
+    integer_point_cycles: tuple[float, float] = (1, 1)  # to read one: from L2, from beyond
     integer_winograd_beats_dot: bool = False  # its products and sums take different ports
 
     # Chains of layers.
@@ -139,6 +140,7 @@ ZEN_5_COSTS = Costs(
     spreads_in_l2=True,
     point_cycles=12,
     filter_point_cycles=(2, 9),
+    integer_point_cycles=(2, 16),
     integer_winograd_beats_dot=True,
 )
 

@@ -40,9 +40,15 @@ def side_of(kernel: Kernel) -> int:
     return int(kernel.strategy.removeprefix("side"))
 
 
-def pays_on(target: Target) -> bool:
-    has_dot = any("dot" in isa.capabilities for isa in target.isas)
-    return not has_dot or target.costs.integer_winograd_beats_dot
+def _has_dot(target: Target) -> bool:
+    return any("dot" in isa.capabilities for isa in target.isas)
+
+
+def sides_on(target: Target) -> tuple[int, ...]:
+    """The tiles that can pay. Beside a dot product, the smaller would save no multiplications."""
+    if not _has_dot(target):
+        return tuple(FILTERS)
+    return (max(FILTERS),) * target.costs.integer_winograd_beats_dot
 
 
 def _applies(w: Weights) -> bool:
@@ -93,9 +99,9 @@ def _points(kernel: Kernel, weights: Array) -> Array:
 def _pack(w: Weights, chooser: Chooser, allocate: Allocate) -> Packing:
     assert w.quants
     packing, target = IMPLICIT_GEMM.pack(w, chooser, allocate), chooser.target
-    kernels = target.usable("qwinograd", "u8")
+    kernels = [k for k in target.usable("qwinograd", "u8") if side_of(k) in sides_on(target)]
     wanted = w.may_grow and isinstance(w.quants.out, Quant) and len(w.values) >= FEWEST_CHANNELS
-    if not (wanted and kernels) or not pays_on(target):
+    if not (wanted and kernels):
         return packing
     weights = _centred(*w.signed())
     for kernel in sorted(kernels, key=lambda k: (-k.vector_bytes, -side_of(k))):
@@ -114,8 +120,10 @@ def _cycles(kernel: Kernel, target: Target, layer: Layer) -> float:
     images = prod(layer.window.dilation)  # that it interleaves
     tiles = typical(_tiles(kernel, layer)) / images
     given, made = ceil_div(channels, kernel.columns), 2 * ceil_div(outputs, kernel.columns)
+    far = 2 * prod(_shape(kernel, outputs, channels)) > target.caches.l2
+    steps = channels / (2 if _has_dot(target) else 4)  # in the direct way's cycles
     # Few tiles wait for their weights as long as six would.
-    products = made * channels / 4 * (max(tiles, 6) + costs.filter_point_cycles[0])
+    products = made * steps * (max(tiles, 6) + costs.integer_point_cycles[far])
     each = (side_of(kernel) + 2) ** 2 * (products + tiles * (given + made) * costs.point_cycles / 2)
     return each * images / typical(prod(layer.shape[:2]))
 
