@@ -8,7 +8,7 @@ STEPS = [
     Step("void prefetch_far(const void *p, ptrdiff_t offset)", "Fetches a line into L2.",
          _NO_EFFECT, touches="0"),
     Step("void prefetch_surely(const void *p, ptrdiff_t offset)",
-         "The same for weights that may come from memory: into L1, where a CPU may drop the weaker hint.",
+         "The same for an operand that may come from memory: into L1, where a CPU may drop the weaker hint.",
          _NO_EFFECT, touches="0"),
     Step("void prefetch_lines(const char *p, ptrdiff_t offset, int count, int ragged)",
          "Fetches `count` lines into L2, and one more if they are `ragged`.", _NO_EFFECT, VECTORS,
