@@ -58,7 +58,7 @@ static void product(uk_gemm_fn *kernel, size_t panel, matrix a, matrix b, matrix
   const uk_gemm_args args = {
       .m = m, .n = n, .k = k, .segments = 1, .a_offsets = &no_offset,
       .a = a.at, .a_stride = a.row, .a_step = a.column, .a_width = SIZE_MAX,
-      .b = b.at, .b_stride = b.row, .b_panel = 4 * (ptrdiff_t)panel, .b_padded = 1,
+      .b = b.at, .b_stride = b.row, .b_panel = 4 * (ptrdiff_t)panel,
       .start = adds ? c.at : NULL, .start_stride = c.row, .c = c.at, .c_stride = c.row,
   };
   kernel(&args);
@@ -113,7 +113,7 @@ static void attend_in_rows(const group *g, size_t member, size_t members) {
     w.keys = uk_min(j->block, j->keys - key);
     matrix k = part(g, K, 0, key, 0), v = part(g, V, 0, key, 0);
     if (k.column != 4) k = staged(j, k, g->keys, w.keys, j->depth, j->depth);
-    if (v.column != 4 || (narrow && j->width % j->narrow_panel)) v = staged(j, v, g->values, w.keys, j->width, pitch);
+    if (v.column != 4 || (j->width % j->narrow_panel && !j->masks_columns)) v = staged(j, v, g->values, w.keys, j->width, pitch);
     product(j->dot, 0, queries, k, scores, rows, w.keys, j->depth, 0);
     for (size_t h = 0, r = 0; h < members; h++) {
       for (size_t i = 0; i < j->queries; i++, r++) {

@@ -27,6 +27,7 @@ typedef struct {
   size_t bundle;                      // the program counts tasks in runs of this many
   size_t queries, keys, depth, width; // the last two are the columns of K and of V
   size_t panel, narrow_panel;         // the columns of `gemm` and of `narrow`
+  int masks_columns;                  // `narrow` reads nothing past a row's last column
   size_t few;                         // with fewer queries than this, the keys lie across the lanes
   size_t run, block;                  // the most queries and keys at once; multiples of `panel` and of 16
   float scale;

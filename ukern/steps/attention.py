@@ -150,6 +150,7 @@ def attend(
         "loop_count": len(loops), "group": views[0].shape[-3],
         "queries": queries, "keys": keys, "depth": depth, "width": width,
         "panel": panel, "narrow_panel": lanes, "few": lanes // 2 + 1, "run": run, "block": block,
+        "masks_columns": "masks" in kernels["narrow"].capabilities,
         "scale": how.scale, "causal": how.diagonal is not None,
         "diagonal": 0 if how.diagonal is None else how.diagonal,
         "zero_masked": how.zero_masked, "zero_nan": how.zero_nan,
