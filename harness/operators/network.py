@@ -41,9 +41,10 @@ from .networks.stacks import draw_stack
 SWEEP_COST, SWEEP_TOKENS = 12, 256
 RESOLUTIONS = 224, 96, 128, 160, 192, 256, 299, 320, 384, 448, 512
 UPSAMPLINGS = "transposed", "linear", "nearest"
-# Of the largest result, for a network whose products round their operands to bfloat16. The gates of a
-# seeded MobileNet V3-Small amplify that rounding to a fifth, in any runtime.
-BFLOAT16_ERROR = 0.25
+# Of the largest result, for a network whose products round their operands to bfloat16.
+BFLOAT16_ERROR = 0.1
+# The seeded gates of a built-in MobileNet V3 amplify that rounding to a fifth, in any runtime.
+GATED_BFLOAT16_ERROR = 0.25
 # And for one whose products round their inputs to 8 bits, by ranges that depend on the data.
 DYNAMIC_ERROR = 0.1
 TEXT_CASES = ("encoder", 16, 0), ("encoder", 128, 0), ("decoder", 1, 64), ("decoder", 128, 0)
@@ -79,10 +80,9 @@ def _expected(model: Description, inputs: Sequence[Array]) -> Expected:
     return _joined(outputs), tolerance
 
 
-def _rounding_error(model: Model, inputs: Sequence[Array], method: Method) -> float:
-    """What bfloat16 may add, as a share of the largest value: nothing unless it is asked for and used."""
-    rounds = method.precision == "bfloat16" and uses_bfloat16(ukern.plan(model, *inputs))
-    return BFLOAT16_ERROR * rounds
+def _rounds(model: Model, inputs: Sequence[Array], method: Method) -> bool:
+    """Whether bfloat16 is both asked for and used."""
+    return method.precision == "bfloat16" and uses_bfloat16(ukern.plan(model, *inputs))
 
 
 def _work(graph: Graph, inputs: Sequence[Array]) -> Work:
@@ -108,14 +108,14 @@ def _work(graph: Graph, inputs: Sequence[Array]) -> Work:
 
 def _trial(
     graph: Graph, inputs: list[Array], exact: Callable[[], Expected], onnx: Callable[[], Any],
-    method: Method, path: str = "",
+    method: Method, path: str = "", rounding: float = BFLOAT16_ERROR,
 ) -> NetworkTrial:  # fmt: skip
     model = build(graph, method=method)
 
     def reference() -> Expected:
         y, tolerance = exact()
-        if share := _rounding_error(model, inputs, method):
-            return y, (tolerance or 0) + share * largest_finite(y)
+        if _rounds(model, inputs, method):
+            return y, (tolerance or 0) + rounding * largest_finite(y)
         return y, tolerance
 
     work, elements = _work(graph, inputs), sum(x.size for x in inputs)
@@ -151,7 +151,9 @@ def timed(
         answers, tolerance = _answers(spec, images)
         return answers[turns], tolerance
 
-    return _trial(as_graph(model), [x], reference, partial(_written, model), method)
+    rounding = GATED_BFLOAT16_ERROR if name.startswith("mobilenet_v3") else BFLOAT16_ERROR
+    onnx = partial(_written, model)
+    return _trial(as_graph(model), [x], reference, onnx, method, rounding=rounding)
 
 
 def _float_answers(kind: str, ports: Sequence[Port], inputs: Sequence[Array]) -> Expected:
@@ -328,6 +330,6 @@ def draw_call(d: Draw, topic: str = "") -> Trial:
     model = ukern.load(proto, algorithm=method.algorithm, precision=method.precision)
 
     def reference() -> Expected:
-        return y, (FLOAT_ERROR + _rounding_error(model, [x], method)) * scale
+        return y, (FLOAT_ERROR + BFLOAT16_ERROR * _rounds(model, [x], method)) * scale
 
     return Trial(model, (x,), {}, reference)
