@@ -104,6 +104,30 @@ def test_a_batch_is_one_step():
     assert len(check(a[0, 0], random_array((50, 7, 9), "f4"), threads=3).program.steps) == 1
 
 
+def few_rows(rows, dtype):
+    """Batches whose matrices do not follow each other in memory."""
+    whole = random_array((3, 5, rows + 2, 24), dtype)
+    turned = random_array((3, 5, 24, rows), dtype).mT
+    return whole[:, :, :rows], whole[::-1, :, 2:], turned, whole[:, :, :rows].swapaxes(0, 1)
+
+
+@pytest.mark.parametrize(("columns", "copied"), [(8, False), (300, True)])
+def test_few_rows_are_copied_into_one_product_if_the_shared_side_is_wide(columns, copied):
+    b = random_array((24, columns), "f4")
+    for a in few_rows(3, "f4"):
+        assert len(check(a, b).program.steps) == 1 + copied
+        assert len(check(a.copy(), b).program.steps) == 1
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_sliced_batch_is_exact_as_its_rows_pass_the_size_that_is_copied(packed):
+    b = random_array((24, 100), "i1")
+    right = ukern.pack(b) if packed else b
+    for rows in range(1, 12):
+        for a in few_rows(rows, "u1"):
+            np.testing.assert_array_equal(ukern.qmatmul(a, right), a.astype("i4") @ b)
+
+
 def test_the_data_flow_follows_the_shape():
     def families(a, b):
         return {kernels.named(name).family for name in ukern.plan(ukern.matmul, a, b).kernels}

@@ -59,6 +59,7 @@ class Costs(NamedTuple):
     far_axpy_rows: int = 1  # of A; up to this many take turns on the rows of a B beyond L2
     spreads_in_l2: bool = False  # one row's dot products gain by long streams even from there
     column_major_columns: int = 64  # of B; up to this many, a column-major A is read about once
+    columns_per_copied_row: int = 16  # of B; from here a batch of A is copied into one matrix
     shallow_steps: int = 32  # of K; up to this many, writing C to memory is most of the work
     dot_edge_rows: int = 24  # from this M and K on, a dot product beats a mostly empty vector
     dot_edge_depth: int = 48

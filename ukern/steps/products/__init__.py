@@ -44,7 +44,7 @@ def multiply(
     target = out if addressing.has_unit_stride(out) else b.temporary(out.shape, out.dtype)
     bias, start = e.bias, e.residual or e.requantisation.start
     bias, start = bias and bias.broadcast(out.shape), start and start.broadcast(out.shape)
-    left, c, bias, start = addressing.folded(left, right, target, bias, start)
+    left, c, bias, start = addressing.folded(b, left, right, target, bias, start)
     left, right = algorithms.in_pairs_if_faster(b.choose, left, right, c, may_round)
 
     key = _key(left, right, c)

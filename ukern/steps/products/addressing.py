@@ -5,12 +5,14 @@ from math import prod
 
 from ...core.builder import Builder
 from ...core.formats import Format
-from ...core.views import Axis, View, held, merge_axes
+from ...core.views import Axis, View, dense_strides, held, merge_axes
 from ..elementwise import elementwise
 from ..maps import convert
 from ..relayout import relayout, staged
 from .operands import Operand, format_of
 from .panels import unpack
+
+Folded = tuple[Operand, View, View | None, View | None]  # the left side, result, bias and start
 
 
 def has_unit_stride(view: View) -> bool:
@@ -74,9 +76,24 @@ def batch_loops(views: Sequence[View | None], out: View) -> tuple[list[Axis], li
 
 
 def folded(
+    b: Builder, left: Operand, right: Operand, c: View, bias: View | None, start: View | None
+) -> Folded:
+    """Joins batch axes to the rows, for the same right side. Few rows are worth copying for that."""
+    in_place = _continued(left, right, c, bias, start)
+    a, rest = left.view, in_place[1].shape
+    if left.image or left.padded or held(a).shape != a.shape or prod(rest[:-2]) == 1:
+        return in_place
+    dense = left._replace(view=a.as_strided(a.shape, dense_strides(a.shape, a.dtype.itemsize)))
+    joins = _continued(dense, right, c, bias, start)[1].shape != rest
+    if joins and rest[-1] >= rest[-2] * b.target.costs.columns_per_copied_row:
+        return _continued(left._replace(view=staged(b, a)), right, c, bias, start)
+    return in_place
+
+
+def _continued(
     left: Operand, right: Operand, c: View, bias: View | None, start: View | None
-) -> tuple[Operand, View, View | None, View | None]:
-    """Joins to the rows those batch axes that merely continue them, for the same right side."""
+) -> Folded:
+    """Joins to the rows those batch axes that merely continue them."""
     by_row = left.sums or left.varies
     windows = left.image and (left.image.jump or any(left.image.offsets))
     if len(c.shape) == 2 or left.panels or windows or by_row:
