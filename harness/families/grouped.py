@@ -3,9 +3,11 @@
 from functools import partial
 
 from ukern.core.kernels import Kernel
+from ukern.core.target import host
 from ukern.steps.convolutions.grouped import (
     WIDEST_GROUP,
     WIDEST_GROUP_OF_ANY_FILTER,
+    fills_half,
     shuffled_lanes,
 )
 from ukern.steps.window import Window
@@ -31,7 +33,8 @@ def draw(d: Draw, kernel: Kernel) -> Trial:
         window = window._replace(kernel=(2, 1))
     widest = WIDEST_GROUP if step else WIDEST_GROUP_OF_ANY_FILTER
     if kernel.strategy.startswith("shuffle"):
-        sizes = [n for n in (4, 2, 8) if n <= min(widest, shuffled_lanes(kernel))]
+        served = [n for n in (4, 2, 8) if n <= widest or fills_half(host(), n, n)]
+        sizes = [n for n in served if n <= shuffled_lanes(kernel)]
         depth = each = d.choice(sizes)
         groups = max(2, kernel.columns // each) + d.choice((0, 1, d.integer(2, 80 // each)))
     else:

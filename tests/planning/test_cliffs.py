@@ -6,6 +6,7 @@ from calls import every_call
 
 import ukern
 from ukern.core import cpu, kernels
+from ukern.core.target import host
 
 WIDEST = max(isa.vector_bytes for isa in cpu.isas().values() if isa.usable)
 
@@ -35,6 +36,15 @@ def test_narrow_groups_are_read_in_place_by_their_own_kernel(each, stride):
     plan = ukern.plan(conv, np.ones((1, 28, 28, 32 * each), "f4"))
     assert {kernels.named(name).family for name in plan.kernels} == {"grouped"}
     assert plan.workspace_bytes == 0
+
+
+@pytest.mark.parametrize("side", [2, 5, 7])
+def test_groups_of_eight_share_a_vector_where_a_product_would_idle_half_of_it(side):
+    conv = ukern.Conv2d(np.ones((64, 8, side, side), "f4"), groups=8, layout="NHWC")
+    plan = ukern.plan(conv, np.ones((1, 28, 28, 64), "f4"))
+    idles = WIDEST == 64 and not host().costs.splits_vectors
+    assert ({kernels.named(name).family for name in plan.kernels} == {"grouped"}) == idles
+    assert (plan() == 8 * side * side).all()
 
 
 @pytest.mark.parametrize("side", [3, 4, 5])

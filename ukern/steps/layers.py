@@ -43,7 +43,7 @@ class Convolution(NamedTuple):
     """A row of the table of convolution algorithms."""
 
     algorithm: Algorithm  # its name, `cost` and `lower`
-    applies: Callable[[Weights], bool]
+    applies: Callable[[Target, Weights], bool]
     pack: Callable[[Weights, Chooser, Allocate], Packing]
     unpack: Callable[[Filter], Array]  # 8-bit values come back as int8 would hold them
     # One that serves only some layouts shares another's `pack`. It takes a layer that runs alone

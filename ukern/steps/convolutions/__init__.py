@@ -53,7 +53,7 @@ def pack_filter(
             phases[0], algorithms=(), packing=Packing(np.empty(0)), shape=w.values.shape,
             window=w.window, totals=None, phases=phases,
         )  # fmt: skip
-    rows = [row for row in TABLE.values() if row.applies(w)]
+    rows = [row for row in TABLE.values() if row.applies(chooser.target, w)]
     names = tuple(
         row.algorithm.name
         for row in rows

@@ -5,6 +5,7 @@ Each input meets so few weights that a padded copy of the whole image would take
 
 from ...core.arrays import FLOAT32
 from ...core.builder import Builder
+from ...core.target import Target
 from ...core.views import View, ceil_div
 from ..filters import Weights
 from ..layers import Layer, has_dense_channels
@@ -15,7 +16,7 @@ WIDEST_GROUP = 32  # outputs
 SHORTEST_SIDE = 20  # pixels of the interior
 
 
-def _applies(w: Weights) -> bool:
+def _applies(_: Target, w: Weights) -> bool:
     narrow = w.groups > 1 and len(w.values) // w.groups <= WIDEST_GROUP
     # A border of several columns would be a product of a few pixels for each row.
     thin = w.window.kernel[1] <= 3 and w.window.dilation[1] == 1 and max(w.window.padding) == 1

@@ -19,7 +19,7 @@ from ..sliding import SLIDING, WIDEST_TILE, add_strips, spacing_of
 from ..window import Window
 
 
-def applies(w: Weights) -> bool:
+def applies(_: Target, w: Weights) -> bool:
     """The kernels make only floats and bytes."""
     return w.values.shape[1] == 1 < w.groups and (not w.quants or isinstance(w.quants.out, Quant))
 

@@ -245,5 +245,5 @@ def _on_planes(w: Weights) -> bool:
 
 PLANES = Algorithm("planes_gemm", _cycles, _lower, is_product=True, tiles=False)
 PIXELS = Algorithm("gemm", _cycles, _lower, _reads_in_place, padded_input, has_dense_channels, True)
-PLANES_GEMM = Convolution(PLANES, _on_planes, _pack, _unpack)
-IMPLICIT_GEMM = Convolution(PIXELS, lambda _: True, _pack, _unpack)
+PLANES_GEMM = Convolution(PLANES, lambda _, w: _on_planes(w), _pack, _unpack)
+IMPLICIT_GEMM = Convolution(PIXELS, lambda *_: True, _pack, _unpack)

@@ -26,9 +26,15 @@ def _filter_strategy(window: Window) -> str:
     return f"3s{window.stride[1]}" if plain and window.stride[1] <= 2 else "any"
 
 
-def _applies(w: Weights) -> bool:
+def fills_half(target: Target, depth: int, each: int) -> bool:
+    """Whether a shuffle takes two such groups in the time that a product takes one."""
+    return depth == each == target.vector_bytes // 8 and not target.costs.splits_vectors
+
+
+def _applies(target: Target, w: Weights) -> bool:
+    depth, each = w.values.shape[1], len(w.values) // w.groups
     widest = WIDEST_GROUP_OF_ANY_FILTER if _filter_strategy(w.window) == "any" else WIDEST_GROUP
-    narrow = w.groups > 1 < w.values.shape[1] and len(w.values) // w.groups <= widest
+    narrow = w.groups > 1 < depth and (each <= widest or fills_half(target, depth, each))
     return narrow and not w.quants and not (w.planar and w.values.shape[2:] == (1, 1))
 
 

@@ -21,7 +21,7 @@ WIDEST_GROUP = 15  # outputs
 MOST_JOINED = 16  # groups
 
 
-def _applies(w: Weights) -> bool:
+def _applies(_: Target, w: Weights) -> bool:
     narrow = w.groups > 1 < w.values.shape[1] and len(w.values) // w.groups <= WIDEST_GROUP
     return narrow and bool(w.quants)
 

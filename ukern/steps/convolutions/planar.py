@@ -72,10 +72,10 @@ def _key(layer: Layer) -> str:
     return f"planar/{strategy}/{kind}_{size_class(rows)}x{size_class(2 * layer.shape[1])}"
 
 
-def _applies(w: Weights) -> bool:
+def _applies(target: Target, w: Weights) -> bool:
     down, across = w.window.stride
     plain = down == across and (down == 1 or w.window.dilation == (1, 1))
-    return depthwise.applies(w) and not w.quants and plain
+    return depthwise.applies(target, w) and not w.quants and plain
 
 
 def _takes_over(b: Builder, layer: Layer, x: View, y: View) -> bool:

@@ -51,7 +51,7 @@ def sides_on(target: Target) -> tuple[int, ...]:
     return (max(FILTERS),) * target.costs.integer_winograd_beats_dot
 
 
-def _applies(w: Weights) -> bool:
+def _applies(_: Target, w: Weights) -> bool:
     plain = w.values.shape[2:] == (3, 3) and w.window.stride == (1, 1) and w.groups == 1
     return plain and w.method.algorithm != "direct" and bool(w.quants) and w.values.shape[1] > 1
 

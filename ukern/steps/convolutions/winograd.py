@@ -37,7 +37,7 @@ def has_the_window(w: Weights) -> bool:
     return not w.quants and w.values.shape[2:] == (3, 3) and w.window.stride == (1, 1)
 
 
-def _applies(w: Weights) -> bool:
+def _applies(_: Target, w: Weights) -> bool:
     if not has_the_window(w) or w.method.algorithm == "direct" or w.values.shape[1] > MOST_CHANNELS:
         return False
     channels = min(w.values.shape[1], len(w.values) // w.groups)
