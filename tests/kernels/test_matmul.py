@@ -138,6 +138,14 @@ def test_the_data_flow_follows_the_shape():
     assert families(square, square[0]) == families(square[:2], square.T) == {"dot"}
 
 
+@pytest.mark.parametrize("columns", [5, 8])
+def test_deep_weights_that_would_leave_half_a_vector_idle_are_packed_as_rows(columns):
+    a, b = random_array((50, 256), "f4"), random_array((256, columns), "f4")
+    packed = ukern.pack(b)
+    assert (packed.packing.layout.panels is None) == host().idles_half(4 * columns)
+    np.testing.assert_allclose(ukern.matmul(a, packed), a.astype("f8") @ b, atol=1e-4)
+
+
 @pytest.mark.parametrize("side", ["left", "right"])
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "u1", "i1"])
 @pytest.mark.parametrize("shape", [(257, 203), (2, 1, 7, 3), (300,), (0, 4)])

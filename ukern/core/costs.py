@@ -69,6 +69,7 @@ class Costs(NamedTuple):
     column_term_rows: int = 16  # from this M on, a term for each column beats a finish
     unpanelled_columns: int = 4  # packed as rows, since a panel would be mostly padding,
     unpanelled_depth: int = 32  # unless K is below this, where a dot product wastes more
+    idle_steps: int = 128  # of K; from here, rows also beat a panel that leaves half a vector idle
 
     # Winograd's algorithm.
     point_cycles: float = 6  # to transform one point of a tile, for a vector of channels

@@ -53,6 +53,10 @@ class Target:
     def vector_bytes(self) -> int:
         return self.isas[-1].vector_bytes
 
+    def idles_half(self, size: int) -> bool:
+        """Whether so many bytes fill half a vector at most, and yet take as long as a whole one."""
+        return 2 * size <= self.vector_bytes and not self.costs.splits_vectors
+
 
 @cache
 def _host(threads: int) -> Target:

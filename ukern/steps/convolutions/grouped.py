@@ -28,7 +28,7 @@ def _filter_strategy(window: Window) -> str:
 
 def fills_half(target: Target, depth: int, each: int) -> bool:
     """Whether a shuffle takes two such groups in the time that a product takes one."""
-    return depth == each == target.vector_bytes // 8 and not target.costs.splits_vectors
+    return depth == each and target.idles_half(4 * each)
 
 
 def _applies(target: Target, w: Weights) -> bool:

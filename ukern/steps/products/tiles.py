@@ -128,7 +128,9 @@ def panels_for(choose: Chooser, user: str, format: Format, n: int, k: int) -> Pa
 
 def right_panels(choose: Chooser, format: Format, n: int, k: int) -> Panels | None:
     """For the right side of a plain product. None if it is so narrow that rows serve it better."""
-    costs = choose.target.costs
+    target, costs = choose.target, choose.target.costs
+    if target.idles_half(n * format.accumulator.itemsize) and format.steps(k) >= costs.idle_steps:
+        return None
     many = n > costs.unpanelled_columns or (n > 1 and k < costs.unpanelled_depth)
     return panels_for(choose, "product", format, n, k) if many else None
 
