@@ -10,6 +10,17 @@ const ports = JSON.parse(readFileSync(join(folder, "inputs.json")));
 const arrays = ports.map((port, i) => new globalThis[port.array](new Uint8Array(readFileSync(join(folder, `input${i}.bin`))).buffer));
 const byName = (wrap) => Object.fromEntries(ports.map((port, i) => [port.name, wrap(port, arrays[i])]));
 
+function installed(name) {
+  const require = createRequire(join(process.cwd(), "any.js"));
+  try {
+    require.resolve(name);
+  } catch {
+    console.error(`${name} is missing: run \`npm install ${name}\` in the current folder`);
+    process.exit(1);
+  }
+  return require(name);
+}
+
 const starters = {
   async ukern() {
     const model = await (await import(pathToFileURL(join(folder, "model.mjs")))).load();
@@ -17,7 +28,7 @@ const starters = {
     return () => model.run(feeds)[model.outputs[0].name];
   },
   async "ONNX Runtime Web"() {
-    const ort = createRequire(join(process.cwd(), "any.js"))("onnxruntime-web");
+    const ort = installed("onnxruntime-web");
     ort.env.wasm.numThreads = 1;
     const session = await ort.InferenceSession.create(readFileSync(onnx), { graphOptimizationLevel: "all" });
     const feeds = byName((port, array) => new ort.Tensor(port.dtype, array, port.shape));
