@@ -86,12 +86,12 @@ def build_with(fault, tree):
     seed(fault, tree / "site" / fault["file"])
 
 
-def run_module(tree, *arguments):
+def run_module(tree, *arguments, **environment):
     """Outside the virtual environment, whose `ukern` is always the checkout's."""
     path = [str(tree / "site"), *(folder for folder in sys.path if "-packages" in folder)]
     return subprocess.run(
         [os.path.realpath(sys.executable), "-P", "-m", *arguments],
-        cwd=tree, env=os.environ | {"PYTHONPATH": os.pathsep.join(path)},
+        cwd=tree, env=os.environ | environment | {"PYTHONPATH": os.pathsep.join(path)},
         capture_output=True, text=True,
     )  # fmt: skip
 
@@ -99,7 +99,9 @@ def run_module(tree, *arguments):
 def run_tests(fault, tree):
     file, *options = shlex.split(fault["tests"])
     plugins = "--disable-plugin-autoload", "-p", "_hypothesis_pytestplugin", "-pno:cacheprovider"
-    return run_module(tree, "pytest", "-qx", *plugins, ROOT / "tests" / file, *options)
+    # With a higher ISA, plain calls would not reach the faulty unit.
+    cap = {"UKERN_MAX_ISA": fault["unit"].rpartition("_")[2]} if "unit" in fault else {}
+    return run_module(tree, "pytest", "-qx", *plugins, ROOT / "tests" / file, *options, **cap)
 
 
 @pytest.mark.parametrize("name", FAULTS)
