@@ -13,6 +13,7 @@ from ukern.steps.convolutions.qwinograd import side_of, sides_on
 RNG = np.random.default_rng(5)
 KERNELS = host().usable("qwinograd", "u8")
 WEIGHT = RNG.integers(-127, 128, (200, 40, 3, 3), "i1")
+SMALL = [] if host().has("dot") else [(1, 40, 14, 15)]  # a dot product may serve these better
 
 pytestmark = pytest.mark.skipif(not KERNELS, reason="no ISA here multiplies pairs of int16")
 by_default = pytest.mark.skipif(not sides_on(host()), reason="a dot product serves instead")
@@ -35,7 +36,7 @@ def is_winograd(conv, x):
 @by_default
 @pytest.mark.parametrize("threads", [1, 2, 3])
 @pytest.mark.parametrize("dilation", [1, 2])
-@pytest.mark.parametrize("shape", [(1, 40, 30, 31), (2, 40, 61, 45)])
+@pytest.mark.parametrize("shape", [*SMALL, (1, 40, 30, 31), (2, 40, 61, 45)])
 def test_it_is_the_default_and_has_the_direct_bits(shape, dilation, threads):
     conv, direct = layers(WEIGHT, 3000, padding=dilation, dilation=dilation)
     x = RNG.integers(0, 256, shape, "u1")

@@ -35,6 +35,10 @@ def seed(fault, path):
     path.write_text(path.read_text().replace(fault["old"], fault["new"]))
 
 
+def isa_of(unit):
+    return unit.rpartition("_")[2]
+
+
 def render_unit(unit, isa, tree):
     """Only the files that the unit reads, since the whole generator takes longer than most tests."""
     templates = render.environment().overlay(loader=jinja2.FileSystemLoader(tree / "templates"))
@@ -56,7 +60,7 @@ def compile_with(fault, tree):
         shutil.copytree(ROOT / folder, tree / folder)
     seed(fault, tree / fault["file"])
     if unit := fault.get("unit"):
-        isa = cpu.isas().get(name := unit.rpartition("_")[2])
+        isa = cpu.isas().get(name := isa_of(unit))
         if not (isa and isa.usable):
             pytest.skip(f"needs {name}")
         render_unit(unit, name, tree)
@@ -100,7 +104,7 @@ def run_tests(fault, tree):
     file, *options = shlex.split(fault["tests"])
     plugins = "--disable-plugin-autoload", "-p", "_hypothesis_pytestplugin", "-pno:cacheprovider"
     # With a higher ISA, plain calls would not reach the faulty unit.
-    cap = {"UKERN_MAX_ISA": fault["unit"].rpartition("_")[2]} if "unit" in fault else {}
+    cap = {"UKERN_MAX_ISA": isa_of(fault["unit"])} if "unit" in fault else {}
     return run_module(tree, "pytest", "-qx", *plugins, ROOT / "tests" / file, *options, **cap)
 
 

@@ -75,17 +75,21 @@ def test_every_block_of_channels_has_its_own_filters(kernel, channels):
     ).all()
 
 
-@variants("gather", "x8")
-def test_a_gather_moves_rows_of_every_width(kernel, types=("u1", "u1")):
+def check_every_width(kernel, *types):
     for width in range(1, 131):
         table, out = (random_array((3, width), dtype) for dtype in types)
         trial = gather.trial(table, np.array([2, 0, 1]), 0, out)
         trial.check(trial.plan(kernel))
 
 
+@variants("gather", "x8")
+def test_a_gather_moves_rows_of_every_width(kernel):
+    check_every_width(kernel, "u1", "u1")
+
+
 @variants("gather", "f16")
 def test_a_gather_widens_rows_of_every_width(kernel):
-    test_a_gather_moves_rows_of_every_width(kernel, ("f2", "f4"))
+    check_every_width(kernel, "f2", "f4")
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i1"])

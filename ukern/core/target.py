@@ -39,10 +39,14 @@ class Target:
         found = [k for k in self.usable(family, type, strategy) if k.default]
         return tuple(k for k in found if k.isa == found[0].isa)
 
+    def has(self, capability: str) -> bool:
+        """Whether any of its ISAs does."""
+        return any(capability in isa.capabilities for isa in self.isas)
+
     @property
     def has_pairs(self) -> bool:
         """Whether it has the kernels that take bfloat16 in pairs."""
-        return any("pair_dot" in isa.capabilities for isa in self.isas)
+        return self.has("pair_dot")
 
     @property
     def gains_by_bfloat16(self) -> bool:

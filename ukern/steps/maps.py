@@ -9,7 +9,7 @@ from .._native import ffi, lib
 from ..core.arrays import UINT8
 from ..core.views import DType
 from ..quant import Clamp, Quant, stored_clamp
-from .elementwise import Map
+from .elementwise import LOOKUP, Map
 
 QADD_STRATEGIES = {getattr(lib, f"UK_QADD_{s.upper()}"): s for s in ("fixed", "split", "double")}
 
@@ -69,7 +69,7 @@ def lookup(table: Any) -> Map:
     entries = table if isinstance(table, bytes) else np.asarray(table).tobytes()
     if len(entries) != 256:
         raise ValueError(f"table must hold 256 bytes, not {len(entries)}")
-    return Map("lookup", "x8", "", {"table": entries})
+    return LOOKUP._replace(params={"table": entries})
 
 
 def qadd(

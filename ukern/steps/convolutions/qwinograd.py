@@ -40,13 +40,9 @@ def side_of(kernel: Kernel) -> int:
     return int(kernel.strategy.removeprefix("side"))
 
 
-def _has_dot(target: Target) -> bool:
-    return any("dot" in isa.capabilities for isa in target.isas)
-
-
 def sides_on(target: Target) -> tuple[int, ...]:
     """The tiles that can pay. Beside a dot product, the smaller would save no multiplications."""
-    if not _has_dot(target):
+    if not target.has("dot"):
         return tuple(FILTERS)
     return (max(FILTERS),) * target.costs.integer_winograd_beats_dot
 
@@ -121,7 +117,7 @@ def _cycles(kernel: Kernel, target: Target, layer: Layer) -> float:
     tiles = typical(_tiles(kernel, layer)) / images
     given, made = ceil_div(channels, kernel.columns), 2 * ceil_div(outputs, kernel.columns)
     far = 2 * prod(_shape(kernel, outputs, channels)) > target.caches.l2
-    steps = channels / (2 if _has_dot(target) else 4)  # in the direct way's cycles
+    steps = channels / (2 if target.has("dot") else 4)  # in the direct way's cycles
     # Few tiles wait for their weights as long as six would.
     products = made * steps * (max(tiles, 6) + costs.integer_point_cycles[far])
     each = (side_of(kernel) + 2) ** 2 * (products + tiles * (given + made) * costs.point_cycles / 2)

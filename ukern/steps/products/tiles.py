@@ -78,11 +78,10 @@ def _default_for_plain(target: Target, type: str, m: int, n: int, streams: bool)
     *_, second, widest = default, *_siblings(target, default)
     if m <= widest.rows and n >= 8 * widest.columns:
         return widest
-    taller = second.rows > default.rows and n >= 8 * second.columns
-    if taller and m <= second.rows and _rivals(second, default):
-        return second
-    wider = second.columns > default.columns and n >= 8 * second.columns
-    return second if streams and wider and _rivals(second, default) else default
+    taller = second.rows > default.rows and m <= second.rows
+    wider = streams and second.columns > default.columns
+    gains = (taller or wider) and _rivals(second, default) and n >= 8 * second.columns
+    return second if gains else default
 
 
 def _default_dot(target: Target, type: str, m: int, n: int) -> Kernel:
